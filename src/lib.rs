@@ -1,0 +1,1 @@
+//! A library that sits between a program and AMD's HIP runtime.
