@@ -1,0 +1,148 @@
+//! The `HIPSHIM_*` variables. [`TABLE`] lists them once, for the library, the command and the manual.
+#![forbid(unsafe_code)]
+
+mod bytes;
+mod filter;
+mod path;
+mod table;
+mod value;
+
+use std::ffi::{OsStr, OsString};
+use std::fmt;
+
+pub use bytes::Bytes;
+pub use path::{PathPattern, rank};
+pub use table::{Form, Setting, TABLE};
+pub use value::BadValue;
+
+const PREFIX: &str = "HIPSHIM_";
+
+/// What the user asked for. [`TABLE`] gives the meaning of each field.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Settings {
+    /// `None` leaves the choice to the library, which shares in all but the Tensile clients.
+    pub share: Option<bool>,
+    pub sticky: Sticky,
+    pub keep: u64,
+    pub lazy: bool,
+    pub fallback: bool,
+    /// A filter that `env_logger` accepts whole. Its targets are `hipshim::MESSAGE-ID`.
+    pub log: String,
+    pub log_file: Option<PathPattern>,
+    pub report: Option<ReportTo>,
+    pub trace: Option<PathPattern>,
+    pub dump: Option<PathPattern>,
+    pub runtime: Option<PathPattern>,
+    pub dlsym: bool,
+    pub disable: bool,
+}
+
+/// What a kernel lookup does about an error that an earlier call left unread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sticky {
+    Off,
+    Warn,
+    Fail,
+}
+
+/// Where the report goes at exit.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ReportTo {
+    /// The summary, for people.
+    Stderr,
+    /// JSON.
+    File(PathPattern),
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Settings {
+            share: None,
+            sticky: Sticky::Warn,
+            keep: 0,
+            lazy: false,
+            fallback: false,
+            log: filter::DEFAULT.to_owned(),
+            log_file: None,
+            report: None,
+            trace: None,
+            dump: None,
+            runtime: None,
+            dlsym: true,
+            disable: false,
+        }
+    }
+}
+
+impl Settings {
+    /// Reads an environment. A variable that is empty or bad keeps its default.
+    pub fn from_vars(vars: impl IntoIterator<Item = (OsString, OsString)>) -> (Settings, Vec<BadSetting>) {
+        let mut settings = Settings::default();
+        let mut mistakes = Vec::new();
+        for (name, value) in vars {
+            match TABLE.iter().find(|setting| name == setting.variable) {
+                Some(setting) => {
+                    if let Err(why) = setting.apply(&mut settings, &value) {
+                        mistakes.push(BadSetting::Value { setting, value, why });
+                    }
+                }
+                None => mistakes.extend(misspelling(name)),
+            }
+        }
+        (settings, mistakes)
+    }
+
+    /// The files and folders that the library will write.
+    pub fn outputs(&self) -> impl Iterator<Item = &PathPattern> {
+        let report = match &self.report {
+            Some(ReportTo::File(path)) => Some(path),
+            _ => None,
+        };
+        [self.log_file.as_ref(), report, self.trace.as_ref(), self.dump.as_ref()].into_iter().flatten()
+    }
+}
+
+/// Judges a variable that is no setting. Nearly all of them belong to someone else.
+fn misspelling(name: OsString) -> Option<BadSetting> {
+    let upper = name.to_string_lossy().to_ascii_uppercase();
+    let rest = upper.strip_prefix(PREFIX)?;
+    let names = TABLE.iter().map(Setting::name);
+    // CMake reads hipshim_DIR and hipshim_ROOT, so a prefix in another case is ours only before a real name.
+    if !name.as_encoded_bytes().starts_with(PREFIX.as_bytes()) && !names.clone().any(|known| known == rest) {
+        return None;
+    }
+    let nearest = value::nearest(rest, names).and_then(|near| TABLE.iter().find(|s| s.name() == near));
+    Some(BadSetting::Name { name, nearest })
+}
+
+/// A variable that was ignored. It displays as one line, whatever the user wrote.
+#[derive(Debug)]
+pub enum BadSetting {
+    Name { name: OsString, nearest: Option<&'static Setting> },
+    Value { setting: &'static Setting, value: OsString, why: BadValue },
+}
+
+impl fmt::Display for BadSetting {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            BadSetting::Name { name, nearest } => {
+                write!(f, "{} is not a setting and is ignored; ", escaped(name))?;
+                match nearest {
+                    Some(setting) => write!(f, "did you mean {}?", setting.variable),
+                    None => f.write_str("`hipshim run --help` lists them"),
+                }
+            }
+            BadSetting::Value { setting, value, why } => write!(
+                f,
+                "{}=\"{}\" is ignored, so it stays {}: {why}",
+                setting.variable,
+                escaped(value),
+                setting.default
+            ),
+        }
+    }
+}
+
+fn escaped(text: &OsStr) -> impl fmt::Display {
+    text.as_encoded_bytes().escape_ascii()
+}

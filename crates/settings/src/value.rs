@@ -1,0 +1,86 @@
+//! Reads the values that people type. Case and spaces matter only in paths.
+
+use std::ffi::OsStr;
+use std::fmt;
+
+use crate::{Bytes, PathPattern, ReportTo, Sticky};
+
+pub const STICKY_MODES: &[&str] = &["off", "warn", "fail"];
+
+/// Why a value was refused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BadValue {
+    pub(crate) expected: &'static str,
+    pub(crate) nearest: Option<&'static str>,
+}
+
+impl fmt::Display for BadValue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "expected {}", self.expected)?;
+        self.nearest.map_or(Ok(()), |word| write!(f, "; did you mean {word}?"))
+    }
+}
+
+impl std::error::Error for BadValue {}
+
+/// In lower case, without spaces.
+pub fn folded(text: &str) -> String {
+    text.chars().filter(|c| !c.is_whitespace()).map(|c| c.to_ascii_lowercase()).collect()
+}
+
+fn word(text: &OsStr) -> String {
+    folded(&text.to_string_lossy())
+}
+
+/// The known word that `typed` is a slip for, a start of, or a longer form of.
+pub fn nearest(typed: &str, known: impl IntoIterator<Item = &'static str>) -> Option<&'static str> {
+    let scored = known.into_iter().map(|word| (strsim::osa_distance(typed, word), word));
+    let close = |&(distance, word): &(usize, &str)| {
+        distance <= word.len().div_ceil(3)
+            || typed.starts_with(word)
+            || typed.len() > 2 && word.starts_with(typed)
+    };
+    scored.filter(close).min().map(|(_, word)| word)
+}
+
+pub fn switch(text: &OsStr) -> Result<bool, BadValue> {
+    match word(text).as_str() {
+        "1" | "true" | "yes" | "on" => Ok(true),
+        "0" | "false" | "no" | "off" => Ok(false),
+        _ => Err(BadValue { expected: "on or off", nearest: None }),
+    }
+}
+
+pub fn sticky(text: &OsStr) -> Result<Sticky, BadValue> {
+    match (word(text).as_str(), switch(text)) {
+        (_, Ok(false)) => Ok(Sticky::Off),
+        ("warn", _) | (_, Ok(true)) => Ok(Sticky::Warn),
+        ("fail", _) => Ok(Sticky::Fail),
+        (other, _) => Err(BadValue {
+            expected: "off, warn or fail",
+            nearest: nearest(other, STICKY_MODES.iter().copied()),
+        }),
+    }
+}
+
+pub fn size(text: &OsStr) -> Result<u64, BadValue> {
+    if switch(text) == Ok(false) {
+        return Ok(0);
+    }
+    let expected = "a size such as 512K, 64M or 1.5G";
+    Bytes::parse(&word(text)).map(|bytes| bytes.0).ok_or(BadValue { expected, nearest: None })
+}
+
+pub fn is_stderr(text: &OsStr) -> bool {
+    word(text) == "stderr"
+}
+
+/// Nobody who writes `HIPSHIM_REPORT=1` wants a file named 1.
+pub fn report(text: &OsStr) -> Option<ReportTo> {
+    match switch(text) {
+        Ok(on) => on.then_some(ReportTo::Stderr),
+        Err(_) if word(text) == "none" => None,
+        Err(_) if is_stderr(text) => Some(ReportTo::Stderr),
+        Err(_) => Some(ReportTo::File(PathPattern::new(text))),
+    }
+}
