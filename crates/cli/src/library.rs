@@ -1,0 +1,92 @@
+//! Finds the `libhipshim.so` that belongs to this command, and words `LD_PRELOAD` for it.
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, DirBuilder};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, ErrorKind};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+
+/// A package without development files has only the second.
+const NAMES: [&str; 2] = ["libhipshim.so", "libhipshim.so.0"];
+
+/// Looks only relative to the command itself, so that a prefix can be moved.
+pub fn find() -> anyhow::Result<PathBuf> {
+    let command = env::current_exe().context("cannot tell where this command is installed")?;
+    let bin = command.parent().unwrap_or(&command);
+    let prefix = bin.parent().unwrap_or(bin);
+    let multiarch = format!("lib/{}-linux-gnu", env::consts::ARCH);
+    let installed = ["lib/hipshim", "lib", "lib64", &multiarch].map(|folder| prefix.join(folder));
+    std::iter::once(bin)
+        .chain(installed.iter().map(PathBuf::as_path))
+        .flat_map(|folder| NAMES.map(|name| folder.join(name)))
+        .find(|library| library.is_file())
+        .with_context(|| {
+            format!(
+                "cannot find libhipshim.so in {bin:?} or in the library folders of {prefix:?}; \
+                 install it together with the command, or build both with `cargo build --release --workspace`"
+            )
+        })
+}
+
+/// The `LD_PRELOAD` that adds `library` to whatever the user preloads already.
+pub fn preload(library: &Path) -> anyhow::Result<OsString> {
+    let entry = if is_listable(library) {
+        library.to_owned()
+    } else {
+        listable_link(library).with_context(|| {
+            format!("LD_PRELOAD cannot hold the path {library:?}, and linking to it failed")
+        })?
+    };
+    Ok(preload_list(&env::var_os("LD_PRELOAD").unwrap_or_default(), &entry))
+}
+
+/// The loader splits `LD_PRELOAD` at spaces and colons, expands `$`, and knows no quoting.
+fn is_listable(path: &Path) -> bool {
+    !path.as_os_str().as_bytes().iter().any(|byte| b" :$".contains(byte))
+}
+
+/// A link to `library` with a plain path. It stays, since the program's children need it too.
+fn listable_link(library: &Path) -> anyhow::Result<PathBuf> {
+    // SAFETY: geteuid has no preconditions.
+    let user = unsafe { libc::geteuid() };
+    let temporary = Some(env::temp_dir()).filter(|folder| folder.is_absolute() && is_listable(folder));
+    let folder = temporary.unwrap_or_else(|| "/tmp".into()).join(format!("hipshim-{user}"));
+    unless_present(DirBuilder::new().mode(0o700).create(&folder)).with_context(|| format!("{folder:?}"))?;
+    // Whoever can write there chooses the code that the program runs.
+    let found = fs::symlink_metadata(&folder)?;
+    ensure!(
+        found.is_dir() && found.uid() == user && found.mode() & 0o022 == 0,
+        "{folder:?} is not a folder that only you can write to; set TMPDIR to another place"
+    );
+
+    let mut hasher = DefaultHasher::new();
+    library.hash(&mut hasher);
+    let link = folder.join(format!("libhipshim-{:016x}.so", hasher.finish()));
+    unless_present(symlink(library, &link)).with_context(|| format!("{link:?}"))?;
+    ensure!(fs::read_link(&link).is_ok_and(|target| target == library), "{link:?} is in the way");
+    Ok(link)
+}
+
+fn unless_present(made: io::Result<()>) -> io::Result<()> {
+    made.or_else(|error| if error.kind() == ErrorKind::AlreadyExists { Ok(()) } else { Err(error) })
+}
+
+/// The shim goes first, or another `dlsym` hook could hide calls from it. Only a sanitizer's runtime
+/// stays ahead, as it refuses to start otherwise. Any other copy of the shim is dropped.
+fn preload_list(existing: &OsStr, shim: &Path) -> OsString {
+    let file_name = |entry: &[u8]| entry.rsplit(|&byte| byte == b'/').next().unwrap_or(entry).to_vec();
+    let is_named = |entry: &[u8], starts: &[&str]| {
+        starts.iter().any(|start| file_name(entry).starts_with(start.as_bytes()))
+    };
+    let (mut list, others): (Vec<_>, Vec<_>) = (existing.as_bytes().split(|byte| b" :".contains(byte)))
+        .filter(|entry| !entry.is_empty() && !is_named(entry, &["libhipshim.so", "libhipshim-"]))
+        .partition(|entry| is_named(entry, &["libasan.", "libtsan.", "libclang_rt."]));
+    list.push(shim.as_os_str().as_bytes());
+    list.extend(others);
+    OsString::from_vec(list.join(&b':'))
+}

@@ -1,0 +1,44 @@
+//! The `hipshim` command. Each subcommand is a module with its `Args` and a `main`.
+
+mod library;
+mod manual;
+mod output;
+mod run;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Share, guard and explain the HIP modules of a program, without changing it
+#[derive(Parser)]
+#[command(name = "hipshim", version, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Args),
+    /// Print a completion script for a shell
+    Completions {
+        shell: manual::Shell,
+    },
+    /// Print the man page
+    #[command(hide = true)]
+    Man,
+}
+
+fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Run(args) => Ok(run::main(args)),
+        Command::Completions { shell } => manual::completions(shell),
+        Command::Man => manual::man_page(),
+    };
+    outcome.unwrap_or_else(|error| {
+        if !output::is_closed_pipe(&error) {
+            output::error(&error);
+        }
+        ExitCode::FAILURE
+    })
+}

@@ -1,0 +1,67 @@
+//! Shell completions and the man page, made from the same definitions as `--help`.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{CommandFactory, ValueEnum};
+use clap_mangen::Man;
+use clap_mangen::roff::{Roff, bold, roman};
+use hipshim_settings::TABLE;
+
+use crate::Cli;
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Shell {
+    Bash,
+    Zsh,
+    Fish,
+}
+
+pub fn completions(shell: Shell) -> anyhow::Result<ExitCode> {
+    let shell = match shell {
+        Shell::Bash => clap_complete::Shell::Bash,
+        Shell::Zsh => clap_complete::Shell::Zsh,
+        Shell::Fish => clap_complete::Shell::Fish,
+    };
+    // The generator panics on a write error, so it gets a buffer.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "hipshim", &mut script);
+    io::stdout().write_all(&script)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// One page, with a section for each subcommand.
+pub fn man_page() -> anyhow::Result<ExitCode> {
+    let mut command = Cli::command().disable_help_subcommand(true);
+    command.build();
+    let out = &mut io::stdout().lock();
+    let page = Man::new(command.clone());
+    page.render_title(out)?;
+    page.render_name_section(out)?;
+    page.render_synopsis_section(out)?;
+
+    for subcommand in command.get_subcommands().filter(|subcommand| !subcommand.is_hide_set()) {
+        let page = Man::new(subcommand.clone());
+        let mut sections = Vec::new();
+        page.render_synopsis_section(&mut sections)?;
+        page.render_description_section(&mut sections)?;
+        page.render_options_section(&mut sections)?;
+        writeln!(out, ".SH \"HIPSHIM {}\"", subcommand.get_name().to_uppercase())?;
+        for line in String::from_utf8(sections)?.lines() {
+            writeln!(out, "{}", if line.starts_with(".SH") { ".PP" } else { line })?;
+        }
+    }
+    environment().to_writer(out)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn environment() -> Roff {
+    let mut roff = Roff::new();
+    roff.control("SH", ["ENVIRONMENT"]);
+    for setting in TABLE {
+        roff.control("TP", [])
+            .text([bold(setting.variable), roman(format!("={}", setting.form.placeholder()))])
+            .text([roman(format!("{}. Default: {}.", setting.meaning, setting.default))]);
+    }
+    roff
+}
