@@ -1,0 +1,129 @@
+#include <dlfcn.h>
+
+#include "harness.h"
+
+enum { MAX_DEVICES = 16, IDLE_ANSWER = -1 };
+
+static simgpu_counters baseline;
+static hipFunction_t idle_kernels[MAX_DEVICES];
+
+hipModule_t load(image code) {
+  hipModule_t module;
+  CHECK_OK(hipModuleLoadData(&module, code.bytes));
+  return module;
+}
+
+hipModule_t load_path(const char *path) {
+  hipModule_t module;
+  CHECK_OK(hipModuleLoad(&module, path));
+  return module;
+}
+
+hipFunction_t function_of(hipModule_t module, const char *name) {
+  hipFunction_t function;
+  CHECK_OK(hipModuleGetFunction(&function, module, name));
+  return function;
+}
+
+void launch(hipFunction_t function, int *device_out, hipStream_t stream) {
+  void *arguments[] = {&device_out};
+  CHECK_OK(hipModuleLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, stream, arguments, NULL));
+}
+
+int read_device_int(const void *device_address) {
+  int value;
+  CHECK_OK(hipMemcpy(&value, device_address, sizeof value, hipMemcpyDeviceToHost));
+  return value;
+}
+
+int run(hipFunction_t function) {
+  int *out;
+  CHECK_OK(hipHostMalloc((void **)&out, sizeof *out, hipHostMallocDefault));
+  *out = 0;
+  launch(function, out, NULL);
+  CHECK_OK(hipStreamSynchronize(NULL));
+  int value = *out;
+  CHECK_OK(hipHostFree(out));
+  return value;
+}
+
+int answer_of(hipModule_t module) { return run(function_of(module, "answer")); }
+
+int hip_major(void) {
+  int version;
+  CHECK_OK(hipRuntimeGetVersion(&version));
+  return version / 10000000;
+}
+
+static int device_count(void) {
+  int count;
+  CHECK_OK(hipGetDeviceCount(&count));
+  return count < MAX_DEVICES ? count : MAX_DEVICES;
+}
+
+void need_two_devices(void) {
+  if (device_count() < 2) skip("needs two GPUs");
+}
+
+static simgpu_read_counters_fn counter_reader(void) {
+  return (simgpu_read_counters_fn)dlsym(RTLD_DEFAULT, "simgpu_read_counters");
+}
+
+bool simulated(void) { return counter_reader() != NULL; }
+
+static simgpu_counters read_counters(void) {
+  if (!simulated()) skip("needs the simulated GPU's counters");
+  simgpu_counters now;
+  counter_reader()(&now);
+  return now;
+}
+
+/* The idle kernels are loaded behind the shim's back, so that it neither counts nor reports them. */
+static hipFunction_t load_idle_kernel(void) {
+  __typeof__(hipModuleLoadData) *real_load = dlvsym(RTLD_DEFAULT, "hipModuleLoadData", "hip_4.2");
+  __typeof__(hipModuleGetFunction) *real_lookup = dlvsym(RTLD_DEFAULT, "hipModuleGetFunction", "hip_4.2");
+  CHECK(real_load && real_lookup);
+  hipModule_t module;
+  hipFunction_t function;
+  CHECK_OK(real_load(&module, answering(IDLE_ANSWER).bytes));
+  CHECK_OK(real_lookup(&function, module, "answer"));
+  return function;
+}
+
+static void run_idle_kernels(void) {
+  int current;
+  CHECK_OK(hipGetDevice(&current));
+  for (int device = 0; device < device_count(); device++) {
+    CHECK_OK(hipSetDevice(device));
+    if (!idle_kernels[device]) idle_kernels[device] = load_idle_kernel();
+    CHECK_EQ(run(idle_kernels[device]), IDLE_ANSWER);
+    CHECK_OK(hipDeviceSynchronize());
+  }
+  CHECK_OK(hipSetDevice(current));
+}
+
+void start_counting(void) {
+  if (!simulated()) return;
+  run_idle_kernels();
+  baseline = read_counters();
+}
+
+simgpu_counters counters(void) {
+  simgpu_counters now = read_counters();
+  now.code_loads -= baseline.code_loads;
+  now.code_live -= baseline.code_live;
+  now.code_live_bytes -= baseline.code_live_bytes;
+  now.device_allocs -= baseline.device_allocs;
+  now.device_live_bytes -= baseline.device_live_bytes;
+  now.kernels_run -= baseline.kernels_run;
+  now.kernels_skipped -= baseline.kernels_skipped;
+  now.faults -= baseline.faults;
+  return now;
+}
+
+uint64_t real_loads(void) { return counters().code_loads; }
+
+uint64_t live_code(void) {
+  if (idle_kernels[0]) run_idle_kernels();
+  return counters().code_live;
+}

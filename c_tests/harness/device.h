@@ -1,0 +1,33 @@
+/* Modules, launches and the device's counters. Include harness.h. Each of these fails the case on an error.
+ */
+#ifndef DEVICE_H
+#define DEVICE_H
+
+#include "images.h"
+#include "simgpu.h"
+
+hipModule_t load(image code);
+hipModule_t load_path(const char *path);
+hipFunction_t function_of(hipModule_t module, const char *name);
+
+/* Kernels take one `int *`. run() launches one on the current device and returns what it wrote. */
+void launch(hipFunction_t function, int *device_out, hipStream_t stream);
+int run(hipFunction_t function);
+int answer_of(hipModule_t module); /* runs its kernel `answer` */
+int read_device_int(const void *device_address);
+
+int hip_major(void);
+void need_two_devices(void); /* or skips the case */
+
+/* The counters below are the simulated GPU's, so on real hardware they skip the case.
+ * start_counting() lets HIP load its own code on every device, and counts from there. */
+bool simulated(void);
+void start_counting(void);
+simgpu_counters counters(void);
+uint64_t real_loads(void);
+
+/* Code objects on the devices. HIP holds on to the last launched one, so this launches another first,
+ * which clears the thread's last error and must not happen during a capture. */
+uint64_t live_code(void);
+
+#endif

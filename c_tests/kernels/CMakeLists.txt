@@ -1,0 +1,42 @@
+# The code objects that all tests share. Each has the kernel `answer`, which writes ANSWER_A
+# (ANSWER_B in b.*). All but those under "State" may be shared.
+set(arch ${HIPSHIM_TEST_ARCH})
+set(large 3145728) # past the 2 MiB up to which the shim copies an image
+
+hipshim_compile_kernel(a.hsaco a.hip)
+hipshim_compile_kernel(b.hsaco b.hip) # also has `helper`
+hipshim_compile_kernel(cuid.hsaco a.hip FLAGS -fuse-cuid=hash) # clang's one writable marker byte
+hipshim_compile_kernel(version5.hsaco a.hip FLAGS -mcode-object-version=5) # too new for HIP 5.2
+hipshim_generate_kernel(large.hsaco --padding ${large})
+hipshim_generate_kernel(many.hsaco --kernels 400)
+hipshim_generate_kernel(partial_suffix.hsaco --partial-suffix)
+hipshim_generate_kernel(not_a_kernel.hsaco --function plain_function)
+
+# State
+foreach(kind variable local_static constant_variable exported_const with_constructor)
+  hipshim_compile_kernel(${kind}.hsaco state.hip FLAGS -D${kind})
+endforeach()
+hipshim_compile_kernel(large_variable.hsaco state.hip FLAGS -Dvariable -DPADDING=${large})
+hipshim_compile_kernel(other_arch_variable.hsaco state.hip ARCH ${OTHER_ARCH} FLAGS -Dvariable)
+hipshim_bundle_kernels(variable.bundle ${arch} variable.hsaco)
+hipshim_bundle_kernels(foreign_state.bundle ${OTHER_ARCH} other_arch_variable.hsaco ${arch} a.hsaco)
+hipshim_compress_bundle(variable 2 zstd)
+hipshim_compress_bundle(variable 2 zlib)
+
+# Containers. Compressed bundles need HIP 6.2, and their version 3 a later one than 6.3.
+hipshim_bundle_kernels(a.bundle ${OTHER_ARCH} other_arch.hsaco ${arch} a.hsaco)
+hipshim_bundle_kernels(b.bundle ${arch} b.hsaco)
+hipshim_bundle_kernels(large.bundle ${arch} large.hsaco)
+foreach(version 1 2 3)
+  hipshim_compress_bundle(a ${version} zstd)
+  hipshim_compress_bundle(a ${version} zlib)
+endforeach()
+hipshim_compress_bundle(b 2 zstd)
+hipshim_compress_bundle(large 2 zstd)
+
+# For another GPU
+hipshim_compile_kernel(other_arch.hsaco a.hip ARCH ${OTHER_ARCH})
+hipshim_bundle_kernels(other_arch.bundle ${OTHER_ARCH} other_arch.hsaco)
+hipshim_compress_bundle(other_arch 2 zstd)
+
+hipshim_kernel_target(kernels ALL)

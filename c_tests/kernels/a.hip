@@ -1,0 +1,3 @@
+#include "kernel.h"
+
+KERNEL answer(int *out) { *out = ANSWER_A; }

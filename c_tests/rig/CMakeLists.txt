@@ -1,0 +1,1 @@
+hipshim_add_tests(rig SOURCES rig.c)
