@@ -1,0 +1,31 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: moves to the top of the checkout, and finds what scripts/setup installed.
+set -euo pipefail
+cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.."
+
+# Downloads live outside the checkout, so that all of a user's clones share them.
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/hipshim
+PATH=$cache/rust/bin:$PATH:${CARGO_HOME:-$HOME/.cargo}/bin
+
+say() { printf '==> %s\n' "$*"; }
+have() { command -v "$1" >/dev/null; }
+
+die() {
+  printf '%s: %s\n' "${0##*/}" "$*" >&2
+  exit 1
+}
+
+# Prints the comment at the top of the running script, and exits with the given status.
+usage() {
+  sed -n '2,/^[^#]/s/^# \{0,1\}//p' "scripts/${0##*/}"
+  exit "$1"
+}
+
+has_rocm() { [[ -e ${ROCM_PATH:-/opt/rocm}/lib/libamdhip64.so ]]; }
+
+# configure FOLDER [CMAKE_OPTIONS...]
+configure() {
+  local generator=()
+  if [[ ! -e $1/CMakeCache.txt ]] && have ninja; then generator=(-G Ninja); fi
+  cmake -S . -B "$1" "${generator[@]}" -DBUILD_TESTING=ON "${@:2}"
+}
