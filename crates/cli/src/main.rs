@@ -3,6 +3,7 @@
 mod library;
 mod manual;
 mod output;
+mod report;
 mod run;
 
 use std::process::ExitCode;
@@ -20,6 +21,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Args),
+    Report(report::Args),
     /// Print a completion script for a shell
     Completions {
         shell: manual::Shell,
@@ -32,6 +34,7 @@ enum Command {
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Run(args) => Ok(run::main(args)),
+        Command::Report(args) => report::main(args),
         Command::Completions { shell } => manual::completions(shell),
         Command::Man => manual::man_page(),
     };

@@ -1,6 +1,7 @@
 //! What the subcommands print with. Styles reach only a terminal, and `NO_COLOR` turns them off there too.
 #![allow(dead_code)]
 
+use std::fmt::Display;
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
@@ -23,6 +24,10 @@ pub fn json(value: &impl Serialize) -> anyhow::Result<()> {
 pub fn error(error: &anyhow::Error) {
     // With stderr gone there is nowhere left to complain.
     let _ = writeln!(anstream::stderr(), "{STRONG}hipshim:{STRONG:#} {BAD}error:{BAD:#} {error:#}");
+}
+
+pub fn note(text: impl Display) {
+    let _ = writeln!(anstream::stderr(), "{STRONG}hipshim: note:{STRONG:#} {text}");
 }
 
 /// The reader has had enough, as in `hipshim ... | head`.

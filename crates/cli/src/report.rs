@@ -1,0 +1,78 @@
+//! `hipshim report`: sums the reports of a job.
+
+use std::fs;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, bail};
+use hipshim_report::{Layout, Overlap, Report};
+
+use crate::output;
+
+/// Merge JSON reports into one summary
+///
+/// HIPSHIM_REPORT=FILE, or `hipshim run --report FILE`, makes each process write a report when it exits.
+/// Put %r or %p in the path for a torchrun, MPI or Slurm job.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  hipshim report job-*.json
+  hipshim report --json job-*.json > merged.json")]
+pub struct Args {
+    /// Report files; - is standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+
+    /// The most rows in each table
+    #[arg(long, value_name = "N", default_value_t = Layout::DEFAULT_ROWS)]
+    top: usize,
+
+    /// Print the merged report as JSON, with every row
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn main(args: Args) -> anyhow::Result<ExitCode> {
+    let mut merged = Report::default();
+    let mut is_whole = true;
+    for path in &args.files {
+        if let Err(error) = add_file(&mut merged, path) {
+            output::error(&error.context(format!("{path:?}")));
+            is_whole = false;
+        }
+    }
+    // A sum that lacks some ranks would look just like the whole.
+    if !is_whole {
+        return Ok(ExitCode::FAILURE);
+    }
+
+    if args.json {
+        merged.write_json(&mut io::stdout().lock())?;
+    } else {
+        write!(output::stdout(), "{}", merged.summary(Layout { colour: true, rows: args.top }))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn add_file(merged: &mut Report, path: &Path) -> anyhow::Result<()> {
+    for report in Report::read_json(&read(path).context("cannot read it")?)? {
+        match merged.overlap(&report) {
+            Overlap::None => merged.merge(report),
+            Overlap::All => {
+                output::note(format_args!("{path:?} repeats an earlier report, which counts once"))
+            }
+            Overlap::Some => {
+                bail!("some of its processes are in an earlier file too; give each process once")
+            }
+        }
+    }
+    Ok(())
+}
+
+fn read(path: &Path) -> io::Result<Vec<u8>> {
+    if path != Path::new("-") {
+        return fs::read(path);
+    }
+    let mut bytes = Vec::new();
+    io::stdin().read_to_end(&mut bytes).map(|_| bytes)
+}
