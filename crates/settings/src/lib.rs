@@ -9,6 +9,7 @@ mod value;
 
 use std::ffi::{OsStr, OsString};
 use std::fmt;
+use std::path::PathBuf;
 
 pub use bytes::Bytes;
 pub use path::{PathPattern, rank};
@@ -16,6 +17,8 @@ pub use table::{Form, Setting, TABLE};
 pub use value::BadValue;
 
 const PREFIX: &str = "HIPSHIM_";
+const RUNTIME_SONAMES: [&str; 4] =
+    ["libamdhip64.so", "libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"];
 
 /// What the user asked for. [`TABLE`] gives the meaning of each field.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -90,6 +93,14 @@ impl Settings {
             }
         }
         (settings, mistakes)
+    }
+
+    /// What to try, in order, when the process has no HIP runtime yet.
+    pub fn runtime_candidates(&self) -> Vec<PathBuf> {
+        match &self.runtime {
+            Some(chosen) => vec![chosen.expand()],
+            None => RUNTIME_SONAMES.map(PathBuf::from).into(),
+        }
     }
 
     /// The files and folders that the library will write.
