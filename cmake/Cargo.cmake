@@ -18,15 +18,16 @@ set(HIPSHIM_COMMAND "${PROJECT_BINARY_DIR}/bin/hipshim")
 set(HIPSHIM_LIBRARY "${PROJECT_BINARY_DIR}/lib/libhipshim.so")
 set(HIPSHIM_SONAME "libhipshim.so.${PROJECT_VERSION_MAJOR}")
 set(HIPSHIM_FILE_NAME "libhipshim.so.${PROJECT_VERSION}")
+set(HIPSHIM_FILE "${PROJECT_BINARY_DIR}/lib/${HIPSHIM_FILE_NAME}")
 
 file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/bin" "${PROJECT_BINARY_DIR}/lib")
 add_custom_target(hipshim_cargo ALL
   COMMAND "${HIPSHIM_CARGO}" build --release --workspace --target-dir "${HIPSHIM_CARGO_TARGET_DIR}"
-  COMMAND "${CMAKE_COMMAND}" -E chdir "${PROJECT_BINARY_DIR}/lib"
-          "${CMAKE_COMMAND}" -E copy_if_different "${built}/libhipshim.so" "${HIPSHIM_FILE_NAME}"
-  COMMAND "${CMAKE_COMMAND}" -E create_symlink "${HIPSHIM_FILE_NAME}" "${PROJECT_BINARY_DIR}/lib/${HIPSHIM_SONAME}"
-  COMMAND "${CMAKE_COMMAND}" -E create_symlink "${HIPSHIM_SONAME}" "${HIPSHIM_LIBRARY}"
-  BYPRODUCTS "${HIPSHIM_LIBRARY}" "${PROJECT_BINARY_DIR}/lib/${HIPSHIM_FILE_NAME}"
+  COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${built}/hipshim" "${HIPSHIM_COMMAND}"
+  COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${built}/libhipshim.so" "${HIPSHIM_FILE}"
+  COMMAND "${CMAKE_COMMAND}" -E create_symlink ${HIPSHIM_FILE_NAME} "${PROJECT_BINARY_DIR}/lib/${HIPSHIM_SONAME}"
+  COMMAND "${CMAKE_COMMAND}" -E create_symlink ${HIPSHIM_SONAME} "${HIPSHIM_LIBRARY}"
+  BYPRODUCTS "${HIPSHIM_COMMAND}" "${HIPSHIM_FILE}" "${HIPSHIM_LIBRARY}"
   WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
   COMMENT "Building hipshim with cargo"
   USES_TERMINAL VERBATIM)
