@@ -1,0 +1,109 @@
+//! Whether a load can be put off: only if it is sure to succeed, and does nothing but place the code.
+
+use std::fmt;
+
+use object::{LittleEndian as LE, elf};
+
+use crate::damage::Flaw;
+use crate::elf::{Elf, Sym, code_object_version};
+use crate::symbols::{self, Names};
+use crate::{SymbolKind, limits, metadata, sharing};
+
+/// Why code must go to the runtime during the load call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Eager {
+    InitOrFini,
+    ManagedVariable,
+    UndefinedSymbol,
+    /// Its version is outside 4 to 6.
+    Version,
+    Metadata,
+    /// Its headers, segments, symbols or relocations are not as a linker leaves them.
+    Layout,
+}
+
+impl From<Flaw> for Eager {
+    fn from(flaw: Flaw) -> Self {
+        if flaw == Flaw::Metadata { Self::Metadata } else { Self::Layout }
+    }
+}
+
+impl fmt::Display for Eager {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::InitOrFini => "it has device constructors or destructors",
+            Self::ManagedVariable => "it has a managed variable",
+            Self::UndefinedSymbol => "it has an undefined symbol",
+            Self::Version => "its code object version is not 4, 5 or 6",
+            Self::Metadata => "its kernel metadata is missing or unusual",
+            Self::Layout => "it is not laid out as a linked code object",
+        })
+    }
+}
+
+/// Code that needs this much device memory might not get it.
+const MAX_ADDRESS: u64 = 1 << 32;
+
+fn require(condition: bool, otherwise: Eager) -> Result<(), Eager> {
+    if condition { Ok(()) } else { Err(otherwise) }
+}
+
+pub(crate) fn judge(elf: &Elf) -> Result<(), Eager> {
+    require(matches!(code_object_version(elf.header), Some(4..=6)), Eager::Version)?;
+    require(!sharing::has_init_or_fini_array(elf), Eager::InitOrFini)?;
+    require(is_linked(elf).is_some(), Eager::Layout)?;
+
+    let mut descriptors = Names::default();
+    for symbol in symbols::dynamic(elf)? {
+        let symbol = symbol?;
+        require(!symbol.is_undefined(), Eager::UndefinedSymbol)?;
+        require(!symbol.name.ends_with(b".managed"), Eager::ManagedVariable)?;
+        if symbol.kind() == Some(SymbolKind::Descriptor) {
+            descriptors.insert(symbol.name)?;
+        }
+    }
+
+    let mut verdict = Ok(());
+    let has_usual_header = metadata::for_each_kernel(elf, |kernel| {
+        verdict = verdict
+            .and(require(!kernel.is_init_or_fini, Eager::InitOrFini))
+            .and(require(descriptors.contains(kernel.symbol) && kernel.is_usual, Eager::Metadata));
+        Ok(())
+    })?;
+    verdict.and(require(has_usual_header, Eager::Metadata))
+}
+
+/// `Some` if the loader can place every segment and apply every relocation.
+fn is_linked(elf: &Elf) -> Option<()> {
+    let ensure = |condition: bool| condition.then_some(());
+    ensure(elf.header.e_type.get(LE) == elf::ET_DYN && elf.sections_of(elf::SHT_DYNSYM).count() == 1)?;
+
+    let mut memory_end = None;
+    for segment in elf.segments_of(elf::PT_LOAD) {
+        let (start, size) = (segment.p_vaddr.get(LE), segment.p_memsz.get(LE));
+        ensure(segment.p_filesz.get(LE) <= size && Some(start) >= memory_end)?;
+        memory_end = Some(start.checked_add(size).filter(|&end| end < MAX_ADDRESS)?);
+    }
+    let memory_end = memory_end?;
+
+    let table = elf.sections_of(elf::SHT_DYNSYM).next()?;
+    let symbols = elf.records::<Sym>(table)?;
+    ensure(table.sh_entsize.get(LE) == size_of::<Sym>() as u64)?;
+
+    let mut budget = elf.bytes.len() as u64 * limits::OVERLAP;
+    for section in elf.sections_of(elf::SHT_RELA) {
+        if !section.sh_flags.get(LE).contains(elf::SHF_ALLOC) {
+            continue;
+        }
+        budget = budget.checked_sub(section.sh_size.get(LE))?;
+        for relocation in elf.records::<elf::Rela64<LE>>(section)? {
+            let info = relocation.r_info.get(LE);
+            ensure(relocation.r_offset.get(LE).checked_add(8)? <= memory_end)?;
+            ensure(info >> 32 < symbols.len() as u64 && DYNAMIC_RELOCATIONS.contains(&(info as u32)))?;
+        }
+    }
+    Some(())
+}
+
+/// `R_AMDGPU_ABS64` and `R_AMDGPU_RELATIVE64`.
+const DYNAMIC_RELOCATIONS: [u32; 2] = [3, 13];

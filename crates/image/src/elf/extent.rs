@@ -1,0 +1,70 @@
+//! Where an ELF file ends.
+
+use std::ops::Range;
+
+use object::{LittleEndian as LE, elf};
+
+use super::{Elf, Header, Section};
+use crate::damage::Flaw;
+use crate::{Container, Extent, Opaque};
+
+pub(crate) fn extent(prefix: &[u8]) -> Extent {
+    let elf = match Elf::parse(prefix) {
+        Ok(elf) => elf,
+        Err(Flaw::Truncated { needs, .. }) => return Extent::AtLeast(needs),
+        Err(_) => return Extent::Opaque(Opaque::ForeignElf),
+    };
+    let (contents, runtime) = elf.ends();
+    let len = contents.max(runtime);
+    // A missing or overrun section table is plain damage, which is for `check` to report.
+    if contents == runtime || elf.sections.is_empty() || elf.section_over_table().is_some() {
+        Extent::Exact { container: Container::Elf, len }
+    } else {
+        Extent::opaque_within(prefix, len, Opaque::DisagreeingExtents)
+    }
+}
+
+fn range(offset: u64, len: u64) -> Range<u64> {
+    offset..offset.saturating_add(len)
+}
+
+fn file_range(section: &Section) -> Range<u64> {
+    let stored = section.sh_type.get(LE) != elf::SHT_NOBITS;
+    range(section.sh_offset.get(LE), if stored { section.sh_size.get(LE) } else { 0 })
+}
+
+impl Elf<'_> {
+    fn section_table(&self) -> Range<u64> {
+        range(self.header.e_shoff.get(LE), size_of_val(self.sections) as u64)
+    }
+
+    /// The end of all contents, and the end that the runtime takes: that of whichever starts last,
+    /// among the sections and their table.
+    pub(super) fn ends(&self) -> (u64, u64) {
+        let mut contents = size_of::<Header>() as u64;
+        let mut include =
+            |part: &Range<u64>| contents = contents.max(if part.is_empty() { 0 } else { part.end });
+        let mut last = self.section_table();
+        include(&last);
+        include(&range(self.header.e_phoff.get(LE), size_of_val(self.segments) as u64));
+        for segment in self.segments {
+            include(&range(segment.p_offset.get(LE), segment.p_filesz.get(LE)));
+        }
+        for section in self.sections.iter().map(file_range) {
+            include(&section);
+            if section.start > last.start {
+                last = section;
+            }
+        }
+        (contents, last.end)
+    }
+
+    /// The first section that claims some of the section table's bytes.
+    pub(super) fn section_over_table(&self) -> Option<usize> {
+        let table = self.section_table();
+        self.sections
+            .iter()
+            .map(file_range)
+            .position(|part| part.start.max(table.start) < part.end.min(table.end))
+    }
+}

@@ -1,0 +1,122 @@
+//! A view of an ELF64 file's tables. Unlike `object`'s own reader, it takes the headers as the HIP
+//! runtime does: no extended numbering, and no complaint about what nothing will read.
+
+mod check;
+mod extent;
+
+use object::LittleEndian as LE;
+use object::elf::{self, SectionType};
+use object::pod::{self, Pod};
+use object::read::elf::NoteIterator;
+
+pub(crate) use self::check::check;
+pub(crate) use self::extent::extent;
+use crate::damage::Flaw;
+use crate::{limits, slice};
+
+pub(crate) const MAGIC: &[u8] = b"\x7fELF";
+
+pub(crate) type Header = elf::FileHeader64<LE>;
+pub(crate) type Section = elf::SectionHeader64<LE>;
+pub(crate) type Segment = elf::ProgramHeader64<LE>;
+pub(crate) type Sym = elf::Sym64<LE>;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Elf<'a> {
+    pub bytes: &'a [u8],
+    pub header: &'a Header,
+    pub sections: &'a [Section],
+    pub segments: &'a [Segment],
+}
+
+/// The file header, if `bytes` start as a 64-bit little-endian ELF file.
+pub(crate) fn header(bytes: &[u8]) -> Option<&Header> {
+    let (header, _) = pod::from_bytes::<Header>(bytes).ok()?;
+    let ident = &header.e_ident;
+    (ident.magic == MAGIC && ident.class == elf::ELFCLASS64 && ident.data == elf::ELFDATA2LSB)
+        .then_some(header)
+}
+
+/// The code object version, which an AMDGPU header holds as its ABI version.
+pub(crate) fn code_object_version(header: &Header) -> Option<u8> {
+    const ELFOSABI_AMDGPU_HSA: u8 = 64;
+    let is_hsa = header.e_machine.get(LE) == elf::EM_AMDGPU && header.e_ident.os_abi.0 == ELFOSABI_AMDGPU_HSA;
+    header.e_ident.abi_version.checked_add(2).filter(|_| is_hsa)
+}
+
+/// A header table, or else how many bytes it takes to hold it. Entries of the wrong size make it empty.
+fn table<T: Pod>(bytes: &[u8], offset: u64, count: u16, entry_size: u16) -> Result<&[T], u64> {
+    if count == 0 || usize::from(entry_size) != size_of::<T>() {
+        return Ok(&[]);
+    }
+    let len = u64::from(count) * u64::from(entry_size);
+    slice(bytes, offset, len).and_then(records).ok_or(offset.saturating_add(len))
+}
+
+fn records<T: Pod>(bytes: &[u8]) -> Option<&[T]> {
+    pod::slice_from_all_bytes(bytes).ok()
+}
+
+impl<'a> Elf<'a> {
+    pub fn parse(bytes: &'a [u8]) -> Result<Self, Flaw> {
+        let truncated = |needs| Flaw::Truncated { needs, has: bytes.len() as u64 };
+        if bytes.starts_with(MAGIC) && bytes.len() < size_of::<Header>() {
+            return Err(truncated(size_of::<Header>() as u64));
+        }
+        let header = header(bytes).ok_or(Flaw::NotElf)?;
+        let sections =
+            table(bytes, header.e_shoff.get(LE), header.e_shnum.get(LE), header.e_shentsize.get(LE));
+        let segments =
+            table(bytes, header.e_phoff.get(LE), header.e_phnum.get(LE), header.e_phentsize.get(LE));
+        Ok(Self {
+            bytes,
+            header,
+            sections: sections.map_err(truncated)?,
+            segments: segments.map_err(truncated)?,
+        })
+    }
+
+    pub fn sections_of(&self, kind: SectionType) -> impl Iterator<Item = &'a Section> + use<'a> {
+        self.sections.iter().filter(move |section| section.sh_type.get(LE) == kind)
+    }
+
+    pub fn segments_of(&self, kind: elf::ProgramType) -> impl Iterator<Item = &'a Segment> + use<'a> {
+        self.segments.iter().filter(move |segment| segment.p_type.get(LE) == kind)
+    }
+
+    pub fn records<T: Pod>(&self, section: &Section) -> Option<&'a [T]> {
+        records(slice(self.bytes, section.sh_offset.get(LE), section.sh_size.get(LE))?)
+    }
+
+    /// Section `index`, if it is a string table in which every string ends.
+    fn strings(&self, index: usize) -> Option<&'a [u8]> {
+        let section =
+            self.sections.get(index).filter(|section| section.sh_type.get(LE) == elf::SHT_STRTAB)?;
+        self.records(section).filter(|strings| strings.last() == Some(&0))
+    }
+
+    /// The first symbol table of this kind, with its strings. Both are empty if there is none.
+    pub fn symbol_table(&self, kind: SectionType) -> Result<(&'a [Sym], &'a [u8]), Flaw> {
+        let Some(section) = self.sections_of(kind).next() else { return Ok((&[], &[])) };
+        self.records(section).zip(self.strings(section.sh_link.get(LE) as usize)).ok_or(Flaw::Symbols)
+    }
+
+    /// Visits the owner, type and content of each note in a note segment.
+    pub fn for_each_note(
+        &self,
+        mut visit: impl FnMut(&[u8], u32, &'a [u8]) -> Result<(), Flaw>,
+    ) -> Result<(), Flaw> {
+        let mut budget = self.bytes.len() as u64 * limits::OVERLAP;
+        for segment in self.segments_of(elf::PT_NOTE) {
+            let (offset, size) = (segment.p_offset.get(LE), segment.p_filesz.get(LE));
+            budget = budget.checked_sub(size).ok_or(Flaw::Notes)?;
+            let data = slice(self.bytes, offset, size).ok_or(Flaw::Notes)?;
+            let notes = NoteIterator::<Header>::new(LE, segment.p_align.get(LE), data);
+            for note in notes.map_err(|_| Flaw::Notes)? {
+                let note = note.map_err(|_| Flaw::Notes)?;
+                visit(note.name(), note.n_type(LE).0, note.desc())?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,142 @@
+//! The kernel metadata in a code object's notes, read in one pass with no allocation.
+
+mod msgpack;
+
+use self::msgpack::{Reader, Token};
+use crate::damage::Flaw;
+use crate::elf::Elf;
+use crate::{Resources, try_push};
+
+const NT_AMDGPU_METADATA: u32 = 32;
+
+#[derive(Default)]
+pub(crate) struct KernelRecord<'a> {
+    pub name: &'a [u8],
+    /// The name of its descriptor.
+    pub symbol: &'a [u8],
+    pub is_init_or_fini: bool,
+    pub resources: Resources,
+    pub kernarg_size: u64,
+    /// Whether every field is one that all runtimes accept.
+    pub is_usual: bool,
+    arguments: Option<Reader<'a>>,
+}
+
+#[derive(Default)]
+pub(crate) struct ArgumentRecord<'a> {
+    pub name: &'a [u8],
+    pub kind: &'a [u8],
+    pub offset: u64,
+    pub size: u64,
+    is_usual: bool,
+}
+
+/// Visits each metadata document: a linker keeps one from every input. Having none is a flaw.
+pub(crate) fn for_each_document<'a>(
+    elf: &Elf<'a>,
+    mut visit: impl FnMut(&'a [u8]) -> Result<(), Flaw>,
+) -> Result<(), Flaw> {
+    let mut found = Err(Flaw::Metadata);
+    elf.for_each_note(|owner, kind, document| {
+        if owner == b"AMDGPU" && kind == NT_AMDGPU_METADATA {
+            visit(document)?;
+            found = Ok(());
+        }
+        Ok(())
+    })?;
+    found
+}
+
+/// Visits each kernel, and returns whether the documents around them are as all runtimes expect.
+pub(crate) fn for_each_kernel<'a>(
+    elf: &Elf<'a>,
+    mut visit: impl FnMut(KernelRecord<'a>) -> Result<(), Flaw>,
+) -> Result<bool, Flaw> {
+    let mut is_usual = true;
+    for_each_document(elf, |document| {
+        let (mut has_kernels, mut has_version) = (false, false);
+        Reader(document).map(|key, reader| match key {
+            b"amdhsa.kernels" => {
+                has_kernels = true;
+                reader.array(|reader| visit(KernelRecord::read(reader)?))
+            }
+            b"amdhsa.version" => {
+                let mut version = *reader;
+                has_version = reader.value()? == Token::Array(2)
+                    && matches!(
+                        [version.token()?, version.token()?, version.token()?],
+                        [_, Token::Unsigned(1), Token::Unsigned(0..=2)]
+                    );
+                Ok(())
+            }
+            _ => reader.value().map(drop),
+        })?;
+        is_usual &= has_kernels && has_version;
+        Ok(())
+    })?;
+    Ok(is_usual)
+}
+
+impl<'a> KernelRecord<'a> {
+    fn read(reader: &mut Reader<'a>) -> Result<Self, Flaw> {
+        let mut kernel = Self { is_usual: true, ..Self::default() };
+        reader.map(|key, reader| {
+            if key != b".args" {
+                kernel.set(key, reader.value()?);
+                return Ok(());
+            }
+            kernel.arguments = Some(*reader);
+            reader.array(|reader| {
+                kernel.is_usual &= ArgumentRecord::read(reader)?.is_usual;
+                Ok(())
+            })
+        })?;
+        kernel.is_usual &= !kernel.name.is_empty();
+        Ok(kernel)
+    }
+
+    fn set(&mut self, key: &[u8], value: Token<'a>) {
+        let resources = &mut self.resources;
+        match (key, value) {
+            (b".name", Token::Text(name)) => self.name = name,
+            (b".symbol", Token::Text(symbol)) => self.symbol = symbol,
+            (b".kind", Token::Text(kind)) => self.is_init_or_fini |= matches!(kind, b"init" | b"fini"),
+            (b".kernarg_segment_size", Token::Unsigned(n)) => self.kernarg_size = n,
+            (b".vgpr_count", Token::Unsigned(n)) => resources.vgprs = n,
+            (b".agpr_count", Token::Unsigned(n)) => resources.agprs = n,
+            (b".sgpr_count", Token::Unsigned(n)) => resources.sgprs = n,
+            (b".vgpr_spill_count", Token::Unsigned(n)) => resources.vgpr_spills = n,
+            (b".sgpr_spill_count", Token::Unsigned(n)) => resources.sgpr_spills = n,
+            (b".group_segment_fixed_size", Token::Unsigned(n)) => resources.lds_bytes = n,
+            (b".private_segment_fixed_size", Token::Unsigned(n)) => resources.scratch_bytes = n,
+            (b".wavefront_size", Token::Unsigned(n)) => resources.wavefront_size = n,
+            (b".max_flat_workgroup_size", Token::Unsigned(n)) => resources.max_workgroup_size = n,
+            _ => {}
+        }
+    }
+
+    pub fn arguments<T>(&self, convert: impl Fn(ArgumentRecord<'a>) -> T) -> Result<Vec<T>, Flaw> {
+        let mut list = Vec::new();
+        if let Some(mut reader) = self.arguments {
+            reader.array(|reader| try_push(&mut list, convert(ArgumentRecord::read(reader)?)))?;
+        }
+        Ok(list)
+    }
+}
+
+impl<'a> ArgumentRecord<'a> {
+    fn read(reader: &mut Reader<'a>) -> Result<Self, Flaw> {
+        let mut argument = Self { is_usual: true, ..Self::default() };
+        reader.map(|key, reader| {
+            match (key, reader.value()?) {
+                (b".name", Token::Text(name)) => argument.name = name,
+                (b".value_kind", Token::Text(kind)) => argument.kind = kind,
+                (b".offset", Token::Unsigned(offset)) => argument.offset = offset,
+                (b".size", Token::Unsigned(size)) => argument.size = size,
+                _ => {}
+            }
+            Ok(())
+        })?;
+        Ok(argument)
+    }
+}

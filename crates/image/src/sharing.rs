@@ -1,0 +1,127 @@
+//! Whether code has state of its own, by which two holders of one copy could notice each other.
+
+use std::fmt;
+use std::ops::Range;
+
+use memchr::memmem;
+use object::{LittleEndian as LE, elf};
+
+use crate::damage::Flaw;
+use crate::elf::{Elf, Segment};
+use crate::symbols::{self, Dynamic};
+use crate::{SymbolKind, metadata, try_push};
+
+/// Why code cannot be shared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum State {
+    WritableData,
+    InitOrFini,
+    /// Even a constant: `hipModuleGetGlobal` gives its address, and the host may write there.
+    ExportedVariable,
+    UndefinedSymbol,
+    Unjudgeable,
+}
+
+impl From<Flaw> for State {
+    fn from(_: Flaw) -> Self {
+        Self::Unjudgeable
+    }
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::WritableData => "it has writable data",
+            Self::InitOrFini => "it has device constructors or destructors",
+            Self::ExportedVariable => "it exports a variable",
+            Self::UndefinedSymbol => "it has an undefined symbol",
+            Self::Unjudgeable => "it holds something other than readable AMDGPU machine code",
+        })
+    }
+}
+
+pub(crate) fn judge(elf: &Elf) -> Result<(), State> {
+    if elf.segments_of(elf::PT_LOAD).next().is_none() || elf.sections_of(elf::SHT_DYNSYM).next().is_none() {
+        return Err(State::Unjudgeable);
+    }
+    if has_init_or_fini(elf)? {
+        return Err(State::InitOrFini);
+    }
+
+    // Writable memory is judged by segment, since a function's static variable has no dynamic symbol.
+    let mut inert = Vec::new();
+    for segment in elf.segments_of(elf::PT_GNU_RELRO).chain(elf.segments_of(elf::PT_DYNAMIC)) {
+        try_push(&mut inert, addresses(segment))?;
+    }
+    let mut by_symbols = Ok(());
+    for symbol in symbols::dynamic(elf)? {
+        let symbol = symbol?;
+        if symbol.is_undefined() {
+            by_symbols = Err(State::UndefinedSymbol);
+        } else if is_unit_id(&symbol) {
+            let address = symbol.raw.st_value.get(LE);
+            try_push(&mut inert, address..address.saturating_add(1))?;
+        } else if symbol.kind() == Some(SymbolKind::Variable) && !is_coordinate(&symbol) {
+            by_symbols = Err(State::ExportedVariable);
+        }
+    }
+
+    let inert = merged(inert);
+    let is_inert = |range: Range<u64>| {
+        let around = inert.get(inert.partition_point(|inert| inert.end < range.end));
+        range.is_empty() || around.is_some_and(|inert| inert.start <= range.start)
+    };
+    let writable =
+        elf.segments_of(elf::PT_LOAD).filter(|segment| segment.p_flags.get(LE).contains(elf::PF_W));
+    if writable.map(addresses).all(is_inert) { by_symbols } else { Err(State::WritableData) }
+}
+
+fn has_init_or_fini(elf: &Elf) -> Result<bool, Flaw> {
+    // Few objects have a `.kind` at all, and searching for it is much quicker than reading each kernel.
+    let mut mentions_kind = false;
+    metadata::for_each_document(elf, |document| {
+        mentions_kind |= memmem::find(document, b".kind").is_some();
+        Ok(())
+    })?;
+    let mut found = has_init_or_fini_array(elf);
+    if mentions_kind {
+        metadata::for_each_kernel(elf, |kernel| {
+            found |= kernel.is_init_or_fini;
+            Ok(())
+        })?;
+    }
+    Ok(found)
+}
+
+pub(crate) fn has_init_or_fini_array(elf: &Elf) -> bool {
+    let arrays = [elf::SHT_INIT_ARRAY, elf::SHT_FINI_ARRAY, elf::SHT_PREINIT_ARRAY];
+    elf.sections.iter().any(|section| arrays.contains(&section.sh_type.get(LE)))
+}
+
+/// The byte that Clang adds to mark a translation unit. Nothing reads or writes it.
+fn is_unit_id(symbol: &Dynamic) -> bool {
+    symbol.raw.st_size.get(LE) == 1 && symbol.name.starts_with(b"__hip_cuid_")
+}
+
+/// The empty objects behind `threadIdx.x` and its kin in older HIP headers.
+fn is_coordinate(symbol: &Dynamic) -> bool {
+    symbol.raw.st_size.get(LE) == 1 && symbol.name.starts_with(b"_ZN17__HIP_Coordinates")
+}
+
+fn addresses(segment: &Segment) -> Range<u64> {
+    let start = segment.p_vaddr.get(LE);
+    start..start.saturating_add(segment.p_memsz.get(LE))
+}
+
+/// The same addresses, in order, as ranges that neither overlap nor touch.
+fn merged(mut ranges: Vec<Range<u64>>) -> Vec<Range<u64>> {
+    ranges.sort_unstable_by_key(|range| range.start);
+    ranges.dedup_by(|next, kept| {
+        let touches = next.start <= kept.end;
+        if touches {
+            kept.end = kept.end.max(next.end);
+        }
+        touches
+    });
+    ranges
+}
