@@ -1,10 +1,12 @@
 //! The `hipshim` command. Each subcommand is a module with its `Args` and a `main`.
 
+mod doctor;
 mod library;
 mod manual;
 mod output;
 mod report;
 mod run;
+mod sigpipe;
 
 use std::process::ExitCode;
 
@@ -21,6 +23,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Args),
+    Doctor(doctor::Args),
     Report(report::Args),
     /// Print a completion script for a shell
     Completions {
@@ -34,6 +37,7 @@ enum Command {
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Run(args) => Ok(run::main(args)),
+        Command::Doctor(args) => doctor::main(args),
         Command::Report(args) => report::main(args),
         Command::Completions { shell } => manual::completions(shell),
         Command::Man => manual::man_page(),

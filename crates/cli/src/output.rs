@@ -1,5 +1,4 @@
 //! What the subcommands print with. Styles reach only a terminal, and `NO_COLOR` turns them off there too.
-#![allow(dead_code)]
 
 use std::fmt::Display;
 use std::io::{self, Write};

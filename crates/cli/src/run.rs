@@ -12,7 +12,7 @@ use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap::{Arg, ArgMatches, FromArgMatches, ValueHint};
 use hipshim_settings::{Form, Setting, Settings, TABLE};
 
-use crate::{library, output};
+use crate::{library, output, sigpipe};
 
 // As `env` and `timeout` use them, to stay clear of the program's own codes.
 const OWN_FAILURE: u8 = 125;
@@ -57,6 +57,7 @@ pub fn main(args: Args) -> ExitCode {
     for (setting, value) in &args.flags.0 {
         command.env(setting.variable, anchored(setting, value));
     }
+    sigpipe::restore_in(&mut command);
 
     let error = command.exec();
     let code = if error.kind() == ErrorKind::NotFound { NOT_FOUND } else { CANNOT_RUN };
@@ -85,8 +86,11 @@ fn anchored(setting: &Setting, value: &OsStr) -> OsString {
 struct SettingFlags(Vec<(&'static Setting, OsString)>);
 
 fn flag(setting: &'static Setting) -> Arg {
-    let checked = OsStringValueParser::new()
-        .try_map(|value| setting.apply(&mut Settings::default(), &value).map(|()| value));
+    // In `--lazy ./program`, the program is taken for the flag's value.
+    let hint = if setting.form == Form::Switch { "; if that is the program, put -- before it" } else { "" };
+    let checked = OsStringValueParser::new().try_map(move |value| {
+        setting.apply(&mut Settings::default(), &value).map(|()| value).map_err(|why| format!("{why}{hint}"))
+    });
     let default = if setting.variable == REPORT { "stderr" } else { setting.default };
     let flag = Arg::new(setting.variable)
         .long(setting.flag())

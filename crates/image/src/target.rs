@@ -81,6 +81,11 @@ impl Target {
         &self.processor
     }
 
+    /// Whether this release knows the processor's number in an ELF header.
+    pub fn is_known(&self) -> bool {
+        PROCESSORS.iter().any(|(_, name)| *name == self.processor)
+    }
+
     /// Whether code for this target runs on `device`.
     pub fn fits(&self, device: &Target) -> Fit {
         if self.processor == SPIRV {

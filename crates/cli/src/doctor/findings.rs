@@ -1,0 +1,62 @@
+//! What the probe process has learnt so far. It prints all of it again after each step.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Findings {
+    /// What the probe is about to do, in case it never comes back.
+    pub doing: String,
+    pub shim_version: Option<String>,
+    pub runtime: Option<Runtime>,
+    pub devices: Vec<Device>,
+    pub trial: Option<Trial>,
+    pub problem: Option<Problem>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Runtime {
+    pub path: String,
+    pub version: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Device {
+    pub index: i32,
+    pub name: String,
+    pub target: String,
+    pub memory_bytes: u64,
+}
+
+/// The shim's counters after one module was loaded twice.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Trial {
+    pub loads: u64,
+    pub real_loads: u64,
+    /// Whether a program that uses `dlopen` and `dlsym` reaches the shim too.
+    pub through_dlsym: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Problem {
+    pub id: ProblemId,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ProblemId {
+    NoLibrary,
+    NoRuntime,
+    NoGpu,
+    RuntimeFailed,
+    RuntimeCrashed,
+    RuntimeHung,
+    UnknownTarget,
+    NotActive,
+}
+
+impl ProblemId {
+    pub fn because(self, text: impl Into<String>) -> Problem {
+        Problem { id: self, text: text.into() }
+    }
+}

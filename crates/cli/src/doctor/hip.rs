@@ -1,0 +1,151 @@
+//! The few HIP and hipshim functions that the probe calls.
+
+use std::ffi::{CStr, OsStr, c_char, c_int, c_uint, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::ptr;
+
+use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
+
+use super::findings::{Device, Problem, ProblemId};
+
+pub const NO_DEVICE: c_int = 100;
+/// What HIP 5.2 says when there is no device at all.
+pub const INVALID_DEVICE: c_int = 101;
+
+/// The function that fills in `hipDeviceProp_t`, and where that has `gcnArchName`. HIP 6 moved it.
+const PROPERTIES: [(&str, usize); 2] =
+    [("hipGetDevicePropertiesR0600", 1160), ("hipGetDeviceProperties", 396)];
+const PROPERTIES_BYTES: usize = 4096;
+
+type Module = *mut c_void;
+type LoadData = unsafe extern "C" fn(*mut Module, *const c_void) -> c_int;
+
+/// The start of `hipshim_stats`. The library fills in as much as `struct_size` says.
+#[repr(C)]
+pub struct Stats {
+    struct_size: usize,
+    pub loads: u64,
+    pub real_loads: u64,
+}
+
+/// # Safety
+/// `F` must be the function's type, and `library` must stay open while the result is used.
+unsafe fn function<F: Copy>(library: &Library, name: &str) -> Result<F, Problem> {
+    // SAFETY: the caller vouches for the type.
+    let found = unsafe { library.get::<F>(name.as_bytes()) };
+    found
+        .map(|symbol| *symbol)
+        .map_err(|_| ProblemId::NoRuntime.because(format!("the library has no {name}")))
+}
+
+/// The preloaded shim, reached as a linked program would reach it.
+pub struct Shim(Library);
+
+impl Shim {
+    /// The shim and its version, if the loader did preload it.
+    pub fn find() -> Option<(Shim, String)> {
+        let process = Library::this();
+        let (mut major, mut minor, mut patch) = (0, 0, 0);
+        type Version = unsafe extern "C" fn(*mut c_uint, *mut c_uint, *mut c_uint) -> c_int;
+        // SAFETY: the type is that of hipshim.h, and the pointers are valid.
+        unsafe { function::<Version>(&process, "hipshim_version").ok()?(&mut major, &mut minor, &mut patch) };
+        Some((Shim(process), format!("{major}.{minor}.{patch}")))
+    }
+
+    /// Leaves the module loaded, and returns HIP's code.
+    pub fn load(&self, image: &[u8]) -> Result<c_int, Problem> {
+        let mut module = ptr::null_mut();
+        // SAFETY: the type is HIP's, and `image` is a whole code object.
+        Ok(unsafe { function::<LoadData>(&self.0, "hipModuleLoadData")?(&mut module, image.as_ptr().cast()) })
+    }
+
+    pub fn stats(&self) -> Result<Stats, Problem> {
+        let mut stats = Stats { struct_size: size_of::<Stats>(), loads: 0, real_loads: 0 };
+        // SAFETY: the type is that of hipshim.h, and `stats` states its true size.
+        unsafe {
+            function::<unsafe extern "C" fn(*mut Stats) -> c_int>(&self.0, "hipshim_get_stats")?(&mut stats)
+        };
+        Ok(stats)
+    }
+
+    pub fn catches_dlsym_on(&self, hip: &Hip) -> bool {
+        // SAFETY: neither result is called.
+        let address = |library| unsafe { function::<*const c_void>(library, "hipModuleLoadData") }.ok();
+        address(&self.0) == address(&hip.0)
+    }
+}
+
+pub struct Hip(Library);
+
+impl Hip {
+    pub fn open(name: &Path) -> Result<Hip, libloading::Error> {
+        // SAFETY: the library's constructors may do anything, which is why the probe is a process of its own.
+        unsafe { Library::open(Some(name), RTLD_LAZY | RTLD_LOCAL) }.map(Hip)
+    }
+
+    pub fn path(&self) -> Result<PathBuf, Problem> {
+        // SAFETY: the address is not called. dladdr fills in a zeroed struct, and knows any address from dlsym.
+        let name = unsafe {
+            let mut info: libc::Dl_info = std::mem::zeroed();
+            libc::dladdr(function(&self.0, "hipGetDeviceCount")?, &mut info);
+            CStr::from_ptr(info.dli_fname)
+        };
+        let path = Path::new(OsStr::from_bytes(name.to_bytes()));
+        Ok(path.canonicalize().unwrap_or_else(|_| path.to_owned()))
+    }
+
+    /// Calls a function whose one argument receives an `int`, and returns HIP's code with it.
+    fn ask(&self, name: &str) -> Result<(c_int, c_int), Problem> {
+        let mut value = 0;
+        // SAFETY: both callers name a function of this type.
+        let code =
+            unsafe { function::<unsafe extern "C" fn(*mut c_int) -> c_int>(&self.0, name)?(&mut value) };
+        Ok((code, value))
+    }
+
+    /// Some runtimes will not tell without a device.
+    pub fn version(&self) -> Option<String> {
+        let (0, version) = self.ask("hipRuntimeGetVersion").ok()? else { return None };
+        Some(format!("{}.{}", version / 10_000_000, version / 100_000 % 100))
+    }
+
+    pub fn device_count(&self) -> Result<(c_int, c_int), Problem> {
+        self.ask("hipGetDeviceCount")
+    }
+
+    pub fn device(&self, index: c_int) -> Result<Device, Problem> {
+        #[repr(align(8))]
+        struct Properties([u8; PROPERTIES_BYTES]);
+        type GetProperties = unsafe extern "C" fn(*mut Properties, c_int) -> c_int;
+        type TotalMemory = unsafe extern "C" fn(*mut usize, c_int) -> c_int;
+
+        let [newer, older] = PROPERTIES.map(|(name, offset)| {
+            // SAFETY: the type is HIP's.
+            unsafe { function::<GetProperties>(&self.0, name) }.map(|get| (get, offset))
+        });
+        let (get, target_offset) = newer.or(older)?;
+        let (mut properties, mut memory) = (Properties([0; PROPERTIES_BYTES]), 0);
+        // SAFETY: the buffer is larger than any version of the struct.
+        self.check("hipGetDeviceProperties", unsafe { get(&mut properties, index) })?;
+        // SAFETY: the type is HIP's, and the pointer is valid.
+        let code = unsafe { function::<TotalMemory>(&self.0, "hipDeviceTotalMem")?(&mut memory, index) };
+        self.check("hipDeviceTotalMem", code)?;
+
+        let text = |offset| {
+            CStr::from_bytes_until_nul(&properties.0[offset..]).unwrap_or(c"").to_string_lossy().into()
+        };
+        Ok(Device { index, name: text(0), target: text(target_offset), memory_bytes: memory as u64 })
+    }
+
+    pub fn check(&self, call: &str, code: c_int) -> Result<(), Problem> {
+        if code == 0 {
+            return Ok(());
+        }
+        type ErrorName = unsafe extern "C" fn(c_int) -> *const c_char;
+        // SAFETY: the type is HIP's, and it returns a static string for any code.
+        let name = unsafe { CStr::from_ptr(function::<ErrorName>(&self.0, "hipGetErrorName")?(code)) };
+        Err(ProblemId::RuntimeFailed
+            .because(format!("{call} failed with {} ({code})", name.to_string_lossy())))
+    }
+}

@@ -1,0 +1,109 @@
+//! The doctor's child process: the only part of the command that calls HIP.
+
+use std::fs::OpenOptions;
+use std::io::{self, ErrorKind, Write};
+use std::{env, mem};
+
+use hipshim_image::Target;
+use hipshim_image::fixtures::Spec;
+use hipshim_settings::Settings;
+
+use super::findings::{Findings, Problem, ProblemId, Runtime, Trial};
+use super::hip::{self, Hip, Shim};
+
+/// Starts each line of findings, since the runtime may print too.
+pub const MARK: &str = "findings ";
+/// The last [`Findings::doing`].
+pub const DONE: &str = "done";
+
+pub fn main() -> ! {
+    let mut findings = Findings::default();
+    findings.problem = examine(&mut findings).err();
+    announce(&mut findings, DONE);
+    // SAFETY: always sound. It skips the runtime's exit handlers, which are one more chance to hang.
+    unsafe { libc::_exit(0) }
+}
+
+fn announce(findings: &mut Findings, doing: &str) {
+    findings.doing = doing.into();
+    if let Ok(line) = serde_json::to_string(findings) {
+        // If the doctor has gone, nobody needs the line.
+        let _ = writeln!(io::stdout(), "\n{MARK}{line}");
+    }
+}
+
+fn examine(findings: &mut Findings) -> Result<(), Problem> {
+    let (shim, shim_version) = Shim::find().unzip();
+    findings.shim_version = shim_version;
+
+    announce(findings, "its library was being opened");
+    // Never closed: the runtime's threads outlive any handle.
+    let hip = mem::ManuallyDrop::new(open_runtime()?);
+    let path = hip.path()?.to_string_lossy().into_owned();
+    findings.runtime = Some(Runtime { path: path.clone(), version: None });
+
+    announce(findings, "looking for devices");
+    findings.runtime = Some(Runtime { path, version: hip.version() });
+    let (code, count) = hip.device_count()?;
+    if matches!((code, count), (hip::NO_DEVICE | hip::INVALID_DEVICE, _) | (0, ..=0)) {
+        return Err(ProblemId::NoGpu.because(format!("HIP finds no GPU{}", why_no_gpu())));
+    }
+    hip.check("hipGetDeviceCount", code)?;
+    findings.devices = (0..count).map(|index| hip.device(index)).collect::<Result<_, _>>()?;
+
+    announce(findings, "loading a module");
+    let shim =
+        shim.ok_or_else(|| ProblemId::NotActive.because("the loader did not preload libhipshim.so"))?;
+    let target = &findings.devices[0].target;
+    let image = empty_module(target).ok_or_else(|| {
+        ProblemId::UnknownTarget.because(format!("this hipshim cannot make a test module for {target}"))
+    })?;
+    for _ in 0..2 {
+        hip.check("hipModuleLoadData", shim.load(&image)?)?;
+    }
+    let hip::Stats { loads, real_loads, .. } = shim.stats()?;
+    findings.trial = Some(Trial { loads, real_loads, through_dlsym: shim.catches_dlsym_on(&hip) });
+    Ok(())
+}
+
+/// A code object with no kernel suits a processor of any generation.
+fn empty_module(device_target: &str) -> Option<Vec<u8>> {
+    let target = Target::parse(device_target).filter(Target::is_known)?;
+    Some(Spec { kernels: &[], target: target.processor(), ..Spec::default() }.build())
+}
+
+/// Opens the runtime that the shim would.
+fn open_runtime() -> Result<Hip, Problem> {
+    let (settings, _) = Settings::from_vars(env::vars_os());
+    let mut errors = Vec::new();
+    for name in settings.runtime_candidates() {
+        match Hip::open(&name) {
+            Ok(hip) => return Ok(hip),
+            Err(error) => errors.push(error.to_string()),
+        }
+    }
+    // An error that names another file, such as a missing dependency, says more than "not found".
+    let telling = |error: &&String| settings.runtime.is_some() || !error.starts_with("libamdhip64");
+    Err(ProblemId::NoRuntime.because(match errors.iter().find(telling) {
+        Some(error) => format!("the HIP runtime cannot be opened: {error}"),
+        None => {
+            "the loader finds no HIP runtime; install ROCm, or name its libamdhip64.so in HIPSHIM_RUNTIME"
+                .into()
+        }
+    }))
+}
+
+fn why_no_gpu() -> String {
+    match OpenOptions::new().read(true).write(true).open("/dev/kfd").map_err(|error| error.kind()) {
+        Err(ErrorKind::NotFound) => {
+            return ": there is no /dev/kfd, so the amdgpu driver is not loaded or not passed into this container".into();
+        }
+        Err(ErrorKind::PermissionDenied) => {
+            return ": you may not open /dev/kfd; join the group that owns it".into();
+        }
+        _ => {}
+    }
+    let masks = ["ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"];
+    let mask = masks.into_iter().find(|mask| env::var_os(mask).is_some());
+    mask.map(|mask| format!(": {mask} may be hiding it")).unwrap_or_default()
+}

@@ -1,0 +1,69 @@
+//! Runs the probe in a process of its own, since a broken runtime or driver can crash or hang its caller.
+
+use std::ffi::{CStr, OsStr};
+use std::io::{BufRead, BufReader};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+use std::{env, thread};
+
+use anyhow::Context;
+
+use super::findings::{Findings, ProblemId};
+use super::probe::{DONE, MARK};
+
+/// The probe must not overwrite the user's files, and its loads must be real.
+const WITHHELD: [&str; 5] =
+    ["HIPSHIM_REPORT", "HIPSHIM_TRACE", "HIPSHIM_DUMP", "HIPSHIM_LOG_FILE", "HIPSHIM_LAZY"];
+
+/// `patience` is for each step.
+pub fn probe(preload: Option<&OsStr>, patience: Duration) -> anyhow::Result<Findings> {
+    let mut command = Command::new(env::current_exe()?);
+    command.args(["doctor", "--probe"]).stdin(Stdio::null()).stdout(Stdio::piped());
+    // The doctor lists bad settings itself.
+    command.env("HIPSHIM_LOG", "warn,bad-setting=off").envs(preload.map(|list| ("LD_PRELOAD", list)));
+    for variable in WITHHELD {
+        command.env_remove(variable);
+    }
+    let mut child = command.spawn().context("cannot start the probe")?;
+
+    let output = BufReader::new(child.stdout.take().context("the probe has no output")?);
+    let (sender, updates) = mpsc::channel();
+    thread::spawn(move || {
+        let marked =
+            |line: Vec<u8>| serde_json::from_slice::<Findings>(line.strip_prefix(MARK.as_bytes())?).ok();
+        output
+            .split(b'\n')
+            .map_while(Result::ok)
+            .filter_map(marked)
+            .try_for_each(|update| sender.send(update))
+    });
+
+    let mut findings = Findings { doing: "starting".into(), ..Findings::default() };
+    while findings.doing != DONE {
+        match updates.recv_timeout(patience) {
+            Ok(update) => findings = update,
+            Err(RecvTimeoutError::Timeout) => {
+                // No wait: a process that is stuck in the driver cannot even die.
+                child.kill()?;
+                let text =
+                    format!("HIP gave no answer for {} s while {}", patience.as_secs(), findings.doing);
+                findings.problem = Some(ProblemId::RuntimeHung.because(text));
+                return Ok(findings);
+            }
+            Err(RecvTimeoutError::Disconnected) => {
+                let text = format!("HIP crashed ({}) while {}", ending(child.wait()?), findings.doing);
+                findings.problem = Some(ProblemId::RuntimeCrashed.because(text));
+                return Ok(findings);
+            }
+        }
+    }
+    Ok(findings)
+}
+
+fn ending(status: ExitStatus) -> String {
+    let Some(signal) = status.signal() else { return status.to_string() };
+    // SAFETY: strsignal returns a C string for any number, and no other thread calls it.
+    unsafe { CStr::from_ptr(libc::strsignal(signal)) }.to_string_lossy().into_owned()
+}
