@@ -96,14 +96,15 @@ fn read_bundle(stream: &mut dyn Read, claimed: u64) -> Result<Vec<u8>, Unreadabl
             Extent::Opaque(why) if why.is_past_limit() => return Err(why.into()),
             _ => return Err(Unreadable::Unsupported(Unsupported::NoBundleInside)),
         };
+        let truncated = |has| Unreadable::Damaged(Flaw::Truncated { needs, has }.into());
         if needs > claimed {
-            return Err(BAD_STREAM);
+            return Err(truncated(claimed));
         }
         while (bundle.len() as u64) < needs {
             let step = STEP.min(needs - bundle.len() as u64);
             reserve(&mut bundle, step)?;
             if stream.take(step).read_to_end(&mut bundle).map_err(|_| BAD_STREAM)? == 0 {
-                return Err(Unreadable::Damaged(Flaw::Truncated { needs, has: bundle.len() as u64 }.into()));
+                return Err(truncated(bundle.len() as u64));
             }
         }
     }

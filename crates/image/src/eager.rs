@@ -7,7 +7,7 @@ use object::{LittleEndian as LE, elf};
 use crate::damage::Flaw;
 use crate::elf::{Elf, Sym, code_object_version};
 use crate::symbols::{self, Names};
-use crate::{SymbolKind, limits, metadata, sharing};
+use crate::{SymbolKind, limits, metadata, sharing, slice};
 
 /// Why code must go to the runtime during the load call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -67,7 +67,7 @@ pub(crate) fn judge(elf: &Elf) -> Result<(), Eager> {
     let has_usual_header = metadata::for_each_kernel(elf, |kernel| {
         verdict = verdict
             .and(require(!kernel.is_init_or_fini, Eager::InitOrFini))
-            .and(require(descriptors.contains(kernel.symbol) && kernel.is_usual, Eager::Metadata));
+            .and(require(descriptors.contains(kernel.symbol) && kernel.is_usual(), Eager::Metadata));
         Ok(())
     })?;
     verdict.and(require(has_usual_header, Eager::Metadata))
@@ -81,14 +81,18 @@ fn is_linked(elf: &Elf) -> Option<()> {
     let mut memory_end = None;
     for segment in elf.segments_of(elf::PT_LOAD) {
         let (start, size) = (segment.p_vaddr.get(LE), segment.p_memsz.get(LE));
+        slice(elf.bytes, segment.p_offset.get(LE), segment.p_filesz.get(LE))?;
         ensure(segment.p_filesz.get(LE) <= size && Some(start) >= memory_end)?;
         memory_end = Some(start.checked_add(size).filter(|&end| end < MAX_ADDRESS)?);
     }
     let memory_end = memory_end?;
 
-    let table = elf.sections_of(elf::SHT_DYNSYM).next()?;
-    let symbols = elf.records::<Sym>(table)?;
-    ensure(table.sh_entsize.get(LE) == size_of::<Sym>() as u64)?;
+    ensure(elf.segments_of(elf::PT_NOTE).all(|notes| matches!(notes.p_align.get(LE), 0 | 1 | 4 | 8)))?;
+    for table in elf.sections_of(elf::SHT_DYNSYM).chain(elf.sections_of(elf::SHT_SYMTAB)) {
+        ensure(table.sh_entsize.get(LE) == size_of::<Sym>() as u64)?;
+        elf.records::<Sym>(table)?;
+    }
+    let (symbols, _) = elf.symbol_table().ok()?;
 
     let mut budget = elf.bytes.len() as u64 * limits::OVERLAP;
     for section in elf.sections_of(elf::SHT_RELA) {

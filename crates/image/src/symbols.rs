@@ -50,7 +50,7 @@ impl Dynamic<'_> {
 pub(crate) fn dynamic<'a>(
     elf: &Elf<'a>,
 ) -> Result<impl Iterator<Item = Result<Dynamic<'a>, Flaw>> + use<'a>, Flaw> {
-    let (symbols, strings) = elf.symbol_table(elf::SHT_DYNSYM)?;
+    let (symbols, strings) = elf.symbol_table()?;
     let mut budget = elf.bytes.len() as u64 * limits::OVERLAP;
     Ok(symbols.iter().skip(1).map(move |raw| {
         let tail = strings.get(raw.st_name.get(LE) as usize..).ok_or(Flaw::Symbols)?;

@@ -19,8 +19,7 @@ pub(crate) fn check(bytes: &[u8]) -> Result<(), Flaw> {
         return Err(Flaw::FileType);
     }
     check_sections(&elf)?;
-    check_symbols(&elf, elf::SHT_DYNSYM)?;
-    check_symbols(&elf, elf::SHT_SYMTAB)?;
+    check_symbols(&elf)?;
     elf.for_each_note(|_, _, _| Ok(()))
 }
 
@@ -48,8 +47,8 @@ fn check_sections(elf: &Elf) -> Result<(), Flaw> {
     }
 }
 
-fn check_symbols(elf: &Elf, kind: elf::SectionType) -> Result<(), Flaw> {
-    let (symbols, names) = elf.symbol_table(kind)?;
+fn check_symbols(elf: &Elf) -> Result<(), Flaw> {
+    let (symbols, names) = elf.symbol_table()?;
     let sound = symbols.iter().all(|symbol| {
         let section = symbol.st_shndx.get(LE).0;
         (symbol.st_name.get(LE) as usize) < names.len()

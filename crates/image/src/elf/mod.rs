@@ -95,13 +95,13 @@ impl<'a> Elf<'a> {
         self.records(section).filter(|strings| strings.last() == Some(&0))
     }
 
-    /// The first symbol table of this kind, with its strings. Both are empty if there is none.
-    pub fn symbol_table(&self, kind: SectionType) -> Result<(&'a [Sym], &'a [u8]), Flaw> {
-        let Some(section) = self.sections_of(kind).next() else { return Ok((&[], &[])) };
+    /// The dynamic symbols and their strings. Both are empty if there is no such table.
+    pub fn symbol_table(&self) -> Result<(&'a [Sym], &'a [u8]), Flaw> {
+        let Some(section) = self.sections_of(elf::SHT_DYNSYM).next() else { return Ok((&[], &[])) };
         self.records(section).zip(self.strings(section.sh_link.get(LE) as usize)).ok_or(Flaw::Symbols)
     }
 
-    /// Visits the owner, type and content of each note in a note segment.
+    /// Visits the owner (with its NUL), type and content of each note in a note segment.
     pub fn for_each_note(
         &self,
         mut visit: impl FnMut(&[u8], u32, &'a [u8]) -> Result<(), Flaw>,
@@ -111,10 +111,11 @@ impl<'a> Elf<'a> {
             let (offset, size) = (segment.p_offset.get(LE), segment.p_filesz.get(LE));
             budget = budget.checked_sub(size).ok_or(Flaw::Notes)?;
             let data = slice(self.bytes, offset, size).ok_or(Flaw::Notes)?;
-            let notes = NoteIterator::<Header>::new(LE, segment.p_align.get(LE), data);
+            let alignment = if segment.p_align.get(LE) == 8 { 8 } else { 4 };
+            let notes = NoteIterator::<Header>::new(LE, alignment, data);
             for note in notes.map_err(|_| Flaw::Notes)? {
                 let note = note.map_err(|_| Flaw::Notes)?;
-                visit(note.name(), note.n_type(LE).0, note.desc())?;
+                visit(note.name_bytes(), note.n_type(LE).0, note.desc())?;
             }
         }
         Ok(())

@@ -8,6 +8,7 @@ use crate::elf::Elf;
 use crate::{Resources, try_push};
 
 const NT_AMDGPU_METADATA: u32 = 32;
+const MAX_WORKGROUP_SIZE: u64 = 1024;
 
 #[derive(Default)]
 pub(crate) struct KernelRecord<'a> {
@@ -17,8 +18,7 @@ pub(crate) struct KernelRecord<'a> {
     pub is_init_or_fini: bool,
     pub resources: Resources,
     pub kernarg_size: u64,
-    /// Whether every field is one that all runtimes accept.
-    pub is_usual: bool,
+    is_enqueued_by_device: bool,
     arguments: Option<Reader<'a>>,
 }
 
@@ -28,7 +28,6 @@ pub(crate) struct ArgumentRecord<'a> {
     pub kind: &'a [u8],
     pub offset: u64,
     pub size: u64,
-    is_usual: bool,
 }
 
 /// Visits each metadata document: a linker keeps one from every input. Having none is a flaw.
@@ -38,7 +37,7 @@ pub(crate) fn for_each_document<'a>(
 ) -> Result<(), Flaw> {
     let mut found = Err(Flaw::Metadata);
     elf.for_each_note(|owner, kind, document| {
-        if owner == b"AMDGPU" && kind == NT_AMDGPU_METADATA {
+        if owner == b"AMDGPU\0" && kind == NT_AMDGPU_METADATA {
             visit(document)?;
             found = Ok(());
         }
@@ -55,21 +54,16 @@ pub(crate) fn for_each_kernel<'a>(
     let mut is_usual = true;
     for_each_document(elf, |document| {
         let (mut has_kernels, mut has_version) = (false, false);
-        Reader(document).map(|key, reader| match key {
-            b"amdhsa.kernels" => {
+        Reader(document).map(|key, reader| {
+            if key == b"amdhsa.kernels" {
                 has_kernels = true;
-                reader.array(|reader| visit(KernelRecord::read(reader)?))
+                return reader.array(|reader| visit(KernelRecord::read(reader)?));
             }
-            b"amdhsa.version" => {
-                let mut version = *reader;
-                has_version = reader.value()? == Token::Array(2)
-                    && matches!(
-                        [version.token()?, version.token()?, version.token()?],
-                        [_, Token::Unsigned(1), Token::Unsigned(0..=2)]
-                    );
-                Ok(())
-            }
-            _ => reader.value().map(drop),
+            let value = reader.value()?;
+            has_version |= key == b"amdhsa.version" && value == Token::Array(2);
+            // The runtime parses these format strings during the load.
+            is_usual &= key != b"amdhsa.printf";
+            Ok(())
         })?;
         is_usual &= has_kernels && has_version;
         Ok(())
@@ -79,20 +73,23 @@ pub(crate) fn for_each_kernel<'a>(
 
 impl<'a> KernelRecord<'a> {
     fn read(reader: &mut Reader<'a>) -> Result<Self, Flaw> {
-        let mut kernel = Self { is_usual: true, ..Self::default() };
+        let mut kernel = Self::default();
         reader.map(|key, reader| {
-            if key != b".args" {
-                kernel.set(key, reader.value()?);
-                return Ok(());
+            if key == b".args" {
+                kernel.arguments = Some(*reader);
             }
-            kernel.arguments = Some(*reader);
-            reader.array(|reader| {
-                kernel.is_usual &= ArgumentRecord::read(reader)?.is_usual;
-                Ok(())
-            })
+            kernel.set(key, reader.value()?);
+            Ok(())
         })?;
-        kernel.is_usual &= !kernel.name.is_empty();
         Ok(kernel)
+    }
+
+    /// Whether it has the fields without which a load fails, and none that sends the runtime elsewhere.
+    pub fn is_usual(&self) -> bool {
+        let workgroup_size = self.resources.max_workgroup_size;
+        !self.name.is_empty()
+            && (1..=MAX_WORKGROUP_SIZE).contains(&workgroup_size)
+            && !self.is_enqueued_by_device
     }
 
     fn set(&mut self, key: &[u8], value: Token<'a>) {
@@ -101,6 +98,7 @@ impl<'a> KernelRecord<'a> {
             (b".name", Token::Text(name)) => self.name = name,
             (b".symbol", Token::Text(symbol)) => self.symbol = symbol,
             (b".kind", Token::Text(kind)) => self.is_init_or_fini |= matches!(kind, b"init" | b"fini"),
+            (b".device_enqueue_symbol", _) => self.is_enqueued_by_device = true,
             (b".kernarg_segment_size", Token::Unsigned(n)) => self.kernarg_size = n,
             (b".vgpr_count", Token::Unsigned(n)) => resources.vgprs = n,
             (b".agpr_count", Token::Unsigned(n)) => resources.agprs = n,
@@ -126,7 +124,7 @@ impl<'a> KernelRecord<'a> {
 
 impl<'a> ArgumentRecord<'a> {
     fn read(reader: &mut Reader<'a>) -> Result<Self, Flaw> {
-        let mut argument = Self { is_usual: true, ..Self::default() };
+        let mut argument = Self::default();
         reader.map(|key, reader| {
             match (key, reader.value()?) {
                 (b".name", Token::Text(name)) => argument.name = name,
