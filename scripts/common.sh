@@ -17,7 +17,7 @@ die() {
 
 # Prints the comment at the top of the running script, and exits with the given status.
 usage() {
-  sed -n '2,/^[^#]/s/^# \{0,1\}//p' "scripts/${0##*/}"
+  sed -n '/^# shellcheck/q; s/^# //p' "scripts/${0##*/}"
   exit "$1"
 }
 
@@ -27,5 +27,5 @@ has_rocm() { [[ -e ${ROCM_PATH:-/opt/rocm}/lib/libamdhip64.so ]]; }
 configure() {
   local generator=()
   if [[ ! -e $1/CMakeCache.txt ]] && have ninja; then generator=(-G Ninja); fi
-  cmake -S . -B "$1" "${generator[@]}" -DBUILD_TESTING=ON "${@:2}"
+  CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$PWD/target} cmake -S . -B "$1" "${generator[@]}" -DBUILD_TESTING=ON "${@:2}"
 }

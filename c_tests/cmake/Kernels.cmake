@@ -48,7 +48,7 @@ function(hipshim_generate_kernel name)
   add_kernel_rule(${name}
     COMMAND Python3::Interpreter ${KERNEL_SOURCE_DIR}/assembly.py ${name}.s --arch ${HIPSHIM_TEST_ARCH} ${ARGN}
     COMMAND ${KERNEL_CLANG} --target=amdgcn-amd-amdhsa -mcpu=${HIPSHIM_TEST_ARCH} -mcode-object-version=4
-      -nogpulib ${name}.s -o ${name}
+      ${name}.s -o ${name}
     DEPENDS ${KERNEL_SOURCE_DIR}/assembly.py ${KERNEL_SOURCE_DIR}/answers.h)
 endfunction()
 

@@ -7,6 +7,16 @@ enum { MAX_DEVICES = 16, IDLE_ANSWER = -1 };
 static simgpu_counters baseline;
 static hipFunction_t idle_kernels[MAX_DEVICES];
 
+void *bare_function(const char *name) {
+  void *function = dlvsym(RTLD_DEFAULT, name, "hip_4.2");
+  CHECK(function);
+  return function;
+}
+
+hipError_t invalid_image_error(void) {
+  return hip_major() < 6 ? hipErrorInvalidKernelFile : hipErrorInvalidImage;
+}
+
 hipModule_t load(image code) {
   hipModule_t module;
   CHECK_OK(hipModuleLoadData(&module, code.bytes));
@@ -80,13 +90,10 @@ static simgpu_counters read_counters(void) {
 
 /* The idle kernels are loaded behind the shim's back, so that it neither counts nor reports them. */
 static hipFunction_t load_idle_kernel(void) {
-  __typeof__(hipModuleLoadData) *real_load = dlvsym(RTLD_DEFAULT, "hipModuleLoadData", "hip_4.2");
-  __typeof__(hipModuleGetFunction) *real_lookup = dlvsym(RTLD_DEFAULT, "hipModuleGetFunction", "hip_4.2");
-  CHECK(real_load && real_lookup);
   hipModule_t module;
   hipFunction_t function;
-  CHECK_OK(real_load(&module, answering(IDLE_ANSWER).bytes));
-  CHECK_OK(real_lookup(&function, module, "answer"));
+  CHECK_OK(BARE(hipModuleLoadData)(&module, answering(IDLE_ANSWER).bytes));
+  CHECK_OK(BARE(hipModuleGetFunction)(&function, module, "answer"));
   return function;
 }
 

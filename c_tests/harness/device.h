@@ -6,6 +6,13 @@
 #include "images.h"
 #include "simgpu.h"
 
+/* The runtime's own function, past the shim: it has a symbol version, and the shim's has none. */
+#define BARE(function) ((__typeof__(function) *)bare_function(#function))
+void *bare_function(const char *name);
+
+/* What the runtime answers to bytes that it does not recognise, and the shim to an image that it refuses. */
+hipError_t invalid_image_error(void);
+
 hipModule_t load(image code);
 hipModule_t load_path(const char *path);
 hipFunction_t function_of(hipModule_t module, const char *name);
