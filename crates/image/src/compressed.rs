@@ -1,6 +1,7 @@
 //! Compressed bundles (`CCOB`): a header, then one zlib or zstd stream that holds a plain bundle.
 
 use std::fmt;
+use std::hint::black_box;
 use std::io::{self, Read};
 
 use miniz_oxide::inflate::stream::{self, InflateState};
@@ -73,15 +74,26 @@ pub(crate) fn inflate(
             read_bundle(&mut Zlib { input, state: InflateState::new_boxed(DataFormat::Zlib) }, claimed)
         }
         Compression::Zstd => {
-            // The decoder cannot report that its window failed to grow, so see that there is room first.
-            reserve(&mut Vec::new(), 3 * claimed.min(DEFAULT_MAX_WINDOW_SIZE))?;
-            let mut decoder = StreamingDecoder::new(&mut input).map_err(|error| match error {
-                FrameDecoderError::WindowSizeTooBig { .. } => Unreadable::PastLimit(Limit::Window),
-                _ => BAD_STREAM,
-            })?;
+            let window = zstd_window(input);
+            if window > DEFAULT_MAX_WINDOW_SIZE {
+                return Err(Unreadable::PastLimit(Limit::Window));
+            }
+            // The decoder cannot report that its buffer failed to double, so see that there is room first.
+            let mut trial = Vec::new();
+            reserve(&mut trial, 3 * (window + STEP))?;
+            drop(black_box(trial));
+            let mut decoder = StreamingDecoder::new(&mut input).map_err(|_| BAD_STREAM)?;
             let bundle = read_bundle(&mut decoder, claimed)?;
             if decoder.get_ref().is_empty() { Ok(bundle) } else { Err(BAD_STREAM) }
         }
+    }
+}
+
+/// The history that a zstd frame needs, which the decoder tells only when it is over the maximum.
+fn zstd_window(frame: &[u8]) -> u64 {
+    match StreamingDecoder::new_with_max_window_size(frame, 0) {
+        Err(FrameDecoderError::WindowSizeTooBig { requested, .. }) => requested,
+        _ => 0,
     }
 }
 

@@ -58,7 +58,7 @@ pub(crate) fn judge(elf: &Elf) -> Result<(), Eager> {
         let symbol = symbol?;
         require(!symbol.is_undefined(), Eager::UndefinedSymbol)?;
         require(!symbol.name.ends_with(b".managed"), Eager::ManagedVariable)?;
-        if symbol.kind() == Some(SymbolKind::Descriptor) {
+        if symbol.export().is_some_and(|symbol| symbol.kind == SymbolKind::Descriptor) {
             descriptors.insert(symbol.name)?;
         }
     }

@@ -32,6 +32,7 @@ pub use code_object::CodeObject;
 pub use compressed::Compression;
 pub use damage::Damage;
 pub use eager::Eager;
+pub use elf::is_host_elf;
 pub use escaped::Escaped;
 pub use extent::{Container, Extent, Opaque, extent};
 pub use image::{Image, Limit, Unreadable, Unsupported, check};

@@ -8,8 +8,8 @@ use object::{LittleEndian as LE, elf};
 
 use crate::damage::Flaw;
 use crate::elf::{Elf, Segment};
-use crate::symbols::{self, Dynamic};
-use crate::{SymbolKind, metadata, try_push};
+use crate::symbols::{self, UNIT_ID};
+use crate::{metadata, try_push};
 
 /// Why code cannot be shared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -58,10 +58,10 @@ pub(crate) fn judge(elf: &Elf) -> Result<(), State> {
         let symbol = symbol?;
         if symbol.is_undefined() {
             by_symbols = Err(State::UndefinedSymbol);
-        } else if is_unit_id(&symbol) {
+        } else if symbol.name.starts_with(UNIT_ID) && symbol.raw.st_size.get(LE) == 1 {
             let address = symbol.raw.st_value.get(LE);
             try_push(&mut inert, address..address.saturating_add(1))?;
-        } else if symbol.kind() == Some(SymbolKind::Variable) && !is_coordinate(&symbol) {
+        } else if symbol.export().is_some_and(|symbol| symbol.is_program_variable()) {
             by_symbols = Err(State::ExportedVariable);
         }
     }
@@ -96,16 +96,6 @@ fn has_init_or_fini(elf: &Elf) -> Result<bool, Flaw> {
 pub(crate) fn has_init_or_fini_array(elf: &Elf) -> bool {
     let arrays = [elf::SHT_INIT_ARRAY, elf::SHT_FINI_ARRAY, elf::SHT_PREINIT_ARRAY];
     elf.sections.iter().any(|section| arrays.contains(&section.sh_type.get(LE)))
-}
-
-/// The byte that Clang adds to mark a translation unit. Nothing reads or writes it.
-fn is_unit_id(symbol: &Dynamic) -> bool {
-    symbol.raw.st_size.get(LE) == 1 && symbol.name.starts_with(b"__hip_cuid_")
-}
-
-/// The empty objects behind `threadIdx.x` and its kin in older HIP headers.
-fn is_coordinate(symbol: &Dynamic) -> bool {
-    symbol.raw.st_size.get(LE) == 1 && symbol.name.starts_with(b"_ZN17__HIP_Coordinates")
 }
 
 fn addresses(segment: &Segment) -> Range<u64> {

@@ -1,5 +1,8 @@
 //! The names that the runtime's lookups know: the functions and objects in `.dynsym`.
 
+use std::collections::HashSet;
+use std::hash::{BuildHasherDefault, Hasher};
+
 use object::read::elf::Sym as _;
 use object::{LittleEndian as LE, elf};
 
@@ -24,25 +27,41 @@ pub enum SymbolKind {
     Descriptor,
 }
 
+/// The prefix of the byte that Clang adds to mark a translation unit. Nothing reads or writes it.
+pub(crate) const UNIT_ID: &[u8] = b"__hip_cuid_";
+/// The prefix of the empty objects behind `threadIdx.x` and its kin in older HIP headers.
+const COORDINATE: &[u8] = b"_ZN17__HIP_Coordinates";
+
+impl Symbol<'_> {
+    /// Whether it is a variable, and not just a placeholder that the compiler added.
+    pub fn is_program_variable(&self) -> bool {
+        let is_placeholder =
+            self.size == 1 && (self.name.starts_with(UNIT_ID) || self.name.starts_with(COORDINATE));
+        self.kind == SymbolKind::Variable && !is_placeholder
+    }
+}
+
 /// One record of `.dynsym`.
 pub(crate) struct Dynamic<'a> {
     pub name: &'a [u8],
     pub raw: &'a Sym,
 }
 
-impl Dynamic<'_> {
+impl<'a> Dynamic<'a> {
     pub fn is_undefined(&self) -> bool {
         self.raw.is_undefined(LE)
     }
 
-    /// The symbol table alone cannot tell a kernel from another function.
-    pub fn kind(&self) -> Option<SymbolKind> {
-        match self.raw.st_type() {
-            elf::STT_FUNC => Some(SymbolKind::Function),
-            elf::STT_OBJECT if self.name.ends_with(b".kd") => Some(SymbolKind::Descriptor),
-            elf::STT_OBJECT | elf::STT_COMMON | elf::STT_TLS => Some(SymbolKind::Variable),
-            _ => None,
-        }
+    /// Every function comes as `Function`: only the metadata can tell a kernel.
+    pub fn export(&self) -> Option<Symbol<'a>> {
+        let kind = match self.raw.st_type() {
+            _ if self.is_undefined() => return None,
+            elf::STT_FUNC => SymbolKind::Function,
+            elf::STT_OBJECT if self.name.ends_with(b".kd") => SymbolKind::Descriptor,
+            elf::STT_OBJECT | elf::STT_COMMON | elf::STT_TLS => SymbolKind::Variable,
+            _ => return None,
+        };
+        Some(Symbol { name: self.name, kind, size: self.raw.st_size.get(LE) })
     }
 }
 
@@ -66,20 +85,18 @@ pub(crate) fn list<'a>(elf: &Elf<'a>) -> Result<Vec<Symbol<'a>>, Flaw> {
 
     let mut list = Vec::new();
     for symbol in dynamic(elf)? {
-        let symbol = symbol?;
-        let kind = match symbol.kind() {
-            Some(SymbolKind::Function) if kernels.contains(symbol.name) => SymbolKind::Kernel,
-            Some(kind) if !symbol.is_undefined() => kind,
-            _ => continue,
-        };
-        try_push(&mut list, Symbol { name: symbol.name, kind, size: symbol.raw.st_size.get(LE) })?;
+        let Some(mut symbol) = symbol?.export() else { continue };
+        if symbol.kind == SymbolKind::Function && kernels.contains(symbol.name) {
+            symbol.kind = SymbolKind::Kernel;
+        }
+        try_push(&mut list, symbol)?;
     }
     Ok(list)
 }
 
 /// A set of names. Tuned kernels have names of hundreds of bytes, on which XXH3 is far the quicker hash.
 #[derive(Default)]
-pub(crate) struct Names<'a>(std::collections::HashSet<&'a [u8], std::hash::BuildHasherDefault<NameHasher>>);
+pub(crate) struct Names<'a>(HashSet<&'a [u8], BuildHasherDefault<NameHasher>>);
 
 impl<'a> Names<'a> {
     pub fn insert(&mut self, name: &'a [u8]) -> Result<(), Flaw> {
@@ -96,7 +113,7 @@ impl<'a> Names<'a> {
 #[derive(Default)]
 struct NameHasher(u64);
 
-impl std::hash::Hasher for NameHasher {
+impl Hasher for NameHasher {
     fn write(&mut self, bytes: &[u8]) {
         self.0 ^= xxhash_rust::xxh3::xxh3_64(bytes);
     }

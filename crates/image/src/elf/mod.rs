@@ -37,6 +37,12 @@ pub(crate) fn header(bytes: &[u8]) -> Option<&Header> {
         .then_some(header)
 }
 
+/// Whether these first 20 or more bytes are those of an ELF file for a machine other than an AMD GPU.
+pub fn is_host_elf(prefix: &[u8]) -> bool {
+    prefix.starts_with(MAGIC)
+        && prefix.get(18..20).is_some_and(|machine| machine != elf::EM_AMDGPU.0.to_le_bytes())
+}
+
 /// The code object version, which an AMDGPU header holds as its ABI version.
 pub(crate) fn code_object_version(header: &Header) -> Option<u8> {
     const ELFOSABI_AMDGPU_HSA: u8 = 64;
