@@ -1,6 +1,7 @@
 //! The `hipshim` command. Each subcommand is a module with its `Args` and a `main`.
 
 mod doctor;
+mod inspect;
 mod library;
 mod manual;
 mod output;
@@ -23,6 +24,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Args),
+    Inspect(inspect::Args),
     Doctor(doctor::Args),
     Report(report::Args),
     /// Print a completion script for a shell
@@ -38,6 +40,7 @@ fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Run(args) => Ok(run::main(args)),
         Command::Doctor(args) => doctor::main(args),
+        Command::Inspect(args) => inspect::main(args),
         Command::Report(args) => report::main(args),
         Command::Completions { shell } => manual::completions(shell),
         Command::Man => manual::man_page(),

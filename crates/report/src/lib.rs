@@ -13,4 +13,4 @@ pub use json::{FORMAT_VERSION, ReadError};
 pub use merge::Overlap;
 pub use model::*;
 pub use summary::{Layout, Summary};
-pub use words::{Plain, text_from_bytes};
+pub use words::{Plain, count, text_from_bytes};
