@@ -11,11 +11,19 @@ project(hipshim
   LANGUAGES C)
 
 include(cmake/Cargo.cmake)
+include(cmake/Install.cmake)
 
 if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/Packages.cmake)
   option(BUILD_TESTING "Build the C tests, which need HIP and clang" ON)
   if(BUILD_TESTING)
     enable_testing()
     add_subdirectory(c_tests)
   endif()
+else()
+  # FetchContent and add_subdirectory get the same targets as find_package.
+  include(cmake/hipshimTargets.cmake)
+  hipshim_import_targets("${HIPSHIM_FILE}" ${HIPSHIM_SONAME} "${PROJECT_SOURCE_DIR}/include" "${HIPSHIM_COMMAND}")
+  add_dependencies(hipshim::hipshim hipshim_cargo)
+  add_dependencies(hipshim::command hipshim_cargo)
 endif()
