@@ -1,0 +1,29 @@
+# A user's project, which scripts/test-install builds against each way of getting hipshim.
+cmake_minimum_required(VERSION 3.21)
+project(consumer C)
+
+if(SHIM_URL)
+  include(FetchContent)
+  FetchContent_Declare(hipshim GIT_REPOSITORY "${SHIM_URL}" GIT_TAG main)
+  FetchContent_MakeAvailable(hipshim)
+else()
+  find_package(hipshim 0.1 REQUIRED)
+endif()
+
+add_compile_options(-Wall -Wextra -Werror)
+add_link_options(LINKER:--as-needed)
+
+add_executable(job job.c)
+target_link_libraries(job PRIVATE hipshim::hipshim)
+
+add_executable(version version.c)
+target_link_libraries(version PRIVATE hipshim::hipshim)
+
+# The worst case: HIP is listed first, and the program itself calls neither library.
+file(GENERATE OUTPUT idle.c CONTENT "int main(void) { return 0; }\n")
+add_executable(idle "${PROJECT_BINARY_DIR}/idle.c")
+target_link_libraries(idle PRIVATE "${HIPSHIM_HIP_LIBRARY}" hipshim::hipshim)
+
+include(GNUInstallDirs)
+set_target_properties(job version idle PROPERTIES INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}")
+install(TARGETS job version idle)

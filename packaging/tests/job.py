@@ -1,0 +1,34 @@
+"""job.c in Python. Usage: job.py CODE_OBJECT ANSWER"""
+
+import sys
+from ctypes import CDLL, byref, c_int, c_size_t, c_uint64, c_void_p, pointer
+
+DEVICE_TO_HOST = 2
+hip, simgpu = CDLL("libamdhip64.so"), CDLL("libhsa-runtime64.so.1")
+
+
+def check(error: int) -> None:
+    if error:
+        sys.exit(f"job.py: HIP error {error}")
+
+
+def code_loads() -> int:
+    counters = (c_uint64 * 64)()
+    simgpu.simgpu_read_counters(counters)
+    return int(counters[0])
+
+
+out, result, size, right = c_void_p(), c_int(), c_size_t(4), 0
+check(hip.hipMalloc(byref(out), size))
+check(hip.hipMemset(out, 0, size))  # makes HIP load its own code
+loads_before = code_loads()
+
+for _ in range(10):
+    module, answer = c_void_p(), c_void_p()
+    check(hip.hipModuleLoad(byref(module), sys.argv[1].encode()))
+    check(hip.hipModuleGetFunction(byref(answer), module, b"answer"))
+    check(hip.hipMemset(out, 0, size))
+    check(hip.hipModuleLaunchKernel(answer, 1, 1, 1, 1, 1, 1, 0, None, byref(pointer(out)), None))
+    check(hip.hipMemcpy(byref(result), out, size, DEVICE_TO_HOST))
+    right += result.value == int(sys.argv[2], 0)
+print(f"right: {right}, copies: {code_loads() - loads_before}")
