@@ -65,31 +65,12 @@ fn convolution() -> Vec<u8> {
 }
 
 #[test]
-fn a_file_is_shown_in_full() {
-    let image = convolution();
-    let (size, key) = (hipshim_settings::Bytes(image.len() as u64), ContentKey::of(&image));
-    let run = Folder::with(&[("conv.hsaco", &image)]).inspect(&["conv.hsaco"]);
-    let expected = format!(
-        "conv.hsaco
-  container  ELF code object, {size}
-  key        {key}
-  shareable  no: it has writable data
-
-  gfx90a:xnack-: code object v4, {size}, 1 kernel
-    variable counter, 4 B
-    function helper, not a kernel
-    kernel convolve
-      registers  2 VGPR, 0 AGPR, 6 SGPR
-      memory     0 bytes of LDS, 0 bytes of scratch
-      workgroup  up to 1024, in waves of 64
-      kernargs   16 bytes declared, reserve 64
-                 partial implicit suffix: the whole block would span 8 to 64
-                 offset  size  kind
-                      0     8  global_buffer
-                      8     8  hidden_global_offset_x
-"
-    );
-    assert_eq!((run.code, run.stdout, run.stderr), (0, expected, String::new()));
+fn a_file_is_shown_as_in_the_manual() {
+    let (_, example) =
+        include_str!("../../../docs/images.md").split_once("$ hipshim inspect conv.hsaco\n").unwrap();
+    let (expected, _) = example.split_once("```").unwrap();
+    let run = Folder::with(&[("conv.hsaco", &convolution())]).inspect(&["conv.hsaco"]);
+    assert_eq!((run.code, run.stdout.as_str(), run.stderr.as_str()), (0, expected, ""));
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::fmt;
 use object::{LittleEndian as LE, elf};
 
 use crate::damage::Flaw;
-use crate::elf::{Elf, Sym, code_object_version};
+use crate::elf::{Elf, Segment, Sym, code_object_version};
 use crate::symbols::{self, Names};
 use crate::{SymbolKind, limits, metadata, sharing, slice};
 
@@ -87,7 +87,10 @@ fn is_linked(elf: &Elf) -> Option<()> {
     }
     let memory_end = memory_end?;
 
-    ensure(elf.segments_of(elf::PT_NOTE).all(|notes| matches!(notes.p_align.get(LE), 0 | 1 | 4 | 8)))?;
+    let is_aligned = |notes: &Segment| {
+        matches!(notes.p_align.get(LE), 0 | 1 | 4 | 8) && notes.p_filesz.get(LE).is_multiple_of(4)
+    };
+    ensure(elf.segments_of(elf::PT_NOTE).all(is_aligned))?;
     for table in elf.sections_of(elf::SHT_DYNSYM).chain(elf.sections_of(elf::SHT_SYMTAB)) {
         ensure(table.sh_entsize.get(LE) == size_of::<Sym>() as u64)?;
         elf.records::<Sym>(table)?;

@@ -5,22 +5,32 @@ use std::fmt;
 
 use crate::damage::Flaw;
 use crate::{CodeObject, Container, Damage, Extent, Fit, Opaque, State, Target};
-use crate::{bundle, compressed, elf, extent, limits, slice};
+use crate::{bundle, compressed, elf, extent, limits, metadata, slice};
 
-/// Refuses an image whose structure would crash the runtime. It reads tables only and never inflates.
+/// Refuses an image whose structure would crash the runtime. It never inflates.
 /// What [`extent`] does not understand passes.
 pub fn check(image: &[u8]) -> Result<(), Damage> {
     match measure(image) {
-        Ok((Container::Elf, _)) => Ok(elf::check(image)?),
-        Ok((Container::Bundle, image)) => {
-            bundle::entries(image).filter(bundle::Entry::is_for_hip).try_for_each(|entry| {
-                let code = slice(image, entry.offset, entry.size).filter(|code| code.starts_with(elf::MAGIC));
-                code.map_or(Ok(()), elf::check).map_err(|flaw| flaw.within(Some(entry.index)))
-            })
-        }
+        Ok((Container::Elf, _)) => Ok(metadata::check(&elf::check(image)?)?),
+        Ok((Container::Bundle, image)) => check_bundle(image),
         Err(Unreadable::Damaged(damage)) => Err(damage),
         _ => Ok(()),
     }
+}
+
+fn check_bundle(image: &[u8]) -> Result<(), Damage> {
+    let entries = || bundle::entries(image).filter(bundle::Entry::is_for_hip);
+    // The runtime reads one entry's metadata. Reading that of a dozen would slow every load.
+    let is_alone = entries().nth(1).is_none();
+    for entry in entries() {
+        if let Some(code) = slice(image, entry.offset, entry.size).filter(|code| code.starts_with(elf::MAGIC))
+        {
+            elf::check(code)
+                .and_then(|elf| if is_alone { metadata::check(&elf) } else { Ok(()) })
+                .map_err(|flaw| flaw.within(Some(entry.index)))?;
+        }
+    }
+    Ok(())
 }
 
 /// The container, and exactly the image's bytes.

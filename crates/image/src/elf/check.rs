@@ -1,6 +1,6 @@
 //! The faults in an ELF file that crash HIP or the loader beneath it.
 //!
-//! What the runtime turns down cleanly, such as another machine or bad metadata, is left to it, so
+//! What the runtime turns down cleanly, such as another machine or a missing note, is left to it, so
 //! that the program sees the runtime's own code.
 
 use object::{LittleEndian as LE, elf};
@@ -8,7 +8,7 @@ use object::{LittleEndian as LE, elf};
 use super::Elf;
 use crate::damage::Flaw;
 
-pub(crate) fn check(bytes: &[u8]) -> Result<(), Flaw> {
+pub(crate) fn check(bytes: &[u8]) -> Result<Elf<'_>, Flaw> {
     let elf = Elf::parse(bytes)?;
     let (contents, runtime) = elf.ends();
     let (needs, has) = (contents.max(runtime), bytes.len() as u64);
@@ -20,7 +20,8 @@ pub(crate) fn check(bytes: &[u8]) -> Result<(), Flaw> {
     }
     check_sections(&elf)?;
     check_symbols(&elf)?;
-    elf.for_each_note(|_, _, _| Ok(()))
+    elf.for_each_note(|_, _, _| Ok(()))?;
+    Ok(elf)
 }
 
 fn check_sections(elf: &Elf) -> Result<(), Flaw> {

@@ -59,12 +59,10 @@ impl Elf<'_> {
         (contents, last.end)
     }
 
-    /// The first section that claims some of the section table's bytes.
+    /// The first section that reaches into the section table. Even an empty one that starts there
+    /// makes the runtime cut the table short.
     pub(super) fn section_over_table(&self) -> Option<usize> {
         let table = self.section_table();
-        self.sections
-            .iter()
-            .map(file_range)
-            .position(|part| part.start.max(table.start) < part.end.min(table.end))
+        self.sections.iter().map(file_range).position(|part| part.start < table.end && table.start < part.end)
     }
 }

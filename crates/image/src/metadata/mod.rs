@@ -1,7 +1,9 @@
 //! The kernel metadata in a code object's notes, read in one pass with no allocation.
 
+mod check;
 mod msgpack;
 
+pub(crate) use self::check::check;
 use self::msgpack::{Reader, Token};
 use crate::damage::Flaw;
 use crate::elf::Elf;
@@ -37,13 +39,17 @@ pub(crate) fn for_each_document<'a>(
 ) -> Result<(), Flaw> {
     let mut found = Err(Flaw::Metadata);
     elf.for_each_note(|owner, kind, document| {
-        if owner == b"AMDGPU\0" && kind == NT_AMDGPU_METADATA {
+        if is_metadata(owner, kind) {
             visit(document)?;
             found = Ok(());
         }
         Ok(())
     })?;
     found
+}
+
+fn is_metadata(owner: &[u8], kind: u32) -> bool {
+    owner == b"AMDGPU\0" && kind == NT_AMDGPU_METADATA
 }
 
 /// Visits each kernel, and returns whether the documents around them are as all runtimes expect.

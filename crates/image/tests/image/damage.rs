@@ -61,6 +61,7 @@ fn each_inconsistency_is_named() {
         (62, 2, 99, "section names"),
         (text, 4, 9999, "section 3 has a name out of range"),
         (text + 32, 8, (elf.len() - at::section(&elf, at::TEXT)) as u64, "section 3 overlaps"),
+        (at::section_header(&elf, at::DATA) + 24, 8, text as u64, "section 6 overlaps"),
         (text + 40, 4, 99, "section 3 links"),
         (dynsym + 32, 8, 25, "symbol table"),
         (dynsym + 40, 4, at::TEXT as u64, "symbol table"),
@@ -80,6 +81,17 @@ fn each_inconsistency_is_named() {
 fn an_entry_that_is_shorter_than_its_code_is_a_truncation() {
     let elf = fixtures::elf(&["answer"], 0);
     assert!(check(&bundle(&[("gfx90a", &elf[..500]), ("gfx942", &elf)])).unwrap_err().is_truncation());
+}
+
+#[test]
+fn metadata_that_crashes_the_runtime_is_refused() {
+    let elf = fixtures::elf(&["answer"], 0);
+    let map_as_key = replaced(&elf, b"\xa5.size", b"\x81\x00\xa3abc");
+    let array_as_argument = replaced(&elf, b".args\x91\x83", b".args\x91\x96");
+    for garbled in [map_as_key, array_as_argument] {
+        assert!(complaint(&garbled).contains("metadata"));
+        assert!(complaint(&bundle(&[("gfx90a", &garbled)])).contains("metadata"));
+    }
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use hipshim_image::{Eager, fixtures};
 
 use crate::tools::{assemble, assembly_kernel, clang, hipcc};
-use crate::{ask, at, patched, replaced};
+use crate::{ask, at, patched, replaced, word};
 
 fn eager(image: &[u8]) -> Option<Eager> {
     ask(image, |object| object.needs_eager_load())
@@ -40,6 +40,11 @@ fn a_load_that_may_fail_cannot_wait() {
         ("more in the file than in memory", patched(&elf, 64 + 40, 8, 1), Eager::Layout),
         ("a terabyte of memory", patched(&elf, 64 + 56 + 40, 8, 1 << 40), Eager::Layout),
         ("odd symbol size", patched(&elf, at::section_header(&elf, at::DYNSYM) + 56, 8, 25), Eager::Layout),
+        (
+            "unpadded note",
+            patched(&elf, 64 + 2 * 56 + 32, 8, word(&elf, 64 + 2 * 56 + 32) as u64 - 1),
+            Eager::Layout,
+        ),
         ("no metadata", patched(&elf, note + 8, 4, 33), Eager::Metadata),
         ("metadata cut short", patched(&elf, note + 20, 1, 0x8f), Eager::Metadata),
         ("no version", replaced(&elf, b"amdhsa.version", b"amdhsa.verdict"), Eager::Metadata),
