@@ -69,10 +69,13 @@ pub(crate) fn inflate(
         return Err(Unreadable::PastLimit(Limit::InflatedBytes));
     }
     let mut input = image.get(header_bytes(version)..).unwrap_or_default();
+    let plausible = limits::ANY_RATIO_BYTES.max(image.len() as u64 * limits::INFLATION_RATIO);
     match method {
-        Compression::Zlib => {
-            read_bundle(&mut Zlib { input, state: InflateState::new_boxed(DataFormat::Zlib) }, claimed)
-        }
+        Compression::Zlib => read_bundle(
+            &mut Zlib { input, state: InflateState::new_boxed(DataFormat::Zlib) },
+            claimed,
+            plausible,
+        ),
         Compression::Zstd => {
             let window = zstd_window(input);
             if window > DEFAULT_MAX_WINDOW_SIZE {
@@ -83,7 +86,7 @@ pub(crate) fn inflate(
             reserve(&mut trial, 3 * (window + STEP))?;
             drop(black_box(trial));
             let mut decoder = StreamingDecoder::new(&mut input).map_err(|_| BAD_STREAM)?;
-            let bundle = read_bundle(&mut decoder, claimed)?;
+            let bundle = read_bundle(&mut decoder, claimed, plausible)?;
             if decoder.get_ref().is_empty() { Ok(bundle) } else { Err(BAD_STREAM) }
         }
     }
@@ -98,7 +101,7 @@ fn zstd_window(frame: &[u8]) -> u64 {
 }
 
 /// Inflates no more than the bundle's own header asks for, so most bombs end at their first bytes.
-fn read_bundle(stream: &mut dyn Read, claimed: u64) -> Result<Vec<u8>, Unreadable> {
+fn read_bundle(stream: &mut dyn Read, claimed: u64, plausible: u64) -> Result<Vec<u8>, Unreadable> {
     let mut bundle = Vec::new();
     loop {
         let has = bundle.len() as u64;
@@ -111,6 +114,9 @@ fn read_bundle(stream: &mut dyn Read, claimed: u64) -> Result<Vec<u8>, Unreadabl
         let truncated = |has| Unreadable::Damaged(Flaw::Truncated { needs, has }.into());
         if needs > claimed {
             return Err(truncated(claimed));
+        }
+        if needs > plausible {
+            return Err(Unreadable::PastLimit(Limit::InflationRatio));
         }
         while (bundle.len() as u64) < needs {
             let step = STEP.min(needs - bundle.len() as u64);

@@ -116,6 +116,7 @@ pub enum Unreadable {
 pub enum Limit {
     ImageBytes,
     InflatedBytes,
+    InflationRatio,
     /// The history that a zstd stream asks the decoder to keep.
     Window,
     Entries(Opaque),
@@ -147,6 +148,9 @@ impl fmt::Display for Unreadable {
             Self::PastLimit(Limit::ImageBytes) => write!(f, "it is over {} GiB", limits::IMAGE_BYTES >> 30),
             Self::PastLimit(Limit::InflatedBytes) => {
                 write!(f, "it inflates to over {} GiB", limits::INFLATED_BYTES >> 30)
+            }
+            Self::PastLimit(Limit::InflationRatio) => {
+                write!(f, "it inflates to over {} times its size", limits::INFLATION_RATIO)
             }
             Self::PastLimit(Limit::Window) => f.write_str("its zstd window is over 128 MiB"),
             Self::Unsupported(Unsupported::BadStream) => {

@@ -50,6 +50,9 @@ pub mod limits {
     pub const BUNDLE_ENTRIES: u64 = 4096;
     /// The size of a compressed bundle once inflated.
     pub const INFLATED_BYTES: u64 = 4 << 30;
+    /// How many times its stored size a bundle may inflate to, once that is over [`ANY_RATIO_BYTES`].
+    pub const INFLATION_RATIO: u64 = 1000;
+    pub const ANY_RATIO_BYTES: u64 = 256 << 20;
     /// How many times over a table's records may refer to the same bytes. It keeps all work linear.
     pub(crate) const OVERLAP: u64 = 16;
 }

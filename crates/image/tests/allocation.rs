@@ -101,6 +101,7 @@ fn a_bomb_is_dropped_at_its_first_bytes() {
         (&[][..], zeros, most, Unreadable::Unsupported(Unsupported::NoBundleInside)),
         (&bundle, zeros, most, Unreadable::Unsupported(Unsupported::BadStream)),
         (&bundle, zeros, 1000, Unreadable::Unsupported(Unsupported::BadStream)),
+        (&header_claiming(zeros), zeros, most, Unreadable::PastLimit(Limit::InflationRatio)),
         (&bundle, 2 * most, 3 * most, Unreadable::PastLimit(Limit::InflatedBytes)),
     ] {
         assert_eq!(open_within(8 * MIB, &zstd_bomb(20, head, zeros, claim)), Some(why));
@@ -109,7 +110,7 @@ fn a_bomb_is_dropped_at_its_first_bytes() {
 
 #[test]
 fn memory_follows_the_data_and_not_the_claims() {
-    let header = header_claiming(3000 * MIB);
+    let header = header_claiming(200 * MIB);
     let stream = &fixtures::compressed(&header, 3, Compression::Zlib)[32..];
     let by_zlib = wrap_stream(stream, 3, Compression::Zlib, limits::INFLATED_BYTES);
     for image in [by_zlib, zstd_bomb(20, &header, MIB, 4000 * MIB)] {

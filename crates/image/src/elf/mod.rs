@@ -12,7 +12,7 @@ use object::read::elf::NoteIterator;
 pub(crate) use self::check::check;
 pub(crate) use self::extent::extent;
 use crate::damage::Flaw;
-use crate::{limits, slice};
+use crate::slice;
 
 pub(crate) const MAGIC: &[u8] = b"\x7fELF";
 
@@ -112,7 +112,8 @@ impl<'a> Elf<'a> {
         &self,
         mut visit: impl FnMut(&[u8], u32, &'a [u8]) -> Result<(), Flaw>,
     ) -> Result<(), Flaw> {
-        let mut budget = self.bytes.len() as u64 * limits::OVERLAP;
+        // Segments that repeat the same notes must not multiply the work.
+        let mut budget = 2 * self.bytes.len() as u64;
         for segment in self.segments_of(elf::PT_NOTE) {
             let (offset, size) = (segment.p_offset.get(LE), segment.p_filesz.get(LE));
             budget = budget.checked_sub(size).ok_or(Flaw::Notes)?;
