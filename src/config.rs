@@ -1,0 +1,33 @@
+//! This process's settings, read from the environment on first use.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use hipshim_settings::{BadSetting, Settings};
+use once_cell::race::OnceBox;
+
+/// These load one file many times on purpose, to time kernels with a cold instruction cache.
+const WANT_DISTINCT_COPIES: [&str; 2] = ["tensilelite-client", "tensile_client"];
+
+fn read() -> &'static (Settings, Vec<BadSetting>) {
+    static READ: OnceBox<(Settings, Vec<BadSetting>)> = OnceBox::new();
+    READ.get_or_init(|| Box::new(Settings::from_vars(env::vars_os())))
+}
+
+pub fn settings() -> &'static Settings {
+    &read().0
+}
+
+/// The variables that were ignored.
+pub fn mistakes() -> &'static [BadSetting] {
+    &read().1
+}
+
+/// `HIPSHIM_SHARE`, or this program's default.
+pub fn shares() -> bool {
+    let wants_copies = |program: &Path| WANT_DISTINCT_COPIES.iter().any(|name| program.ends_with(name));
+    settings().share.unwrap_or_else(|| {
+        let names = [env::args_os().next().map(PathBuf::from), env::current_exe().ok()];
+        !names.iter().flatten().any(|program| wants_copies(program))
+    })
+}

@@ -1,0 +1,251 @@
+//! The causes of failed loads and lookups, in words.
+
+use std::fmt::{self, Display};
+use std::io;
+
+use hipshim_image::{Damage, Escaped, Opaque, Target};
+use hipshim_settings::Bytes;
+
+use super::{Id, Origin};
+use crate::hip::{Code, Device, Version};
+
+const NEAREST_NAMES: usize = 3;
+const LISTED_ITEMS: usize = 8;
+
+/// A symbol's name. It displays in quotes, on one line, whatever its bytes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Name(pub Vec<u8>);
+
+impl Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "\"{}\"", Escaped(&self.0))
+    }
+}
+
+pub enum LoadCause {
+    Truncated {
+        needs: u64,
+        has: u64,
+    },
+    Damaged(Damage),
+    /// Bytes that this runtime would take for ELF, and follow into a crash.
+    Misleading {
+        is_compressed: bool,
+        runtime: Version,
+    },
+    WrongArch {
+        targets: Vec<String>,
+        device: Device,
+        target: Target,
+        refused: bool,
+    },
+    TooNew {
+        version: u8,
+        newest: u8,
+        runtime: Version,
+    },
+    DeviceFull {
+        code: Code,
+        device: Device,
+        modules: u64,
+        bytes: u64,
+        loaders: Vec<(String, u64)>,
+    },
+    File {
+        code: Code,
+        error: io::Error,
+    },
+    Opaque {
+        code: Code,
+        why: Opaque,
+    },
+    Other {
+        code: Code,
+        detail: Option<String>,
+    },
+}
+
+impl LoadCause {
+    pub(super) fn id(&self) -> Id {
+        match self {
+            Self::Truncated { .. } => Id::TruncatedImage,
+            Self::Damaged(damage) if damage.is_truncation() => Id::TruncatedImage,
+            Self::Damaged(_) | Self::Misleading { .. } => Id::InvalidImage,
+            Self::WrongArch { .. } => Id::WrongArch,
+            Self::TooNew { .. } => Id::CodeTooNew,
+            Self::DeviceFull { .. } => Id::OutOfModules,
+            Self::File { .. } | Self::Opaque { .. } | Self::Other { .. } => Id::LoadFailed,
+        }
+    }
+}
+
+/// It completes a sentence that starts with the image.
+impl Display for LoadCause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const REBUILD: &str = "if it comes from a cache, delete that entry so that it is built again";
+        match self {
+            Self::Truncated { needs, has } => {
+                write!(f, "is cut off: its headers claim {needs} bytes, but there are {has}; {REBUILD}")
+            }
+            Self::Damaged(damage) => write!(f, "is damaged: {damage}; {REBUILD}"),
+            Self::Misleading { is_compressed: true, runtime } => write!(
+                f,
+                "is a compressed bundle, which HIP {runtime} cannot read; build it without --offload-compress"
+            ),
+            Self::Misleading { runtime, .. } => {
+                write!(f, "is no code object, and would crash HIP {runtime}; pass an ELF file or a bundle")
+            }
+            Self::WrongArch { targets, device, target, .. } if targets.is_empty() => {
+                write!(f, "has no device code, and device {device} is {target}; compile with --offload-arch")
+            }
+            Self::WrongArch { targets, device, target, .. } => write!(
+                f,
+                "has code for {}, but device {device} is {target}; compile it with --offload-arch={}",
+                List(targets),
+                target.processor()
+            ),
+            Self::TooNew { version, newest, runtime } => write!(
+                f,
+                "has code object version {version}, but HIP {runtime} loads up to version {newest}; \
+                 compile it with -mcode-object-version={newest}, or update ROCm"
+            ),
+            Self::DeviceFull { code, device, modules, bytes, loaders } => {
+                write!(
+                    f,
+                    "failed to load with {code}, but its target matches, so device {device} is probably "
+                )?;
+                write!(f, "full: {modules} modules are live ({})", Bytes(*bytes))?;
+                let loaders: Vec<_> =
+                    loaders.iter().map(|(name, count)| format!("{count} from {name}")).collect();
+                if !loaders.is_empty() {
+                    write!(f, ", {}", List(&loaders))?;
+                }
+                f.write_str("; unload what is no longer used")
+            }
+            Self::File { code, error } => write!(f, "failed to load with {code}: {error}"),
+            Self::Opaque { code, why } => write!(f, "failed to load with {code}: {why}"),
+            Self::Other { code, detail: Some(detail) } => write!(f, "failed to load with {code}: {detail}"),
+            Self::Other { code, detail: None } => write!(f, "failed to load with {code}"),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wanted {
+    Kernel,
+    Variable,
+}
+
+/// A name that a module was asked for and does not have.
+pub struct Miss {
+    pub wanted: Wanted,
+    pub name: Name,
+    pub origin: Origin,
+    pub cause: MissCause,
+}
+
+pub enum MissCause {
+    StaleBuffer,
+    Absent {
+        /// `None` if the module's names were never read.
+        near: Option<Near>,
+        /// One holder for each other content that has the name.
+        elsewhere: Vec<Origin>,
+    },
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Near {
+    mangled: Option<Name>,
+    nearest: Vec<Name>,
+}
+
+/// Those of `names` that someone who asked for `wanted` may have meant.
+pub fn near_names<'a>(wanted: &[u8], names: impl Iterator<Item = &'a [u8]>) -> Near {
+    let wanted = String::from_utf8_lossy(wanted);
+    let mut ranked: Vec<_> = names.map(|name| (String::from_utf8_lossy(name), name)).collect();
+    let mangled = ranked.iter().filter(|(text, _)| mangles(&wanted, text)).map(|&(_, name)| name).min();
+    ranked.retain(|&(_, name)| Some(name) != mangled);
+    // Pairs of letters rank in linear time, which counts with thousands of names of 500 letters.
+    let likeness = |text: &str| (strsim::sorensen_dice(&wanted, text) * 1e6) as u32;
+    ranked.sort_by_cached_key(|(text, name)| (std::cmp::Reverse(likeness(text)), *name));
+    let nearest = ranked.iter().take(NEAREST_NAMES).map(|(_, name)| Name(name.to_vec())).collect();
+    Near { mangled: mangled.map(|name| Name(name.to_vec())), nearest }
+}
+
+/// Whether `symbol` looks like the C++ name of `plain`, which may be written as `space::kernel<T>(int)`.
+fn mangles(plain: &str, symbol: &str) -> bool {
+    let qualified = plain.split(['<', '(']).next().unwrap_or_default();
+    let last = qualified.rsplit([':', ' ']).next().unwrap_or_default();
+    symbol.starts_with("_Z") && !last.is_empty() && symbol.contains(&format!("{}{last}", last.len()))
+}
+
+impl Display for Miss {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kind = if self.wanted == Wanted::Kernel { "kernel" } else { "variable" };
+        write!(f, "no {kind} {} in {}", self.name, self.origin)?;
+        let MissCause::Absent { near, elsewhere } = &self.cause else {
+            return f.write_str(
+                "; that address now holds different code, which has it and was never loaded; \
+                 a cache keyed by address probably skipped the load, so key it by content",
+            );
+        };
+        match elsewhere.as_slice() {
+            [] => {}
+            [only] if self.wanted == Wanted::Kernel => {
+                write!(f, "; {only} has it, so ask that module or set HIPSHIM_FALLBACK=on")?;
+            }
+            several => write!(f, "; it is in {}, so ask the one that you mean", List(several))?,
+        }
+        let Some(Near { mangled, nearest }) = near else {
+            return f.write_str("; set HIPSHIM_LOG=info to have the names in large images read");
+        };
+        if let Some(mangled) = mangled {
+            write!(f, "; it has the C++ name {mangled}, so ask for that or declare it extern \"C\"")?;
+        }
+        match nearest.is_empty() {
+            false => write!(f, "; nearest: {}", List(nearest)),
+            true if mangled.is_none() => write!(f, "; it has no {kind}s"),
+            true => Ok(()),
+        }
+    }
+}
+
+struct List<'a, T>(&'a [T]);
+
+impl<T: Display> Display for List<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (index, item) in self.0.iter().take(LISTED_ITEMS).enumerate() {
+            write!(f, "{}{item}", if index == 0 { "" } else { ", " })?;
+        }
+        match self.0.len().saturating_sub(LISTED_ITEMS) {
+            0 => Ok(()),
+            more => write!(f, " and {more} more"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn near(wanted: &str, names: &[&str]) -> Near {
+        near_names(wanted.as_bytes(), names.iter().map(|name| name.as_bytes()))
+    }
+
+    #[test]
+    fn a_typo_ranks_first() {
+        let near = near("gemm_f61", &["softmax", "gemm_f16", "reduce", "gemv", "copy"]);
+        assert_eq!(near.nearest.len(), NEAREST_NAMES);
+        assert_eq!(near.nearest[0], Name(b"gemm_f16".to_vec()));
+    }
+
+    #[test]
+    fn a_mangled_name_is_found_however_it_was_spelt() {
+        let symbol = "_ZN4blas5scaleIfEEvPT_";
+        for wanted in ["scale", "blas::scale", "void blas::scale<float>(float*)"] {
+            assert_eq!(near(wanted, &["other", symbol]).mangled, Some(Name(symbol.into())), "{wanted}");
+        }
+        assert_eq!(near("scal", &[symbol]).mangled, None);
+    }
+}

@@ -1,0 +1,47 @@
+//! Where a module came from.
+
+use std::fmt;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use hipshim_image::Escaped;
+
+use crate::os;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Origin {
+    pub source: Source,
+    /// The return address of the load call. It is given a name only when someone reads it.
+    pub caller: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Source {
+    Memory(usize),
+    File(Arc<Path>),
+}
+
+impl Origin {
+    /// The program or library that made the load call. This reads the memory map, so it is slow.
+    pub fn library(&self) -> Option<PathBuf> {
+        os::file_mapped_at(self.caller)
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.source {
+            Source::Memory(address) => write!(f, "the image at {address:#x}")?,
+            Source::File(path) => text(path).fmt(f)?,
+        }
+        match self.library().as_deref().and_then(Path::file_name) {
+            Some(library) => write!(f, " (from {})", Escaped(library.as_bytes())),
+            None => Ok(()),
+        }
+    }
+}
+
+pub(super) fn text(path: &Path) -> Escaped<'_> {
+    Escaped(path.as_os_str().as_bytes())
+}

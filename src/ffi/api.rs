@@ -1,0 +1,257 @@
+//! hipshim's own calls on modules.
+
+use std::ffi::{c_char, c_int, c_uint, c_void};
+
+use hipshim_image::ContentKey;
+
+use super::entry::{Unused, intercepted, jump_with_caller};
+use super::load::{Request, clear_on_failure};
+use super::{hipError_t, hipModule_t, pointers, process};
+use crate::diag::{self, Origin, Source, Unshared, recent};
+use crate::hip::{Code, returned, status};
+use crate::table::Upload;
+
+/// Load a copy of the code that is shared with no other handle.
+pub const HIPSHIM_LOAD_PRIVATE: c_uint = 1;
+
+/// The identity of an image: its exact length, and the XXH3-128 of those bytes.
+#[repr(C)]
+pub struct hipshim_key {
+    /// Set this to `sizeof` the struct before the call.
+    pub struct_size: usize,
+    pub length: u64,
+    pub hash_low: u64,
+    pub hash_high: u64,
+}
+
+/// Whether further loads of the same bytes share a module, and if not, why. More reasons may be added.
+#[repr(C)]
+pub enum hipshim_sharing {
+    HIPSHIM_SHARING_YES = 0,
+    /// A large image is judged when it is loaded a second time.
+    HIPSHIM_SHARING_NOT_EXAMINED = 1,
+    /// By `HIPSHIM_SHARE`, or by default in this program.
+    HIPSHIM_SHARING_OFF = 2,
+    HIPSHIM_SHARING_PRIVATE = 3,
+    /// It has variables, constructors or undefined symbols.
+    HIPSHIM_SHARING_HAS_STATE = 4,
+    HIPSHIM_SHARING_ATTRIBUTES_CHANGED = 5,
+    HIPSHIM_SHARING_UNKNOWN_FORMAT = 6,
+    HIPSHIM_SHARING_PAST_LIMIT = 7,
+    /// Another thread's load of the same bytes took too long to wait for.
+    HIPSHIM_SHARING_RACED = 8,
+}
+
+/// The module behind a handle.
+#[repr(C)]
+pub struct hipshim_info {
+    /// Set this to `sizeof` the struct before the call.
+    pub struct_size: usize,
+    /// With the hash, the image's key. All three are 0 if the image could not be sized.
+    pub length: u64,
+    pub hash_low: u64,
+    pub hash_high: u64,
+    /// The live handles to it, this one included.
+    pub holders: u64,
+    pub device: c_int,
+    pub sharing: hipshim_sharing,
+    /// False while `HIPSHIM_LAZY` defers its load.
+    pub on_device: bool,
+    /// A handle was unloaded during a stream capture, so the module stays for good.
+    pub pinned: bool,
+}
+
+/// Counts for this process. Bytes are those of images, inflated if they are compressed.
+#[repr(C)]
+pub struct hipshim_stats {
+    /// Set this to `sizeof` the struct before the call.
+    pub struct_size: usize,
+    /// Load calls that succeeded.
+    pub loads: u64,
+    /// Loads that the runtime made.
+    pub real_loads: u64,
+    /// Load calls served by a module that was there already.
+    pub shared_loads: u64,
+    pub failed_loads: u64,
+    /// Unload calls that succeeded.
+    pub unloads: u64,
+    /// Unloads that the runtime made, evictions included.
+    pub real_unloads: u64,
+    pub live_handles: u64,
+    /// Modules on a device now, kept and pinned ones included.
+    pub live_modules: u64,
+    pub live_bytes: u64,
+    /// The sum over all shared loads.
+    pub bytes_saved: u64,
+    /// Modules that only `HIPSHIM_KEEP` holds now.
+    pub kept_modules: u64,
+    pub kept_bytes: u64,
+    pub evictions: u64,
+    pub pinned_modules: u64,
+    /// Modules that `HIPSHIM_LAZY` has not put on a device yet.
+    pub deferred_modules: u64,
+    /// Lookups that `HIPSHIM_FALLBACK` answered.
+    pub fallbacks: u64,
+    /// Different error codes that kernel lookups found unread.
+    pub sticky_errors: u64,
+}
+
+/// The version of the library. Any of the pointers may be NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hipshim_version(
+    major: *mut c_uint,
+    minor: *mut c_uint,
+    patch: *mut c_uint,
+) -> hipError_t {
+    for (out, part) in [major, minor, patch].into_iter().zip(env!("CARGO_PKG_VERSION").split(['.', '-'])) {
+        // SAFETY: each is null or writable.
+        unsafe { pointers::put(out, part.parse().unwrap_or(0)) };
+    }
+    0
+}
+
+/// `hipModuleLoadData` for an image in a buffer of `size` bytes. With a size of 0, the image's headers alone
+/// say where it ends. `flags` is 0 or `HIPSHIM_LOAD_PRIVATE`. Release the handle with `hipModuleUnload`.
+#[unsafe(no_mangle)]
+#[unsafe(naked)]
+pub unsafe extern "C-unwind" fn hipshim_module_load(
+    module: *mut hipModule_t,
+    image: *const c_void,
+    size: usize,
+    flags: c_uint,
+) -> hipError_t {
+    jump_with_caller!(module_load)
+}
+
+unsafe extern "C-unwind" fn module_load(
+    module: *mut hipModule_t,
+    image: *const c_void,
+    size: usize,
+    flags: c_uint,
+    _: Unused,
+    caller: usize,
+) -> hipError_t {
+    // The runtime rejects a null image with the code, and the last error, that unknown flags deserve.
+    let image = if flags & !HIPSHIM_LOAD_PRIVATE == 0 { image } else { std::ptr::null() };
+    let returned = intercepted!(hipModuleLoadData(module, image) from caller, |shim, real| {
+        let origin = Origin { source: Source::Memory(image.addr()), caller };
+        let mut request = Request::new("hipshim_module_load", module, origin);
+        request.private = flags == HIPSHIM_LOAD_PRIVATE;
+        // SAFETY: these are the program's own arguments, which stay valid during its call.
+        unsafe {
+            match pointers::image(image, size).filter(|_| !module.is_null()) {
+                Some(bytes) => request.load(shim, &shim.hip, bytes),
+                None => request.reject(shim, status(real(module, image))),
+            }
+        }
+    });
+    // SAFETY: `module` is the program's place for the handle.
+    unsafe { clear_on_failure(module, returned) }
+}
+
+/// The key under which an image would be loaded, for programs that keep a cache of their own. `size` is as
+/// for `hipshim_module_load`. It needs no runtime. An image that is cut off, or whose end cannot be found,
+/// gives `hipErrorInvalidImage`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hipshim_content_key(
+    image: *const c_void,
+    size: usize,
+    key: *mut hipshim_key,
+) -> hipError_t {
+    // SAFETY: these are the program's own arguments, which stay valid during its call.
+    returned(unsafe {
+        pointers::fill(key, || {
+            let bytes = pointers::image(image, size).ok_or(Code::INVALID_VALUE)?;
+            Ok(hipshim_key::from(Upload::measure(bytes).key().ok_or(Code::INVALID_IMAGE)?))
+        })
+    })
+}
+
+/// Describes a live handle. One that hipshim did not load gives `hipErrorNotFound`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hipshim_module_info(module: hipModule_t, info: *mut hipshim_info) -> hipError_t {
+    let describe = || {
+        let info = process::table().info(module)?;
+        let key = hipshim_key::from(info.key.unwrap_or(ContentKey { hash: 0, len: 0 }));
+        Ok(hipshim_info {
+            struct_size: size_of::<hipshim_info>(),
+            length: key.length,
+            hash_low: key.hash_low,
+            hash_high: key.hash_high,
+            holders: info.holders,
+            device: info.device,
+            sharing: info.sharing.into(),
+            on_device: info.is_on_device,
+            pinned: info.is_pinned,
+        })
+    };
+    // SAFETY: `info` is null or has the size that it states.
+    returned(unsafe { pointers::fill(info, describe) })
+}
+
+/// The counts so far. It needs no runtime.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hipshim_get_stats(stats: *mut hipshim_stats) -> hipError_t {
+    // SAFETY: `stats` is null or has the size that it states.
+    returned(unsafe { pointers::fill(stats, || Ok(process::table().stats().into())) })
+}
+
+/// Explains this thread's last module failure as "id: text", or gives "" if there was none. It is never
+/// NULL, and works at any log level. The text lasts until this thread calls this again, or ends.
+#[unsafe(no_mangle)]
+pub extern "C" fn hipshim_last_message() -> *const c_char {
+    let text = diag::contain(|| recent::last_message(|miss| process::table().explain_miss(miss)));
+    text.ok().flatten().unwrap_or(c"".as_ptr())
+}
+
+impl From<ContentKey> for hipshim_key {
+    fn from(ContentKey { hash, len }: ContentKey) -> Self {
+        Self {
+            struct_size: size_of::<Self>(),
+            length: len,
+            hash_low: hash as u64,
+            hash_high: (hash >> 64) as u64,
+        }
+    }
+}
+
+impl From<Option<Result<(), Unshared>>> for hipshim_sharing {
+    fn from(sharing: Option<Result<(), Unshared>>) -> Self {
+        match sharing {
+            None => Self::HIPSHIM_SHARING_NOT_EXAMINED,
+            Some(Ok(())) => Self::HIPSHIM_SHARING_YES,
+            Some(Err(Unshared::Off)) => Self::HIPSHIM_SHARING_OFF,
+            Some(Err(Unshared::Private)) => Self::HIPSHIM_SHARING_PRIVATE,
+            Some(Err(Unshared::HasState(_))) => Self::HIPSHIM_SHARING_HAS_STATE,
+            Some(Err(Unshared::AttributesChanged)) => Self::HIPSHIM_SHARING_ATTRIBUTES_CHANGED,
+            Some(Err(Unshared::UnknownFormat)) => Self::HIPSHIM_SHARING_UNKNOWN_FORMAT,
+            Some(Err(Unshared::PastLimit)) => Self::HIPSHIM_SHARING_PAST_LIMIT,
+            Some(Err(Unshared::Raced)) => Self::HIPSHIM_SHARING_RACED,
+        }
+    }
+}
+
+impl From<diag::Stats> for hipshim_stats {
+    fn from(stats: diag::Stats) -> Self {
+        Self {
+            struct_size: size_of::<Self>(),
+            loads: stats.loads,
+            real_loads: stats.real_loads,
+            shared_loads: stats.shared_loads,
+            failed_loads: stats.failed_loads,
+            unloads: stats.unloads,
+            real_unloads: stats.real_unloads,
+            live_handles: stats.live_handles,
+            live_modules: stats.live_modules,
+            live_bytes: stats.live_bytes,
+            bytes_saved: stats.bytes_saved,
+            kept_modules: stats.kept_modules,
+            kept_bytes: stats.kept_bytes,
+            evictions: stats.evictions,
+            pinned_modules: stats.pinned_modules,
+            deferred_modules: stats.deferred_modules,
+            fallbacks: stats.fallbacks,
+            sticky_errors: stats.sticky_errors,
+        }
+    }
+}

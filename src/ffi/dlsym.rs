@@ -1,0 +1,93 @@
+//! The `dlsym` hook, for programs that open HIP themselves and look its functions up.
+//!
+//! glibc answers `RTLD_NEXT` and `RTLD_DEFAULT` from the caller's return address. So the export asks `route`
+//! where to go and then jumps there, leaving no frame of its own.
+
+use std::arch::naked_asm;
+use std::ffi::{CStr, c_char, c_void};
+
+use super::{entry, process, resolve};
+use crate::runtime::{self, loader};
+use crate::{config, diag};
+
+#[cfg(target_arch = "x86_64")]
+#[unsafe(no_mangle)]
+#[unsafe(naked)]
+unsafe extern "C-unwind" fn dlsym(handle: *mut c_void, name: *const c_char) -> *mut c_void {
+    naked_asm!(
+        ".cfi_startproc",
+        "endbr64",
+        "sub rsp, 24",
+        ".cfi_adjust_cfa_offset 24",
+        "mov [rsp], rdi",
+        "mov [rsp + 8], rsi",
+        "call {route}",
+        "mov rdi, [rsp]",
+        "mov rsi, [rsp + 8]",
+        "add rsp, 24",
+        ".cfi_adjust_cfa_offset -24",
+        "jmp rax",
+        ".cfi_endproc",
+        route = sym route,
+    )
+}
+
+#[cfg(target_arch = "aarch64")]
+#[unsafe(no_mangle)]
+#[unsafe(naked)]
+unsafe extern "C-unwind" fn dlsym(handle: *mut c_void, name: *const c_char) -> *mut c_void {
+    naked_asm!(
+        ".cfi_startproc",
+        "stp x29, x30, [sp, #-32]!",
+        ".cfi_def_cfa_offset 32",
+        ".cfi_offset x29, -32",
+        ".cfi_offset x30, -24",
+        "mov x29, sp",
+        "stp x0, x1, [sp, #16]",
+        "bl {route}",
+        // A branch target accepts an indirect jump through x16.
+        "mov x16, x0",
+        "ldp x0, x1, [sp, #16]",
+        "ldp x29, x30, [sp], #32",
+        ".cfi_def_cfa_offset 0",
+        ".cfi_restore x29",
+        ".cfi_restore x30",
+        "br x16",
+        ".cfi_endproc",
+        route = sym route,
+    )
+}
+
+/// Sanitizers call `dlsym` before they are ready, so this allocates nothing and calls no string function.
+unsafe extern "C" fn route(handle: *mut c_void, name: *const c_char) -> loader::Dlsym {
+    let is_explicit = handle != libc::RTLD_DEFAULT && handle != libc::RTLD_NEXT;
+    // SAFETY: `name` is a C string, and each byte is read only if those before it were not its end.
+    let is_hip = || unsafe {
+        let name = name.cast::<u8>();
+        !name.is_null() && *name == b'h' && *name.add(1) == b'i' && *name.add(2) == b'p'
+    };
+    if is_explicit && is_hip() { look_up_hip } else { loader::next_dlsym() }
+}
+
+unsafe extern "C-unwind" fn look_up_hip(handle: *mut c_void, name: *const c_char) -> *mut c_void {
+    // SAFETY: these are the program's own arguments.
+    let (look_up, text) = unsafe { (|| loader::next_dlsym()(handle, name), CStr::from_ptr(name)) };
+    let found = look_up();
+    if found.is_null()
+        || loader::is_looking_up()
+        || entry::is_inside()
+        || !resolve::is_intercepted(text.to_bytes())
+    {
+        return found;
+    }
+    let substitute = diag::contain(|| {
+        process::table();
+        let settings = config::settings();
+        let binding =
+            (settings.dlsym && !settings.disable).then(|| runtime::bind_to_owner_of(found.addr()))??;
+        Some(resolve::substitute(binding, found.addr()) as *mut c_void)
+    });
+    // Some programs judge by `dlerror`, so the lookup that succeeded must be the last.
+    let found = look_up();
+    substitute.ok().flatten().unwrap_or(found)
+}

@@ -1,0 +1,100 @@
+//! The way in for every export that does more than forward.
+
+use std::cell::Cell;
+use std::ffi::c_int;
+
+use super::process;
+use crate::config;
+use crate::hip::{self, Code, Status};
+use crate::runtime::{self, Binding, Functions, Hip};
+use crate::table::Table;
+
+// It has no destructor, so it works in exit handlers and thread destructors too.
+thread_local!(static INSIDE: Cell<bool> = const { Cell::new(false) });
+
+/// Marks this thread as inside the shim until it is dropped.
+pub struct Shim {
+    pub table: &'static Table,
+    pub hip: Hip,
+    was_inside: bool,
+}
+
+impl Shim {
+    #[inline]
+    fn over(table: &'static Table, binding: &'static Binding) -> Shim {
+        Shim { table, hip: Hip::new(binding), was_inside: INSIDE.replace(true) }
+    }
+
+    /// For hipshim's own API.
+    pub fn enter(caller: Option<usize>) -> Result<Shim, Code> {
+        let table = process::table();
+        Ok(Shim::over(table, runtime::bind(caller)?))
+    }
+
+    pub fn parts(&self) -> (&Table, &Hip) {
+        (self.table, &self.hip)
+    }
+}
+
+impl Drop for Shim {
+    #[inline]
+    fn drop(&mut self) {
+        INSIDE.set(self.was_inside);
+    }
+}
+
+/// Whether the current call comes from within one of the shim's own calls into the runtime.
+pub fn is_inside() -> bool {
+    INSIDE.get()
+}
+
+/// Runs `handle` with the real function, or calls that untouched where the shim must keep out.
+#[inline]
+pub fn intercept<F: Copy>(
+    caller: Option<usize>,
+    real_of: impl Fn(&Functions) -> Option<F>,
+    forward: impl FnOnce(F) -> c_int,
+    handle: impl FnOnce(&Shim, F) -> Status,
+) -> c_int {
+    let table = process::table();
+    let binding = match runtime::bind(caller) {
+        Ok(binding) => binding,
+        Err(code) => return code.number(),
+    };
+    let shim = Shim::over(table, binding);
+    // A preload behind us may have got our function from `dlsym`, so going through it again would loop.
+    let functions = if shim.was_inside { &binding.own } else { &binding.next };
+    match real_of(functions) {
+        None => Code::NOT_SUPPORTED.number(),
+        Some(real) if shim.was_inside || config::settings().disable => forward(real),
+        Some(real) => hip::returned(handle(&shim, real)),
+    }
+}
+
+/// [`intercept`] for the export `$name`. The closure gets the shim and the real function.
+macro_rules! intercepted {
+    ($name:ident($($argument:expr),*) $(from $caller:expr)?, $handle:expr) => {
+        $crate::ffi::entry::intercept(
+            None$(.or(Some($caller)))?,
+            |functions| functions.$name,
+            // SAFETY: these are the program's own arguments.
+            |real| unsafe { real($($argument),*) },
+            $handle,
+        )
+    };
+}
+pub(super) use intercepted;
+
+/// The body of a naked export that jumps to `$target`, with its own return address as a sixth argument.
+macro_rules! jump_with_caller {
+    ($target:path) => {{
+        #[cfg(target_arch = "x86_64")]
+        std::arch::naked_asm!(".cfi_startproc", "mov r9, [rsp]", "jmp {}", ".cfi_endproc", sym $target);
+        #[cfg(target_arch = "aarch64")]
+        std::arch::naked_asm!(".cfi_startproc", "mov x5, x30", "b {}", ".cfi_endproc", sym $target);
+    }};
+}
+pub(super) use jump_with_caller;
+
+/// An argument register that the export does not use, on the way to the sixth.
+pub type Unused = std::mem::MaybeUninit<usize>;

@@ -1,0 +1,42 @@
+//! Exports that only pass their arguments on: no lock, no table.
+
+use std::ffi::{c_int, c_uint};
+
+use crate::diag::{self, Message, recent};
+use crate::hip::{self, Code, Function, Handle, Stream};
+use crate::runtime::functions::{Opaque, with_function_list};
+use crate::runtime::{self, Binding};
+
+macro_rules! export_forwarded {
+    (intercepted $intercepted:tt forwarded { $($name:ident($($argument:ident: $type:ty),*);)* } used $used:tt) => {$(
+        #[unsafe(no_mangle)]
+        unsafe extern "C-unwind" fn $name($($argument: $type),*) -> c_int {
+            let real = match runtime::bound().map_or_else(first_call, Ok) {
+                Ok(binding) => binding.next.$name,
+                Err(code) => return code.number(),
+            };
+            // SAFETY: these are the program's own arguments.
+            let returned = real.map_or(Code::NOT_SUPPORTED.number(), |real| unsafe { real($($argument),*) });
+            if let Err(code) = hip::status(returned) {
+                note_failure(stringify!($name), code);
+            }
+            returned
+        }
+    )*};
+}
+with_function_list!(export_forwarded);
+
+#[cold]
+fn first_call() -> Result<&'static Binding, Code> {
+    super::process::table();
+    runtime::bind(None)
+}
+
+#[cold]
+#[inline(never)]
+fn note_failure(call: &'static str, code: Code) {
+    if !super::entry::is_inside() && !crate::config::settings().disable {
+        recent::blame(call, code, None);
+        diag::fail(Message::CallFailed { call, code });
+    }
+}

@@ -1,0 +1,168 @@
+//! `hipModuleLoad*` and `hipModuleUnload`.
+
+use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::io;
+
+use super::entry::{Shim, Unused, intercepted, jump_with_caller};
+use super::pointers;
+use crate::diag::{self, Message, Origin, Source, recent};
+use crate::hip::{Code, Handle, Status, status};
+use crate::os::Bytes;
+use crate::runtime::functions::Opaque;
+use crate::runtime::{Entry, Hip};
+use crate::table::{LoadCall, Upload};
+
+#[unsafe(no_mangle)]
+#[unsafe(naked)]
+pub unsafe extern "C-unwind" fn hipModuleLoad(module: *mut Handle, path: *const c_char) -> c_int {
+    jump_with_caller!(load_file)
+}
+
+#[unsafe(no_mangle)]
+#[unsafe(naked)]
+pub unsafe extern "C-unwind" fn hipModuleLoadData(module: *mut Handle, image: *const c_void) -> c_int {
+    jump_with_caller!(load_data)
+}
+
+#[unsafe(no_mangle)]
+#[unsafe(naked)]
+pub unsafe extern "C-unwind" fn hipModuleLoadDataEx(
+    module: *mut Handle,
+    image: *const c_void,
+    count: c_uint,
+    options: Opaque,
+    values: Opaque,
+) -> c_int {
+    jump_with_caller!(load_data_ex)
+}
+
+#[unsafe(no_mangle)]
+#[unsafe(naked)]
+pub unsafe extern "C-unwind" fn hipModuleLoadFatBinary(module: *mut Handle, image: *const c_void) -> c_int {
+    jump_with_caller!(load_fat_binary)
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C-unwind" fn hipModuleUnload(module: Handle) -> c_int {
+    intercepted!(hipModuleUnload(module), |shim, _| {
+        shim.table.unload(&shim.hip, module).inspect_err(|&code| recent::blame("hipModuleUnload", code, None))
+    })
+}
+
+unsafe extern "C-unwind" fn load_file(
+    module: *mut Handle,
+    path: *const c_char,
+    _: Unused,
+    _: Unused,
+    _: Unused,
+    caller: usize,
+) -> c_int {
+    let returned = intercepted!(hipModuleLoad(module, path) from caller, |shim, real| {
+        // SAFETY: these are the program's own arguments, or a C string in place of its path.
+        let (file, forward) = unsafe { (pointers::path(path), |path| status(real(module, path))) };
+        let source = file.map_or(Source::Memory(0), |file| Source::File(file.into()));
+        let request = Request::new("hipModuleLoad", module, Origin { source, caller });
+        match file.filter(|_| !module.is_null()).map(Bytes::of_file) {
+            None => request.reject(shim, forward(path)),
+            Some(Err(error)) => {
+                // HIP 5.2 crashes on a folder. Later ones take it for an empty file.
+                let is_folder = error.kind() == io::ErrorKind::IsADirectory;
+                request.reject_file(shim, forward(if is_folder { c"/dev/null".as_ptr() } else { path }), error)
+            }
+            // SAFETY: `module` is the program's place for the handle.
+            Some(Ok(bytes)) => unsafe { request.load(shim, &shim.hip, bytes) },
+        }
+    });
+    // SAFETY: as above.
+    unsafe { clear_on_failure(module, returned) }
+}
+
+/// Defines the function behind a load export that takes an image.
+macro_rules! image_load {
+    ($function:ident, $name:ident($($argument:ident: $type:ty),*) $(skip $unused:ident)*, $entry:expr) => {
+        unsafe extern "C-unwind" fn $function(
+            module: *mut Handle, image: *const c_void, $($argument: $type,)* $(_: $unused,)* caller: usize,
+        ) -> c_int {
+            let returned = intercepted!($name(module, image $(, $argument)*) from caller, |shim, real| {
+                let origin = Origin { source: Source::Memory(image.addr()), caller };
+                let request = Request::new(stringify!($name), module, origin);
+                // SAFETY: these are the program's own arguments, which stay valid during its call.
+                unsafe {
+                    match pointers::image(image, 0).filter(|_| !module.is_null()) {
+                        Some(bytes) => request.load(shim, &shim.hip.loading_through($entry), bytes),
+                        None => request.reject(shim, status(real(module, image $(, $argument)*))),
+                    }
+                }
+            });
+            // SAFETY: `module` is the program's place for the handle.
+            unsafe { clear_on_failure(module, returned) }
+        }
+    };
+}
+
+image_load!(load_data, hipModuleLoadData() skip Unused skip Unused skip Unused, Entry::Data);
+image_load!(load_fat_binary, hipModuleLoadFatBinary() skip Unused skip Unused skip Unused, Entry::FatBinary);
+image_load!(
+    load_data_ex,
+    hipModuleLoadDataEx(count: c_uint, options: Opaque, values: Opaque),
+    Entry::DataEx { count, options, values }
+);
+
+/// Some programs unload the variable of a load that failed, and it may still hold a live handle.
+///
+/// # Safety
+/// `module` is null or writable.
+pub(super) unsafe fn clear_on_failure(module: *mut Handle, returned: c_int) -> c_int {
+    if returned != 0 && !super::entry::is_inside() && !crate::config::settings().disable {
+        // SAFETY: by this function's contract.
+        unsafe { pointers::put(module, Handle::NULL) };
+    }
+    returned
+}
+
+/// A load call, whichever export it came through.
+pub(super) struct Request {
+    call: &'static str,
+    module: *mut Handle,
+    origin: Origin,
+    started: Option<std::time::Instant>,
+    pub private: bool,
+}
+
+impl Request {
+    pub fn new(call: &'static str, module: *mut Handle, origin: Origin) -> Self {
+        Self { call, module, origin, started: diag::clock(), private: false }
+    }
+
+    /// # Safety
+    /// The place for the handle is writable.
+    pub unsafe fn load(self, shim: &Shim, hip: &Hip, bytes: Bytes) -> Status {
+        let upload = Upload::measure(bytes);
+        let call =
+            LoadCall { upload: &upload, origin: &self.origin, private: self.private, started: self.started };
+        let handle = shim.table.load(hip, call).inspect_err(|&code| self.blame(code))?;
+        // SAFETY: by this function's contract.
+        unsafe { pointers::put(self.module, handle) };
+        Ok(())
+    }
+
+    /// Notes what the runtime made of a call with a bad argument.
+    pub fn reject(self, shim: &Shim, outcome: Status) -> Status {
+        outcome.inspect_err(|&code| {
+            self.blame(code);
+            shim.table.count_failed_load(&self.origin, code, self.started);
+            diag::fail(Message::CallFailed { call: self.call, code });
+        })
+    }
+
+    fn reject_file(self, shim: &Shim, outcome: Status, error: io::Error) -> Status {
+        outcome.inspect_err(|&code| {
+            self.blame(code);
+            shim.table.note_unreadable_file(&self.origin, code, error);
+        })
+    }
+
+    fn blame(&self, code: Code) {
+        recent::blame(self.call, code, Some(self.origin.source.clone()));
+    }
+}

@@ -1,0 +1,112 @@
+//! `hipModuleGet*` and `hipModuleEnumerateFunctions`.
+
+use std::ffi::{CStr, c_char, c_int, c_uint};
+
+use super::entry::{Shim, intercepted};
+use super::pointers;
+use crate::diag::recent;
+use crate::hip::{Function, Handle, Status, status};
+use crate::runtime::functions::Opaque;
+use crate::table::Query;
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C-unwind" fn hipModuleGetFunction(
+    function: *mut Function,
+    module: Handle,
+    name: *const c_char,
+) -> c_int {
+    const CALL: &str = "hipModuleGetFunction";
+    intercepted!(hipModuleGetFunction(function, module, name), |shim, real| {
+        // SAFETY: the name is null or a C string.
+        let kernel = unsafe { pointers::text(name) };
+        shim.table.peek(&shim.hip, kernel.map_or(&[], CStr::to_bytes))?;
+        let Some(kernel) = kernel.filter(|_| !function.is_null()) else {
+            // SAFETY: the program's own arguments, with a handle that the runtime may see.
+            return query(shim, (CALL, module), Query::Nothing, |module| unsafe {
+                real(function, module, name)
+            });
+        };
+        let found = shim
+            .table
+            .function(&shim.hip, module, kernel)
+            .inspect_err(|&code| recent::blame_lookup(CALL, code))?;
+        // SAFETY: `function` is the program's place for the result.
+        unsafe { pointers::put(function, found) };
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C-unwind" fn hipModuleGetGlobal(
+    address: Opaque,
+    size: Opaque,
+    module: Handle,
+    name: *const c_char,
+) -> c_int {
+    intercepted!(hipModuleGetGlobal(address, size, module, name), |shim, real| {
+        // SAFETY: the program's own arguments, with a handle that the runtime may see.
+        unsafe {
+            query(shim, ("hipModuleGetGlobal", module), variable(name), |m| real(address, size, m, name))
+        }
+    })
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C-unwind" fn hipModuleGetTexRef(
+    texture: Opaque,
+    module: Handle,
+    name: *const c_char,
+) -> c_int {
+    intercepted!(hipModuleGetTexRef(texture, module, name), |shim, real| {
+        // SAFETY: the program's own arguments, with a handle that the runtime may see.
+        unsafe { query(shim, ("hipModuleGetTexRef", module), variable(name), |m| real(texture, m, name)) }
+    })
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C-unwind" fn hipModuleGetFunctionCount(count: *mut c_uint, module: Handle) -> c_int {
+    intercepted!(hipModuleGetFunctionCount(count, module), |shim, real| {
+        // SAFETY: the program's own arguments, with a handle that the runtime may see.
+        query(shim, ("hipModuleGetFunctionCount", module), Query::AllKernels, |m| unsafe { real(count, m) })
+    })
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C-unwind" fn hipModuleEnumerateFunctions(
+    functions: *mut Function,
+    room: c_uint,
+    module: Handle,
+) -> c_int {
+    const CALL: &str = "hipModuleEnumerateFunctions";
+    intercepted!(hipModuleEnumerateFunctions(functions, room, module), |shim, real| {
+        // The runtime does not say how many it wrote, and the rest of the array may be uninitialised.
+        let mut count = 0;
+        if let Some(count_of) =
+            shim.hip.functions().hipModuleGetFunctionCount.filter(|_| !functions.is_null())
+        {
+            let count = &raw mut count;
+            // SAFETY: `count` is writable, and the runtime may see the handle.
+            query(shim, (CALL, module), Query::AllKernels, |module| unsafe { count_of(count, module) })?;
+        }
+        // SAFETY: the program's own arguments, with a handle that the runtime may see.
+        query(shim, (CALL, module), Query::AllKernels, |module| unsafe { real(functions, room, module) })?;
+        if count > 0 {
+            // SAFETY: the runtime has just written this many.
+            let written = unsafe { std::slice::from_raw_parts(functions, count.min(room) as usize) };
+            shim.table.note_functions(module, written);
+        }
+        Ok(())
+    })
+}
+
+/// # Safety
+/// `name` is null or a C string that lasts for `'a`.
+unsafe fn variable<'a>(name: *const c_char) -> Query<'a> {
+    // SAFETY: by this function's contract.
+    unsafe { pointers::text(name) }.map_or(Query::Nothing, |name| Query::Variable(name.to_bytes()))
+}
+
+fn query(shim: &Shim, asked: (&'static str, Handle), query: Query, real: impl Fn(Handle) -> c_int) -> Status {
+    let outcome = shim.table.query(&shim.hip, asked, query, |module| status(real(module)));
+    outcome.inspect_err(|&code| recent::blame_lookup(asked.0, code))
+}

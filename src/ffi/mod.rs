@@ -1,0 +1,36 @@
+//! The exports: they check arguments, call in, and return.
+//!
+//! `api`, `rotation` and `scratch` are hipshim's own, and make up `hipshim.h`. The rest have HIP's names.
+//! All are `C-unwind`, so that a C++ exception from the runtime reaches the program.
+
+#![allow(non_snake_case, non_camel_case_types, reason = "these are C's names")]
+
+mod api;
+/// cbindgen:ignore
+mod attributes;
+/// cbindgen:ignore
+mod capture;
+/// cbindgen:ignore
+mod dlsym;
+/// cbindgen:ignore
+mod entry;
+/// cbindgen:ignore
+mod forward;
+/// cbindgen:ignore
+mod load;
+/// cbindgen:ignore
+mod lookup;
+/// cbindgen:ignore
+mod pointers;
+/// cbindgen:ignore
+mod process;
+/// cbindgen:ignore
+mod registry;
+/// cbindgen:ignore
+mod resolve;
+mod rotation;
+
+// HIP's own types, under the names that the header gives them.
+use std::ffi::c_int as hipError_t;
+
+use crate::hip::{Function as hipFunction_t, Handle as hipModule_t};

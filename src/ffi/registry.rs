@@ -1,0 +1,41 @@
+//! Objects that the program holds by an opaque pointer.
+//!
+//! The pointer is a number that never recurs, so a stale or made-up one is an error and not a crash.
+
+use std::collections::BTreeMap;
+use std::ptr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use crate::hip::Code;
+use crate::os::Mutex;
+
+pub struct Registry<T> {
+    live: Mutex<BTreeMap<usize, Arc<T>>>,
+}
+
+impl<T> Registry<T> {
+    pub const fn new() -> Self {
+        Self { live: Mutex::new(BTreeMap::new()) }
+    }
+
+    pub fn insert<Opaque>(&self, object: T) -> *mut Opaque {
+        // Shared by all registries, so that an object of one kind is never taken for another.
+        static NEXT: AtomicUsize = AtomicUsize::new(0x68f6_0000_0000_0000);
+        let number = NEXT.fetch_add(16, Ordering::Relaxed);
+        self.live.lock().insert(number, Arc::new(object));
+        ptr::without_provenance_mut(number)
+    }
+
+    pub fn get<Opaque>(&self, pointer: *mut Opaque) -> Result<Arc<T>, Code> {
+        self.live.lock().get(&pointer.addr()).cloned().ok_or_else(|| unknown(pointer))
+    }
+
+    pub fn remove<Opaque>(&self, pointer: *mut Opaque) -> Result<Arc<T>, Code> {
+        self.live.lock().remove(&pointer.addr()).ok_or_else(|| unknown(pointer))
+    }
+}
+
+fn unknown<Opaque>(pointer: *mut Opaque) -> Code {
+    if pointer.is_null() { Code::INVALID_VALUE } else { Code::INVALID_HANDLE }
+}

@@ -1,0 +1,56 @@
+//! `hipGetProcAddress` and its siblings, which would otherwise hand out the runtime's own functions.
+
+use std::ffi::{c_char, c_int};
+
+use super::attributes::*;
+use super::capture::*;
+use super::entry::intercepted;
+use super::load::*;
+use super::lookup::*;
+use crate::hip::status;
+use crate::runtime::functions::{Opaque, with_function_list};
+use crate::runtime::{self, Binding};
+
+macro_rules! define_substitution {
+    (intercepted { $($name:ident $arguments:tt;)* } forwarded $forwarded:tt used $used:tt) => {
+        pub(super) fn is_intercepted(name: &[u8]) -> bool {
+            [$(stringify!($name)),*].iter().any(|ours| ours.as_bytes() == name)
+        }
+
+        /// Our export for the runtime's function at `address`. Another runtime's functions are left alone.
+        pub(super) fn substitute(binding: &Binding, address: usize) -> usize {
+            $(if binding.own.$name.is_some_and(|own| own as usize == address) {
+                return $name as *const () as usize;
+            })*
+            address
+        }
+    };
+}
+with_function_list!(define_substitution);
+
+macro_rules! resolvers {
+    ($($resolver:ident($($argument:ident: $type:ty),*);)*) => {$(
+        #[unsafe(no_mangle)]
+        pub unsafe extern "C-unwind" fn $resolver(name: *const c_char, found: *mut usize, $($argument: $type),*) -> c_int {
+            intercepted!($resolver(name, found, $($argument),*), |_, real| {
+                // A null name crashes HIP 6.2 to 6.4, and an empty one gets the error that it deserves.
+                let name = if name.is_null() { c"".as_ptr() } else { name };
+                // SAFETY: these are the program's own arguments, and on success the runtime has filled `found`.
+                unsafe {
+                    status(real(name, found, $($argument),*))?;
+                    if let (Some(binding), Some(found)) = (runtime::bound(), found.as_mut()) {
+                        *found = substitute(binding, *found);
+                    }
+                }
+                Ok(())
+            })
+        }
+    )*};
+}
+
+resolvers! {
+    hipGetProcAddress(version: c_int, flags: u64, outcome: Opaque);
+    hipGetProcAddress_spt(version: c_int, flags: u64, outcome: Opaque);
+    hipGetDriverEntryPoint(flags: u64, outcome: Opaque);
+    hipGetDriverEntryPoint_spt(flags: u64, outcome: Opaque);
+}

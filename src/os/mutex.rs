@@ -1,0 +1,71 @@
+//! A mutex over `pthread_mutex_t`.
+//!
+//! Unlike the standard library's, it can be held across `fork`, and ThreadSanitizer sees it. That matters
+//! because TSan watches this library's `malloc` and `memcpy` calls in any instrumented program.
+
+use std::cell::UnsafeCell;
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+
+pub struct Mutex<T> {
+    raw: UnsafeCell<libc::pthread_mutex_t>,
+    value: UnsafeCell<T>,
+}
+
+// SAFETY: the value is only reached while the lock is held.
+unsafe impl<T: Send> Sync for Mutex<T> {}
+// SAFETY: glibc's default mutex holds no pointer to itself, so it may move while no guard borrows it.
+unsafe impl<T: Send> Send for Mutex<T> {}
+
+impl<T> Mutex<T> {
+    pub const fn new(value: T) -> Self {
+        // Every section is short, so a moment's spinning is cheaper than going to sleep.
+        let raw = libc::PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
+        Self { raw: UnsafeCell::new(raw), value: UnsafeCell::new(value) }
+    }
+
+    pub fn lock(&self) -> Guard<'_, T> {
+        // SAFETY: the mutex is initialised.
+        unsafe { libc::pthread_mutex_lock(self.raw.get()) };
+        Guard { mutex: self, stays_on_its_thread: PhantomData }
+    }
+
+    /// Takes the lock until [`Self::resume_after_fork`], so that a child finds the value whole.
+    pub fn hold_for_fork(&self) {
+        std::mem::forget(self.lock());
+    }
+
+    /// # Safety
+    /// This thread called [`Self::hold_for_fork`], in this process or its parent, and has not resumed since.
+    pub unsafe fn resume_after_fork(&self) -> Guard<'_, T> {
+        Guard { mutex: self, stays_on_its_thread: PhantomData }
+    }
+}
+
+pub struct Guard<'a, T> {
+    mutex: &'a Mutex<T>,
+    stays_on_its_thread: PhantomData<*const ()>,
+}
+
+impl<T> Deref for Guard<'_, T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        // SAFETY: this guard holds the lock.
+        unsafe { &*self.mutex.value.get() }
+    }
+}
+
+impl<T> DerefMut for Guard<'_, T> {
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: this guard holds the lock.
+        unsafe { &mut *self.mutex.value.get() }
+    }
+}
+
+impl<T> Drop for Guard<'_, T> {
+    fn drop(&mut self) {
+        // SAFETY: this thread holds the lock.
+        unsafe { libc::pthread_mutex_unlock(self.mutex.raw.get()) };
+    }
+}

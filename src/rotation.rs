@@ -1,0 +1,213 @@
+//! Private copies of the same code in several slots, so that each timed launch starts with a cold
+//! instruction cache.
+
+#![forbid(unsafe_code)]
+
+use std::ffi::CStr;
+use std::sync::Arc;
+
+use crate::diag::Origin;
+use crate::hip::{Code, Function, Handle, Status};
+use crate::os::Mutex;
+use crate::runtime::Runtime;
+use crate::table::{Content, Table, Upload};
+
+pub const MOST_SLOTS: usize = 65_536;
+/// The largest instruction cache of a CDNA or RDNA compute unit.
+const INSTRUCTION_CACHE_BYTES: u64 = 64 << 10;
+/// Kernels start on such a boundary, so none takes less.
+const KERNEL_ALIGNMENT: u64 = 256;
+const MOST_AUTOMATIC_BYTES: u64 = 256 << 20;
+
+pub struct Rotation {
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// 0 until the first image decides.
+    slots: usize,
+    images: Vec<Copies>,
+    fallbacks: u64,
+    is_destroyed: bool,
+}
+
+struct Copies {
+    content: Arc<Content>,
+    /// One for each slot, or for slot 0 alone.
+    handles: Vec<Handle>,
+}
+
+pub struct Stats {
+    pub slots: u64,
+    pub images: u64,
+    pub copies: u64,
+    pub fallbacks: u64,
+}
+
+/// What came of offering new copies to the rotation.
+enum Commit {
+    Done,
+    /// Another thread added the same content, or destroyed the rotation.
+    Needless(Status),
+    /// Another thread's first add chose a different number of slots.
+    Again,
+}
+
+impl Rotation {
+    pub fn new(slots: usize) -> Self {
+        Self { state: Mutex::new(State { slots, ..State::default() }) }
+    }
+
+    pub fn add(
+        &self,
+        (table, runtime): (&Table, &impl Runtime),
+        upload: &Upload,
+        origin: &Origin,
+        base_only: bool,
+    ) -> Status {
+        let content = table.prepare(runtime, upload, origin)?;
+        loop {
+            let slots = {
+                let state = self.state.lock();
+                if let Some(outcome) = state.turns_away(&content) {
+                    return outcome;
+                }
+                if state.slots == 0 {
+                    automatic_slots(content.smallest_kernel(), content.size)
+                } else {
+                    state.slots
+                }
+            };
+            let mut handles = Vec::new();
+            let count = if base_only { 1 } else { slots };
+            let loaded = (0..count).try_for_each(|_| {
+                handles.push(table.load_copy(runtime, upload, origin, &content)?);
+                Ok(())
+            });
+            let commit = match loaded {
+                Ok(()) => self.state.lock().commit(&content, &mut handles, slots),
+                failure => Commit::Needless(failure),
+            };
+            unload_all(table, runtime, handles)?;
+            match commit {
+                Commit::Done => return Ok(()),
+                Commit::Needless(outcome) => return outcome,
+                Commit::Again => {}
+            }
+        }
+    }
+
+    pub fn function(
+        &self,
+        (table, runtime): (&Table, &impl Runtime),
+        slot: usize,
+        name: &CStr,
+    ) -> Result<Function, Code> {
+        let mut outcome = Err(Code::NOT_FOUND);
+        let candidates = self.state.lock().candidates(slot, name.to_bytes())?;
+        for (handle, is_fallback) in candidates {
+            outcome = table.own_function(runtime, handle, name);
+            if outcome != Err(Code::NOT_FOUND) {
+                self.state.lock().fallbacks += u64::from(is_fallback && outcome.is_ok());
+                break;
+            }
+        }
+        outcome
+    }
+
+    pub fn stats(&self) -> Stats {
+        let state = self.state.lock();
+        Stats {
+            slots: state.slots as u64,
+            images: state.images.len() as u64,
+            copies: state.images.iter().map(|image| image.handles.len() as u64).sum(),
+            fallbacks: state.fallbacks,
+        }
+    }
+
+    pub fn destroy(&self, (table, runtime): (&Table, &impl Runtime)) -> Status {
+        let images =
+            std::mem::replace(&mut *self.state.lock(), State { is_destroyed: true, ..State::default() })
+                .images;
+        unload_all(table, runtime, images.into_iter().flat_map(|image| image.handles))
+    }
+}
+
+impl State {
+    /// The result of an add that has nothing to load.
+    fn turns_away(&self, content: &Content) -> Option<Status> {
+        let is_same = |image: &Copies| content.key.is_some() && image.content.key == content.key;
+        if self.is_destroyed {
+            Some(Err(Code::INVALID_HANDLE))
+        } else if self.images.first().is_some_and(|first| first.content.device != content.device) {
+            Some(Err(Code::INVALID_DEVICE))
+        } else {
+            self.images.iter().any(is_same).then_some(Ok(()))
+        }
+    }
+
+    /// Takes the handles if they are still wanted.
+    fn commit(&mut self, content: &Arc<Content>, handles: &mut Vec<Handle>, slots: usize) -> Commit {
+        if let Some(outcome) = self.turns_away(content) {
+            return Commit::Needless(outcome);
+        }
+        if self.slots != 0 && self.slots != slots {
+            return Commit::Again;
+        }
+        self.slots = slots;
+        self.images.push(Copies { content: Arc::clone(content), handles: std::mem::take(handles) });
+        Commit::Done
+    }
+
+    /// The modules to ask for `name`, and whether each is a fallback to slot 0.
+    ///
+    /// One that is known to have the name is asked alone, since on ROCm 7 a miss would outlast the success.
+    fn candidates(&self, slot: usize, name: &[u8]) -> Result<Vec<(Handle, bool)>, Code> {
+        if slot >= self.slots.max(1) {
+            return Err(Code::INVALID_VALUE);
+        }
+        let in_slot = self.images.iter().filter_map(|image| Some((image, *image.handles.get(slot)?, false)));
+        let base_only = self.images.iter().filter(|image| image.handles.len() <= slot);
+        let all = in_slot.chain(base_only.filter_map(|image| Some((image, *image.handles.first()?, true))));
+        let that_answer = |answer: Option<bool>| {
+            let matching = all.clone().filter(move |(image, ..)| image.content.has_kernel(name) == answer);
+            matching.map(|(_, handle, is_fallback)| (handle, is_fallback))
+        };
+        Ok(match that_answer(Some(true)).next() {
+            Some(sure) => vec![sure],
+            // The last is asked only so that the miss is the runtime's own, and is explained.
+            None => that_answer(None).chain(that_answer(Some(false)).take(1)).collect(),
+        })
+    }
+}
+
+/// Enough copies for the smallest kernel alone to fill the instruction cache twice over.
+fn automatic_slots(smallest_kernel: Option<u64>, image_bytes: u64) -> usize {
+    let footprint =
+        smallest_kernel.unwrap_or(0).clamp(1, INSTRUCTION_CACHE_BYTES).next_multiple_of(KERNEL_ALIGNMENT);
+    let affordable = MOST_AUTOMATIC_BYTES / image_bytes.max(1);
+    (2 * INSTRUCTION_CACHE_BYTES).div_ceil(footprint).min(affordable).max(2) as usize
+}
+
+fn unload_all(table: &Table, runtime: &impl Runtime, handles: impl IntoIterator<Item = Handle>) -> Status {
+    let mut outcome = Ok(());
+    for handle in handles {
+        outcome = outcome.and(table.unload(runtime, handle));
+    }
+    outcome
+}
+
+#[cfg(test)]
+mod tests {
+    use super::automatic_slots;
+
+    #[test]
+    fn automatic_slots_follow_the_documented_rule() {
+        assert_eq!(automatic_slots(Some(40), 4096), 512);
+        assert_eq!(automatic_slots(Some(8 << 10), 20_000), 16);
+        assert_eq!(automatic_slots(Some(1 << 20), 2 << 20), 2);
+        assert_eq!(automatic_slots(Some(40), 32 << 20), 8);
+        assert_eq!(automatic_slots(None, 1 << 30), 2);
+    }
+}

@@ -1,0 +1,142 @@
+//! Safe calls into the bound runtime.
+
+use std::ffi::{CStr, c_int, c_uint};
+
+use hipshim_image::Target;
+
+use super::functions::Opaque;
+use super::{Binding, Functions, Machine, Runtime};
+use crate::hip::{Code, Device, Function, Handle, Status, Stream, Version, status};
+
+/// The runtime, as one exported call sees it.
+#[derive(Clone, Copy)]
+pub struct Hip {
+    pub(super) binding: &'static Binding,
+    entry: Entry,
+}
+
+/// The function that makes a real load. It is the program's own choice, where that takes an image.
+#[derive(Clone, Copy)]
+pub enum Entry {
+    Data,
+    DataEx { count: c_uint, options: Opaque, values: Opaque },
+    FatBinary,
+}
+
+/// Calls a function of the runtime, or answers "not supported".
+macro_rules! call {
+    ($hip:expr, $name:ident($($argument:expr),*)) => {
+        $hip.binding.next.$name.map_or(Err(Code::NOT_SUPPORTED), |real| status(real($($argument),*)))
+    };
+}
+
+impl Hip {
+    pub fn new(binding: &'static Binding) -> Self {
+        Self { binding, entry: Entry::Data }
+    }
+
+    /// # Safety
+    /// The options in `entry` are as `hipModuleLoadDataEx` requires, for as long as the result is used.
+    pub unsafe fn loading_through(self, entry: Entry) -> Self {
+        Self { entry, ..self }
+    }
+
+    pub fn functions(&self) -> &'static Functions {
+        &self.binding.next
+    }
+
+    /// The device of a live stream. It leaves the last error alone.
+    pub fn device_of(&self, stream: Stream) -> Option<Device> {
+        let real = self.binding.next.hipGetStreamDeviceId?;
+        // SAFETY: the runtime checks the handle.
+        Some(unsafe { real(stream) }).filter(|&device| device >= 0)
+    }
+
+    fn version(&self) -> Option<Version> {
+        let mut number: c_int = 0;
+        // SAFETY: `number` is writable.
+        unsafe { call!(self, hipRuntimeGetVersion(&mut number)) }.ok()?;
+        let number = u32::try_from(number).ok()?;
+        Some(Version(number / 10_000_000, number / 100_000 % 100))
+    }
+
+    fn target(&self, device: Device) -> Option<Target> {
+        /// Room for any release's `hipDeviceProp_t`.
+        #[repr(align(8))]
+        struct Properties([u8; 4096]);
+        const ARCH_NAME_AT: usize = 1160;
+        const ARCH_NAME_AT_BEFORE_6_0: usize = 396;
+
+        let functions = &self.binding.next;
+        let (query, name_at) = match functions.hipGetDevicePropertiesR0600 {
+            Some(query) => (query, ARCH_NAME_AT),
+            None => (functions.hipGetDeviceProperties?, ARCH_NAME_AT_BEFORE_6_0),
+        };
+        let mut properties = Box::new(Properties([0; 4096]));
+        // SAFETY: the buffer is aligned, and larger than the struct.
+        status(unsafe { query(properties.0.as_mut_ptr().cast(), device) }).ok()?;
+        Target::parse(CStr::from_bytes_until_nul(properties.0.get(name_at..)?).ok()?.to_str().ok()?)
+    }
+}
+
+impl Runtime for Hip {
+    fn current_device(&self) -> Result<Device, Code> {
+        let mut device = 0;
+        // SAFETY: `device` is writable.
+        unsafe { call!(self, hipGetDevice(&mut device)) }.map(|()| device)
+    }
+
+    fn set_device(&self, device: Device) -> Status {
+        // SAFETY: the runtime checks the ordinal.
+        unsafe { call!(self, hipSetDevice(device)) }
+    }
+
+    fn peek(&self) -> Status {
+        // SAFETY: it takes no arguments.
+        self.binding.next.hipPeekAtLastError.map_or(Ok(()), |peek| status(unsafe { peek() }))
+    }
+
+    fn machine(&self, device: Device) -> &'static Machine {
+        let Some(known) = usize::try_from(device).ok().and_then(|index| self.binding.machines.get(index))
+        else {
+            return const { &Machine::UNKNOWN };
+        };
+        known.get_or_init(|| {
+            let version = self.version().unwrap_or(Machine::UNKNOWN.version);
+            Box::new(Machine { version, target: self.target(device), is_hrx: self.binding.is_hrx })
+        })
+    }
+
+    fn load(&self, image: &[u8]) -> Result<Handle, Code> {
+        self.binding.look_for_rivals();
+        let (mut module, image) = (Handle::NULL, image.as_ptr().cast());
+        // SAFETY: the table passes an image whose bounds it has checked, or the program's own pointer.
+        let loaded = unsafe {
+            match self.entry {
+                Entry::Data => call!(self, hipModuleLoadData(&mut module, image)),
+                Entry::DataEx { count, options, values } => {
+                    call!(self, hipModuleLoadDataEx(&mut module, image, count, options, values))
+                }
+                Entry::FatBinary => call!(self, hipModuleLoadFatBinary(&mut module, image)),
+            }
+        };
+        loaded.map(|()| module)
+    }
+
+    fn unload(&self, module: Handle) -> Status {
+        // SAFETY: the handle is live, the program's own, or `never_a_module`.
+        unsafe { call!(self, hipModuleUnload(module)) }
+    }
+
+    fn function(&self, module: Handle, name: &CStr) -> Result<Function, Code> {
+        let mut function = Function::default();
+        // SAFETY: as in `unload`, and `function` is writable.
+        unsafe { call!(self, hipModuleGetFunction(&mut function, module, name.as_ptr())) }.map(|()| function)
+    }
+
+    fn never_a_module(&self) -> Handle {
+        static NO_MODULE: [u64; 64] = [0; 64];
+        // HRX follows any handle but null.
+        if self.binding.is_hrx { Handle::NULL } else { Handle(NO_MODULE.as_ptr().addr()) }
+    }
+}

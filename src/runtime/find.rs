@@ -1,0 +1,76 @@
+//! Which library is the runtime. One that the process has always wins over one that could be opened.
+
+use std::env;
+use std::error::Error;
+use std::ffi::CStr;
+use std::path::{Path, PathBuf};
+
+use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
+
+use super::loader;
+use crate::config;
+
+/// Every runtime defines this, and tools that wrap a runtime leave it alone.
+const ANCHOR: &CStr = c"__hipRegisterFatBinary";
+const SONAMES: [&str; 4] = ["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", "libamdhip64.so"];
+
+pub struct Found {
+    pub library: Library,
+    pub path: PathBuf,
+    /// Equal for two objects that lead to the same runtime.
+    pub identity: usize,
+}
+
+impl Found {
+    fn check(library: Library, path: &Path) -> Option<Found> {
+        loader::symbol(&library, c"hipModuleLoadData")?;
+        let get_device = loader::symbol(&library, c"hipGetDevice")?;
+        let identity = loader::symbol(&library, ANCHOR).unwrap_or(get_device);
+        Some(Found { path: loader::owner_of(get_device).unwrap_or_else(|| path.into()), library, identity })
+    }
+
+    fn reopen(path: &Path) -> Option<Found> {
+        Found::check(loader::reopen(path)?, path)
+    }
+
+    /// Whether the program's own references to HIP can bind to it.
+    pub fn is_global(&self) -> bool {
+        loader::next_symbol(ANCHOR) == Some(self.identity)
+    }
+}
+
+/// The runtime that the object at `address` is, or links.
+pub fn through(address: usize) -> Option<Found> {
+    Found::reopen(&loader::owner_of(address)?)
+}
+
+/// Every mapped runtime that goes by its usual name.
+pub fn all_mapped() -> impl Iterator<Item = Found> {
+    // Reopening any other object could run its constructors early.
+    let is_hip = |path: &PathBuf| path.file_name().is_some_and(|n| n.to_string_lossy().contains("amdhip64"));
+    loader::loaded_objects().into_iter().filter(is_hip).filter_map(|path| Found::reopen(&path))
+}
+
+/// The runtime that a call from `caller` would have reached without us.
+pub fn mapped(caller: Option<usize>) -> Option<Found> {
+    let global = || all_mapped().find(Found::is_global).or_else(|| through(loader::next_symbol(ANCHOR)?));
+    global().or_else(|| through(caller?)).or_else(|| all_mapped().next())
+}
+
+/// Opens a runtime, or says why not.
+pub fn open() -> Result<Found, String> {
+    if let Some(path) = &config::settings().runtime {
+        return open_at(&path.expand()).map_err(|why| format!("HIPSHIM_RUNTIME cannot be used: {why}"));
+    }
+    let rocm = env::var_os("ROCM_PATH").map_or_else(|| "/opt/rocm".into(), PathBuf::from).join("lib");
+    let paths = SONAMES.iter().map(PathBuf::from).chain(SONAMES.iter().map(|name| rocm.join(name)));
+    let mut opened = paths.filter_map(|path| open_at(&path).ok());
+    opened.next().ok_or_else(|| format!("libamdhip64 is not on the library path or in {}", rocm.display()))
+}
+
+fn open_at(path: &Path) -> Result<Found, String> {
+    // SAFETY: the program made a HIP call, so it expects HIP's constructors to have run.
+    let library = unsafe { Library::open(Some(path), RTLD_LAZY | RTLD_LOCAL) }
+        .map_err(|error| error.source().map_or_else(|| error.to_string(), ToString::to_string))?;
+    Found::check(library, path).ok_or_else(|| format!("{} is not a HIP runtime", path.display()))
+}

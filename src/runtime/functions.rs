@@ -1,0 +1,115 @@
+//! The one list of the runtime's functions.
+
+#![allow(non_snake_case, reason = "these are HIP's names")]
+
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+
+use crate::hip::{Device, Function, Handle, Stream};
+
+/// Any pointer that is only passed along.
+pub type Opaque = *mut c_void;
+
+/// Hands the list to the macro `$then`.
+///
+/// - `intercepted`: exported, and given out in place of the runtime's own when a program looks them up.
+/// - `forwarded`: exported as they are. Nothing is lost when a program finds the runtime's own.
+/// - `used`: only called.
+macro_rules! with_function_list {
+    ($then:ident) => {
+        $then! {
+            intercepted {
+                hipModuleLoad(module: *mut Handle, path: *const c_char);
+                hipModuleLoadData(module: *mut Handle, image: *const c_void);
+                hipModuleLoadDataEx(
+                    module: *mut Handle, image: *const c_void, count: c_uint, options: Opaque, values: Opaque);
+                hipModuleLoadFatBinary(module: *mut Handle, image: *const c_void);
+                hipModuleUnload(module: Handle);
+                hipModuleGetFunction(function: *mut Function, module: Handle, name: *const c_char);
+                hipModuleGetGlobal(address: Opaque, size: Opaque, module: Handle, name: *const c_char);
+                hipModuleGetTexRef(texture: Opaque, module: Handle, name: *const c_char);
+                hipModuleGetFunctionCount(count: *mut c_uint, module: Handle);
+                hipModuleEnumerateFunctions(functions: *mut Function, count: c_uint, module: Handle);
+
+                hipFuncSetAttribute(function: Function, attribute: c_int, value: c_int);
+                hipFuncSetCacheConfig(function: Function, config: c_int);
+                hipFuncSetSharedMemConfig(function: Function, config: c_int);
+                hipKernelSetAttribute(attribute: c_int, value: c_int, kernel: Function, device: Device);
+                hipKernelSetAttributeForDevice(kernel: Function, attribute: c_int, value: c_int, device: Device);
+                hipKernelSetCacheConfig(kernel: Function, config: c_int, device: Device);
+
+                hipStreamBeginCapture(stream: Stream, mode: c_int);
+                hipStreamBeginCapture_spt(stream: Stream, mode: c_int);
+                hipStreamBeginCaptureToGraph(
+                    stream: Stream, graph: Opaque, nodes: Opaque, edges: Opaque, count: usize, mode: c_int);
+                hipStreamEndCapture(stream: Stream, graph: Opaque);
+                hipStreamEndCapture_spt(stream: Stream, graph: Opaque);
+                hipStreamDestroy(stream: Stream);
+                hipDeviceReset();
+
+                hipGetProcAddress(
+                    name: *const c_char, found: *mut usize, version: c_int, flags: u64, status: Opaque);
+                hipGetProcAddress_spt(
+                    name: *const c_char, found: *mut usize, version: c_int, flags: u64, status: Opaque);
+                hipGetDriverEntryPoint(name: *const c_char, found: *mut usize, flags: u64, status: Opaque);
+                hipGetDriverEntryPoint_spt(name: *const c_char, found: *mut usize, flags: u64, status: Opaque);
+            }
+            forwarded {
+                hipLibraryGetModule(module: *mut Handle, library: Opaque);
+                hipModuleLaunchKernel(
+                    function: Function, grid_x: c_uint, grid_y: c_uint, grid_z: c_uint,
+                    block_x: c_uint, block_y: c_uint, block_z: c_uint,
+                    shared_bytes: c_uint, stream: Stream, arguments: Opaque, extra: Opaque);
+                hipModuleLaunchCooperativeKernel(
+                    function: Function, grid_x: c_uint, grid_y: c_uint, grid_z: c_uint,
+                    block_x: c_uint, block_y: c_uint, block_z: c_uint,
+                    shared_bytes: c_uint, stream: Stream, arguments: Opaque);
+                hipModuleLaunchCooperativeKernelMultiDevice(launches: Opaque, count: c_uint, flags: c_uint);
+                hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(
+                    blocks: Opaque, function: Function, block_size: c_int, shared_bytes: usize);
+                hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
+                    blocks: Opaque, function: Function, block_size: c_int, shared_bytes: usize, flags: c_uint);
+                hipModuleOccupancyMaxPotentialBlockSize(
+                    grid: Opaque, block: Opaque, function: Function, shared_bytes: usize, limit: c_int);
+                hipModuleOccupancyMaxPotentialBlockSizeWithFlags(
+                    grid: Opaque, block: Opaque, function: Function, shared_bytes: usize, limit: c_int,
+                    flags: c_uint);
+            }
+            used {
+                hipGetDevice(device: *mut Device);
+                hipSetDevice(device: Device);
+                hipPeekAtLastError();
+                hipRuntimeGetVersion(version: *mut c_int);
+                hipGetDeviceProperties(properties: Opaque, device: Device);
+                hipGetDevicePropertiesR0600(properties: Opaque, device: Device);
+                hipGetStreamDeviceId(stream: Stream);
+            }
+        }
+    };
+}
+pub(crate) use with_function_list;
+
+macro_rules! declare_functions {
+    ($($group:ident { $($name:ident($($argument:ident: $type:ty),*);)* })*) => {
+        /// Each is `None` where the runtime lacks it. C++ exceptions may pass through any of them.
+        pub struct Functions {
+            $($(pub $name: Option<unsafe extern "C-unwind" fn($($argument: $type),*) -> c_int>,)*)*
+        }
+
+        impl Functions {
+            /// # Safety
+            /// `address_of` gives the address of HIP's function of that name, which stays loaded.
+            pub(super) unsafe fn resolve(address_of: impl Fn(&CStr) -> Option<usize>) -> Self {
+                let address_of = |name: &str| address_of(CStr::from_bytes_with_nul(name.as_bytes()).ok()?);
+                Self {
+                    $($($name: address_of(concat!(stringify!($name), "\0")).map(|address| {
+                        // SAFETY: the list gives this function's signature.
+                        unsafe {
+                            std::mem::transmute::<usize, unsafe extern "C-unwind" fn($($type),*) -> c_int>(address)
+                        }
+                    }),)*)*
+                }
+            }
+        }
+    };
+}
+with_function_list!(declare_functions);

@@ -1,0 +1,37 @@
+//! The real HIP runtime: finding it, its functions, and the safe view of it that the table has.
+
+mod binding;
+mod calls;
+mod find;
+pub mod functions;
+pub mod loader;
+mod machine;
+
+use std::ffi::CStr;
+
+pub use binding::{Binding, bind, bind_to_owner_of, bound, forked};
+pub use calls::{Entry, Hip};
+pub use functions::Functions;
+pub use machine::Machine;
+
+use crate::hip::{Code, Device, Function, Handle, Status};
+
+/// What the table needs of a runtime.
+///
+/// The thread's last error has no setter, so the order of these calls is part of their meaning: the last
+/// one that an export makes decides what the program will read.
+pub trait Runtime {
+    /// Also the way to leave the last error as any successful call would.
+    fn current_device(&self) -> Result<Device, Code>;
+    fn set_device(&self, device: Device) -> Status;
+    /// The last error, which stays pending. Up to HIP 6.4 any other call erases it.
+    fn peek(&self) -> Status;
+    /// It may make calls the first time, so ask before any call whose error must last.
+    fn machine(&self, device: Device) -> &'static Machine;
+    /// Only the start of `image` is passed on: the runtime finds the end by itself.
+    fn load(&self, image: &[u8]) -> Result<Handle, Code>;
+    fn unload(&self, module: Handle) -> Status;
+    fn function(&self, module: Handle, name: &CStr) -> Result<Function, Code>;
+    /// A handle with which any call fails, safely, as it would with an unloaded one.
+    fn never_a_module(&self) -> Handle;
+}

@@ -1,0 +1,165 @@
+//! What is known of one image on one device. Each fact is worked out when it is first needed, without a lock.
+
+use hipshim_image::{Container, ContentKey, Image, SymbolKind, Unreadable};
+use once_cell::race::OnceBox;
+
+use super::symbols::Symbols;
+use crate::diag::{self, Unshared, Wanted};
+use crate::hip::Device;
+use crate::runtime::Machine;
+
+/// Up to this size the table keeps its own copy of an image. Above it, vendor libraries load hundreds of
+/// megabytes once, and a copy would slow that and double the memory.
+pub const COPY_UP_TO: u64 = 2 << 20;
+
+pub struct Content {
+    pub key: Option<ContentKey>,
+    pub device: Device,
+    /// The size of the image, inflated if it is compressed.
+    pub size: u64,
+    pub(super) machine: &'static Machine,
+    /// Whether a load is sure to succeed, and to do nothing but place the code.
+    pub(super) can_defer: bool,
+    /// Padded at the end.
+    pub(super) copy: Option<Vec<u8>>,
+    verdict: OnceBox<Result<(), Unshared>>,
+    symbols: OnceBox<Option<Symbols>>,
+    /// Just the functions that are no kernels, while the other names are not needed.
+    non_kernels: OnceBox<Symbols>,
+}
+
+/// How much to learn of an image while its bytes are at hand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Depth {
+    /// What a lookup needs in order not to abort.
+    NonKernels,
+    /// Also whether it can be shared.
+    Verdict,
+    /// Also its names, and whether it can be deferred.
+    Everything,
+}
+
+impl Content {
+    pub(super) fn new(key: Option<ContentKey>, size: u64, device: Device, machine: &'static Machine) -> Self {
+        let (verdict, symbols, non_kernels) = (OnceBox::new(), OnceBox::new(), OnceBox::new());
+        Self { key, device, size, machine, can_defer: false, copy: None, verdict, symbols, non_kernels }
+    }
+
+    pub(super) fn learn(&mut self, image: &Image, depth: Depth) {
+        if depth >= Depth::Verdict {
+            let _ = self.settle(image.sharing().map_err(Unshared::HasState));
+        }
+        if depth == Depth::Everything {
+            let is_indexed = self.symbols.get_or_init(|| Box::new(self.read_symbols(image))).is_some();
+            self.can_defer = is_indexed && self.is_sure_to_load(image);
+        } else {
+            self.non_kernels.get_or_init(|| Box::new(self.read_non_kernels(image)));
+        }
+    }
+
+    /// Records a verdict, unless there is one.
+    pub(super) fn settle(&self, verdict: Result<(), Unshared>) -> Result<(), Unshared> {
+        *self.verdict.get_or_init(|| Box::new(verdict))
+    }
+
+    fn is_sure_to_load(&self, image: &Image) -> bool {
+        let machine = self.machine;
+        let object = machine.target.as_ref().and_then(|target| image.object_for(target));
+        // A miss in a deferred module is replayed with a bad handle, which HRX answers with another code.
+        !machine.is_hrx
+            && machine.knows(image.container())
+            && object.is_some_and(|object| {
+                object.version().is_some_and(|version| version <= machine.newest_code_object_version())
+                    && object.needs_eager_load().is_none()
+            })
+    }
+
+    /// The table's own copy of exactly the image.
+    pub(super) fn image(&self) -> Option<&[u8]> {
+        self.copy.as_ref()?.get(..usize::try_from(self.key?.len).ok()?)
+    }
+
+    /// The verdict, if it was reached earlier.
+    pub(super) fn known_verdict(&self) -> Option<Result<(), Unshared>> {
+        self.verdict.get().copied()
+    }
+
+    /// Whether this code can be shared. `None` for a large image that was loaded once and not examined.
+    pub(super) fn verdict(&self) -> Option<Result<(), Unshared>> {
+        self.known_verdict().or_else(|| Some(self.verdict_from(self.image()?)))
+    }
+
+    /// The verdict, from bytes that are equal to this content's.
+    pub(super) fn verdict_from(&self, image: &[u8]) -> Result<(), Unshared> {
+        self.known_verdict().unwrap_or_else(|| self.settle(judge(image)))
+    }
+
+    /// The names, if they were read earlier.
+    #[inline]
+    pub(super) fn known_symbols(&self) -> Option<&Symbols> {
+        self.symbols.get()?.as_ref()
+    }
+
+    /// The names. Reading them now may mean inflating the image.
+    pub(super) fn symbols(&self) -> Option<&Symbols> {
+        self.symbols
+            .get_or_init(|| Box::new(self.reread(|image| self.read_symbols(image)).flatten()))
+            .as_ref()
+    }
+
+    /// `None` if the names could not be read.
+    pub fn has_kernel(&self, name: &[u8]) -> Option<bool> {
+        self.known_symbols().map(|symbols| symbols.has(Wanted::Kernel, name))
+    }
+
+    pub fn smallest_kernel(&self) -> Option<u64> {
+        self.known_symbols()?.smallest_kernel
+    }
+
+    /// Whether `name` is known to be a device function that is no kernel. The runtime aborts on those.
+    #[inline]
+    pub(super) fn is_non_kernel(&self, name: &[u8]) -> bool {
+        let symbols = self.known_symbols().unwrap_or_else(|| {
+            self.non_kernels.get_or_init(|| {
+                // Inflating a vendor library for the sake of this would tax every correct program.
+                let is_cheap = self.size <= COPY_UP_TO;
+                let read = is_cheap.then(|| self.reread(|image| self.read_non_kernels(image))).flatten();
+                Box::new(read.unwrap_or_default())
+            })
+        });
+        symbols.kind_of(name) == Some(SymbolKind::Function)
+    }
+
+    fn reread<T>(&self, read: impl FnOnce(&Image) -> T) -> Option<T> {
+        diag::contain(|| Some(read(&Image::open(self.image()?).ok()?))).ok()?
+    }
+
+    fn read_symbols(&self, image: &Image) -> Option<Symbols> {
+        Symbols::read(image, self.machine.target.as_ref(), |kind| kind != SymbolKind::Descriptor)
+    }
+
+    fn read_non_kernels(&self, image: &Image) -> Symbols {
+        Symbols::read(image, self.machine.target.as_ref(), |kind| kind == SymbolKind::Function)
+            .unwrap_or_default()
+    }
+}
+
+pub(super) fn judge(image: &[u8]) -> Result<(), Unshared> {
+    let judge = || Image::open(image).map_err(unreadable)?.sharing().map_err(Unshared::HasState);
+    diag::contain(judge).unwrap_or(Err(Unshared::UnknownFormat))
+}
+
+pub(super) fn unreadable(why: Unreadable) -> Unshared {
+    match why {
+        Unreadable::PastLimit(_) | Unreadable::OutOfMemory => Unshared::PastLimit,
+        Unreadable::Damaged(_) | Unreadable::Unsupported(_) => Unshared::UnknownFormat,
+    }
+}
+
+/// The bytes that an image counts for, in statistics and against `HIPSHIM_KEEP`.
+pub(super) fn size_of_code(container: Container, len: u64) -> u64 {
+    match container {
+        Container::Compressed { inflated, .. } => inflated.max(len),
+        Container::Elf | Container::Bundle => len,
+    }
+}

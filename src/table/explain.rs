@@ -1,0 +1,185 @@
+//! Working out why a load or a lookup failed.
+
+use std::os::unix::ffi::OsStrExt;
+use std::sync::Arc;
+
+use hipshim_image::{CodeObject, Eager, Escaped, Fit, Image, Target};
+
+use super::lookup::View;
+use super::symbols::Symbols;
+use super::upload::{Form, Upload};
+use super::{Content, Map, Table};
+use crate::diag::recent::{self, Unexplained};
+use crate::diag::{self, Id, LoadCause, Message, Miss, MissCause, Name, Origin, Source, Wanted};
+use crate::hip::{Code, Device};
+use crate::os::{self, Bytes};
+
+/// What runtimes answer when the device has no room for sound code.
+const CODES_OF_A_FULL_DEVICE: [Code; 3] =
+    [Code::NO_BINARY_FOR_GPU, Code::SHARED_OBJECT_INIT_FAILED, Code::OUT_OF_MEMORY];
+
+impl Table {
+    /// This cannot wait for a reader, since the bytes are gone when the load call returns.
+    pub(super) fn diagnose_load(&self, upload: &Upload, content: &Content, code: Code) -> LoadCause {
+        let other = |detail: String| LoadCause::Other { code, detail: Some(detail) };
+        let machine = content.machine;
+        if let Form::Opaque(why) = upload.form {
+            return LoadCause::Opaque { code, why };
+        }
+        let image = match Image::open(upload.image()) {
+            Ok(image) => image,
+            Err(why) => return other(why.to_string()),
+        };
+        if !machine.knows(image.container()) {
+            return other(format!("it is a {}, too new for HIP {}", image.container(), machine.version));
+        }
+        let Some(target) = &machine.target else { return LoadCause::Other { code, detail: None } };
+        let Some(object) = image.objects().find(|object| object.fits(target) != Fit::No) else {
+            return wrong_arch(&image, content.device, target, false);
+        };
+        let newest = machine.newest_code_object_version();
+        match (object.version(), object.needs_eager_load()) {
+            (Some(version), _) if version > newest => {
+                LoadCause::TooNew { version, newest, runtime: machine.version }
+            }
+            (None, _) => other("it is not AMDGPU machine code".into()),
+            _ if object.fits(target) != Fit::Yes => wrong_arch(&image, content.device, target, false),
+            (_, None | Some(Eager::InitOrFini | Eager::ManagedVariable)) => {
+                self.diagnose_full(content.device, code)
+            }
+            (_, Some(flaw)) => other(flaw.to_string()),
+        }
+    }
+
+    /// For sound code that fits the device.
+    pub(super) fn diagnose_full(&self, device: Device, code: Code) -> LoadCause {
+        if !CODES_OF_A_FULL_DEVICE.contains(&code) {
+            return LoadCause::Other { code, detail: None };
+        }
+        let (mut modules, mut bytes, mut callers) = (0, 0, Map::<usize, u64>::default());
+        let _ = self.locked(|state| {
+            for module in
+                state.modules().filter(|module| module.real.is_some() && module.content.device == device)
+            {
+                modules += 1;
+                bytes += module.content.size;
+                *callers.entry(module.origin.caller).or_default() += 1;
+            }
+        });
+        LoadCause::DeviceFull { code, device, modules, bytes, loaders: by_library(&callers) }
+    }
+
+    #[inline]
+    pub(super) fn note_miss(&self, wanted: Wanted, name: &[u8], view: View) {
+        let ids: &[Id] = match wanted {
+            Wanted::Kernel => &[Id::KernelNotFound, Id::StaleBuffer],
+            Wanted::Variable => &[Id::VariableNotFound],
+        };
+        if ids.iter().any(|&id| diag::wants(id)) {
+            let _ = diag::contain(|| self.say_miss(wanted, name, &view));
+        }
+        recent::remember_miss(wanted, name, view.origin, view.content);
+    }
+
+    #[cold]
+    fn say_miss(&self, wanted: Wanted, name: &[u8], view: &View) {
+        let id = if wanted == Wanted::Kernel { Id::KernelNotFound } else { Id::VariableNotFound };
+        let cause = if self.is_stale_buffer(wanted, name, &view.origin, &view.content) {
+            MissCause::StaleBuffer
+        } else if diag::wants(id) {
+            self.absence(wanted, name, &view.content)
+        } else {
+            return;
+        };
+        diag::say(&Message::Missed(Miss {
+            wanted,
+            name: Name(name.to_vec()),
+            origin: view.origin.clone(),
+            cause,
+        }));
+    }
+
+    pub fn explain_miss(&self, miss: &Unexplained) -> Option<Message> {
+        let Unexplained { wanted, name, origin, content } = miss.clone();
+        let content = content.downcast_ref::<Content>()?;
+        let cause = if self.is_stale_buffer(wanted, &name.0, &origin, content) {
+            MissCause::StaleBuffer
+        } else {
+            self.absence(wanted, &name.0, content)
+        };
+        Some(Message::Missed(Miss { wanted, name, origin, cause }))
+    }
+
+    fn absence(&self, wanted: Wanted, name: &[u8], asked: &Content) -> MissCause {
+        let near = asked.symbols().map(|symbols| diag::near_names(name, symbols.names(wanted)));
+        let others = self.locked(|state| {
+            let mut others = Map::default();
+            for holder in state.holders() {
+                let Some(module) = state.module(holder.module) else { continue };
+                if module.content.device == asked.device && module.content.key != asked.key {
+                    let first = || (module.id, Arc::clone(&module.content), holder.origin.clone());
+                    others.entry(module.content.key).or_insert_with(first);
+                }
+            }
+            others
+        });
+        let mut others: Vec<_> = others.unwrap_or_default().into_values().collect();
+        others.retain(|(_, content, _)| content.symbols().is_some_and(|symbols| symbols.has(wanted, name)));
+        others.sort_by_key(|&(id, ..)| id);
+        MissCause::Absent { near, elsewhere: others.into_iter().map(|(.., origin)| origin).collect() }
+    }
+
+    /// Whether the memory that a module came from now holds other code, never loaded, that has the kernel.
+    fn is_stale_buffer(&self, wanted: Wanted, name: &[u8], origin: &Origin, asked: &Content) -> bool {
+        let (Wanted::Kernel, Source::Memory(address)) = (wanted, &origin.source) else { return false };
+        let Some(now) = image_now_at(*address) else { return false };
+        let has_kernel = || {
+            let symbols =
+                Symbols::read(&Image::open(now.image()).ok()?, asked.machine.target.as_ref(), |_| true)?;
+            Some(symbols.has(wanted, name))
+        };
+        now.key().is_some_and(|key| {
+            Some(key) != asked.key && self.locked(|state| state.has_seen(key)) == Ok(false)
+        }) && has_kernel() == Some(true)
+    }
+}
+
+pub(super) fn wrong_arch(image: &Image, device: Device, target: &Target, refused: bool) -> LoadCause {
+    let describe = |object: CodeObject| match object.target() {
+        Some(target) => target.to_string(),
+        None => object.id().map_or_else(|| "an unknown processor".into(), |id| Escaped(id).to_string()),
+    };
+    LoadCause::WrongArch {
+        targets: image.objects().map(describe).collect(),
+        device,
+        target: target.clone(),
+        refused,
+    }
+}
+
+/// The program may free this memory at any moment, so only the kernel reads it.
+fn image_now_at(address: usize) -> Option<Upload<'static>> {
+    let mut len = 1;
+    loop {
+        let upload = Upload::measure(Bytes::owning(os::snapshot(address, len)?));
+        match upload.form {
+            Form::Truncated { needs, .. } if needs <= hipshim_image::limits::IMAGE_BYTES => {
+                len = needs as usize
+            }
+            _ => return Some(upload),
+        }
+    }
+}
+
+/// Counts of modules by the library that loaded them, the largest first.
+fn by_library(callers: &Map<usize, u64>) -> Vec<(String, u64)> {
+    let mut libraries = Map::<String, u64>::default();
+    for (&caller, &count) in callers {
+        let path = os::file_mapped_at(caller).unwrap_or_default();
+        let name = path.file_name().map_or(b"unknown code".as_slice(), OsStrExt::as_bytes);
+        *libraries.entry(Escaped(name).to_string()).or_default() += count;
+    }
+    let mut libraries: Vec<_> = libraries.into_iter().collect();
+    libraries.sort_by(|(a_name, a_count), (b_name, b_count)| (b_count, a_name).cmp(&(a_count, b_name)));
+    libraries
+}

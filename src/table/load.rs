@@ -1,0 +1,277 @@
+//! The one load path, for every entry point.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::Table;
+use super::content::{self, Content, Depth};
+use super::module::{Address, Module, ModuleId};
+use super::state::State;
+use super::sync::{Finally, Gate, Patience};
+use super::upload::{Intake, Upload};
+use crate::diag::{self, Arrival, Event, LoadCause, Message, Origin, Unshared};
+use crate::hip::{Code, Handle};
+use crate::runtime::Runtime;
+
+/// Loading these in place of a dangerous image gives the runtime's own code and last error for a bad one.
+static NO_CODE_OBJECT: [u8; 4096] = [b'x'; 4096];
+
+/// One load call.
+struct Load<'a, R> {
+    table: &'a Table,
+    runtime: &'a R,
+    upload: &'a Upload<'a>,
+    origin: &'a Origin,
+    intake: Intake,
+    started: Option<Instant>,
+}
+
+/// What a load finds at its address.
+enum Standing {
+    Module(ModuleId, Arc<Content>),
+    Loading(Arc<Gate>),
+    /// Nothing to join, so this load leads. The reason is given if a module there has closed its doors.
+    Vacant(Arc<Gate>, Option<Unshared>),
+}
+
+/// A new module's place in the table.
+#[derive(Clone, Copy)]
+enum Role {
+    /// Later loads of equal bytes may join it.
+    Leader {
+        displaces: Option<Unshared>,
+    },
+    Alone(Unshared),
+}
+
+impl Table {
+    pub fn load(&self, runtime: &impl Runtime, call: LoadCall) -> Result<Handle, Code> {
+        let LoadCall { upload, origin, private, started } = call;
+        let loaded = self.intake(runtime).and_then(|intake| {
+            let load = Load { table: self, runtime, upload, origin, intake, started };
+            match upload.key() {
+                _ if private => load.add(Role::Alone(Unshared::Private), None),
+                _ if !self.policy.share => load.add(Role::Alone(Unshared::Off), None),
+                Some(key) => load.join_or_lead((intake.device, key)),
+                None => load.add(Role::Leader { displaces: None }, None),
+            }
+        });
+        loaded.inspect_err(|&code| self.count_failed_load(origin, code, started))
+    }
+
+    /// Reads an image's names, so that [`Table::load_copy`] can place it any number of times.
+    pub fn prepare(
+        &self,
+        runtime: &impl Runtime,
+        upload: &Upload,
+        origin: &Origin,
+    ) -> Result<Arc<Content>, Code> {
+        let admitted = self.intake(runtime).and_then(|intake| {
+            let intake = Intake { depth: Depth::Everything, may_defer: false, ..intake };
+            Load { table: self, runtime, upload, origin, intake, started: None }.admit()
+        });
+        admitted.inspect_err(|&code| self.count_failed_load(origin, code, None))
+    }
+
+    /// A private copy, on the device at once.
+    pub fn load_copy(
+        &self,
+        runtime: &impl Runtime,
+        upload: &Upload,
+        origin: &Origin,
+        content: &Arc<Content>,
+    ) -> Result<Handle, Code> {
+        let (device, machine) = (content.device, content.machine);
+        let intake = Intake { device, machine, depth: Depth::Everything, may_defer: false };
+        let load = Load { table: self, runtime, upload, origin, intake, started: diag::clock() };
+        load.add(Role::Alone(Unshared::Private), Some(Arc::clone(content)))
+            .inspect_err(|&code| self.count_failed_load(origin, code, load.started))
+    }
+
+    /// For a load that went to the runtime untouched, because its file could not be read.
+    pub fn note_unreadable_file(&self, origin: &Origin, code: Code, error: io::Error) {
+        self.count_failed_load(origin, code, None);
+        diag::fail(Message::LoadFailed { origin: origin.clone(), cause: LoadCause::File { code, error } });
+    }
+
+    pub fn count_failed_load(&self, origin: &Origin, code: Code, started: Option<Instant>) {
+        let _ = self.locked(|state| state.counts.failed_loads += 1);
+        diag::record(|| Event::LoadFailed { origin, code, started });
+    }
+
+    /// A load that makes no further real call leaves the last error as this one does.
+    fn intake(&self, runtime: &impl Runtime) -> Result<Intake, Code> {
+        let device = runtime.current_device().inspect_err(|&code| {
+            diag::fail(Message::CallFailed { call: "hipGetDevice", code });
+        })?;
+        let policy = &self.policy;
+        let depth = match policy.keep_bytes {
+            _ if policy.lazy || policy.fallback || policy.examine => Depth::Everything,
+            0 => Depth::NonKernels,
+            _ => Depth::Verdict,
+        };
+        Ok(Intake { device, machine: runtime.machine(device), depth, may_defer: policy.lazy })
+    }
+
+    /// The only real load. Kept modules give way if the device is full.
+    pub(super) fn load_for_real(
+        &self,
+        runtime: &impl Runtime,
+        content: &Content,
+        image: &[u8],
+        mut diagnose: impl FnMut(Code) -> LoadCause,
+    ) -> Result<Handle, (Code, LoadCause)> {
+        loop {
+            let code = match runtime.load(image) {
+                Ok(real) => return Ok(real),
+                Err(code) => code,
+            };
+            let cause = diag::contain(|| diagnose(code)).unwrap_or(LoadCause::Other { code, detail: None });
+            if !matches!(cause, LoadCause::DeviceFull { .. }) || !self.make_room(runtime, content) {
+                return Err((code, cause));
+            }
+        }
+    }
+}
+
+pub struct LoadCall<'a> {
+    pub upload: &'a Upload<'a>,
+    pub origin: &'a Origin,
+    /// The caller wants a copy of its own.
+    pub private: bool,
+    pub started: Option<Instant>,
+}
+
+impl<R: Runtime> Load<'_, R> {
+    fn join_or_lead(&self, address: Address) -> Result<Handle, Code> {
+        let image = self.upload.image();
+        let mut patience = Patience::for_bytes(self.upload.size());
+        loop {
+            match self.table.locked(|state| standing(state, address))? {
+                Standing::Module(id, content) => {
+                    if content.image().is_some_and(|copy| copy != image) {
+                        return self.add(Role::Alone(Unshared::Raced), None);
+                    }
+                    if let Err(why) = content.verdict_from(image) {
+                        return self.add(Role::Alone(why), Some(content));
+                    }
+                    if let Some(alias) = self.join(id, &content)? {
+                        return Ok(alias);
+                    }
+                }
+                Standing::Loading(gate) => {
+                    if let Err(why) = content::judge(image) {
+                        return self.add(Role::Alone(why), None);
+                    }
+                    if !gate.wait(&mut patience) {
+                        return self.add(Role::Alone(Unshared::Raced), None);
+                    }
+                }
+                Standing::Vacant(gate, displaces) => {
+                    let _landing = Finally(|| {
+                        let _ = self.table.locked(|state| state.in_flight.loads.remove(&address));
+                        gate.open();
+                    });
+                    return self.add(Role::Leader { displaces }, None);
+                }
+            }
+        }
+    }
+
+    /// `None` if the module went away, or closed its doors, while the bytes were compared.
+    fn join(&self, id: ModuleId, content: &Content) -> Result<Option<Handle>, Code> {
+        let joined = self.table.locked(|state| {
+            state.module(id).filter(|module| module.unshared.is_none())?;
+            let arrival = if state.kept.forget(id) { Arrival::Revived } else { Arrival::Shared };
+            let alias = state.new_alias();
+            state.hold(alias, id, self.origin);
+            state.counts.loads += 1;
+            state.counts.shared_loads += 1;
+            state.counts.bytes_saved += content.size;
+            Some((alias, arrival))
+        })?;
+        Ok(joined.map(|(alias, arrival)| {
+            self.record(id, content, arrival, None);
+            alias
+        }))
+    }
+
+    fn admit(&self) -> Result<Arc<Content>, Code> {
+        self.upload.admit(self.origin, self.intake).map_err(|cause| {
+            diag::fail(Message::LoadFailed { origin: self.origin.clone(), cause });
+            self.runtime.load(&NO_CODE_OBJECT).err().unwrap_or(Code::INVALID_IMAGE)
+        })
+    }
+
+    /// Makes a new module. `known` is the record of equal bytes, if the table has one.
+    fn add(&self, role: Role, known: Option<Arc<Content>>) -> Result<Handle, Code> {
+        let content = known.map_or_else(|| self.admit(), Ok)?;
+        let defers = self.intake.may_defer && content.can_defer && content.copy.is_some();
+        let real_started = diag::clock();
+        let real = if defers { None } else { Some(self.place(&content)?) };
+
+        let mapping = if content.copy.is_some() { None } else { self.upload.mapping() };
+        let (id, handle) = self.table.locked(|state| {
+            let id = state.new_module_id();
+            let mut module = Box::new(Module::new(id, Arc::clone(&content), self.origin.clone(), mapping));
+            module.real = real;
+            module.unshared = if let Role::Alone(why) = role { Some(why) } else { None };
+            state.insert(module, matches!(role, Role::Leader { .. }));
+            let handle = real.unwrap_or_else(|| state.new_alias());
+            state.hold(handle, id, self.origin);
+            state.counts.loads += 1;
+            state.counts.real_loads += u64::from(!defers);
+            (id, handle)
+        })?;
+
+        if !defers {
+            diag::record(|| Event::Placed {
+                module: content.subject(id),
+                started: real_started,
+                was_deferred: false,
+            });
+        }
+        let unshared = match role {
+            Role::Alone(why) => Some(why),
+            Role::Leader { displaces } => displaces.or_else(|| content.known_verdict()?.err()),
+        };
+        self.record(id, &content, if defers { Arrival::Deferred } else { Arrival::Placed }, unshared);
+        Ok(handle)
+    }
+
+    fn place(&self, content: &Content) -> Result<Handle, Code> {
+        let image = content.copy.as_deref().unwrap_or_else(|| self.upload.image());
+        let diagnose = |code| self.table.diagnose_load(self.upload, content, code);
+        self.table.load_for_real(self.runtime, content, image, diagnose).map_err(|(code, cause)| {
+            diag::fail(Message::LoadFailed { origin: self.origin.clone(), cause });
+            code
+        })
+    }
+
+    fn record(&self, id: ModuleId, content: &Content, arrival: Arrival, unshared: Option<Unshared>) {
+        let (origin, started, could_defer) = (self.origin, self.started, content.can_defer);
+        diag::record(|| Event::Loaded {
+            module: content.subject(id),
+            origin,
+            arrival,
+            unshared,
+            could_defer,
+            started,
+        });
+    }
+}
+
+fn standing(state: &mut State, address: Address) -> Standing {
+    let module = state.shareable.get(&address).and_then(|&id| state.module(id));
+    let closed = module.and_then(|module| module.unshared);
+    if let Some(module) = module.filter(|_| closed.is_none()) {
+        return Standing::Module(module.id, Arc::clone(&module.content));
+    }
+    if let Some(gate) = state.in_flight.loads.get(&address) {
+        return Standing::Loading(Arc::clone(gate));
+    }
+    let gate = Arc::new(Gate::default());
+    state.in_flight.loads.insert(address, Arc::clone(&gate));
+    Standing::Vacant(gate, closed)
+}

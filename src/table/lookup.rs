@@ -1,0 +1,251 @@
+//! Lookups: translating the handle, and steering around the runtime's aborts.
+
+use std::ffi::CStr;
+use std::sync::Arc;
+
+use super::module::ModuleId;
+use super::state::{State, Unheld};
+use super::sync::Finally;
+use super::{Content, Table};
+use crate::diag::{self, Event, Message, Name, Origin, Wanted};
+use crate::hip::{Code, Device, Function, Handle, Status};
+use crate::runtime::Runtime;
+
+/// What a call other than a well-formed kernel lookup wants of a module.
+#[derive(Clone, Copy)]
+pub enum Query<'a> {
+    Variable(&'a [u8]),
+    AllKernels,
+    /// The call has a bad argument, which is the runtime's to reject.
+    Nothing,
+}
+
+/// A module as one handle sees it, for use outside the lock.
+pub(super) struct View {
+    pub id: ModuleId,
+    pub real: Option<Handle>,
+    pub content: Arc<Content>,
+    pub origin: Origin,
+}
+
+enum Answer {
+    Known(Function, Device),
+    Ask(View),
+    Unheld(Unheld),
+}
+
+impl Table {
+    /// `hipModuleGetFunction`, after the peek.
+    #[inline]
+    pub fn function(&self, runtime: &impl Runtime, handle: Handle, name: &CStr) -> Result<Function, Code> {
+        self.find_function(runtime, handle, name, self.policy.fallback)
+    }
+
+    /// The same, from this module alone.
+    pub fn own_function(
+        &self,
+        runtime: &impl Runtime,
+        handle: Handle,
+        name: &CStr,
+    ) -> Result<Function, Code> {
+        self.find_function(runtime, handle, name, false)
+    }
+
+    fn find_function(
+        &self,
+        runtime: &impl Runtime,
+        handle: Handle,
+        name: &CStr,
+        may_borrow: bool,
+    ) -> Result<Function, Code> {
+        let bytes = name.to_bytes();
+        let view = match self.locked(|state| answer(state, handle, bytes))? {
+            Answer::Known(function, home) => {
+                let current = runtime.current_device()?;
+                if current != home
+                    && let Ok(Some(view)) = self.locked(|state| view(state, handle))
+                {
+                    view.warn_of_device(bytes, current);
+                }
+                return Ok(function);
+            }
+            Answer::Ask(view) => view,
+            Answer::Unheld(unheld) => {
+                return ask_unheld(runtime, "hipModuleGetFunction", handle, unheld, |m| {
+                    runtime.function(m, name)
+                });
+            }
+        };
+
+        let current = runtime.current_device()?;
+        if current != view.content.device {
+            view.warn_of_device(bytes, current);
+        }
+        if view.content.is_non_kernel(bytes) {
+            diag::fail(Message::NotAKernel { name: Name(bytes.to_vec()), origin: view.origin });
+            return runtime.function(runtime.never_a_module(), name);
+        }
+        // Deciding by the index, since on ROCm 7 a real miss would outlast a successful fallback.
+        let is_absent = view.content.has_kernel(bytes) == Some(false);
+        if is_absent
+            && may_borrow
+            && let Some(supplier) = self.borrow(handle, bytes)?
+        {
+            return self.ask_for_function(runtime, &supplier, name, current);
+        }
+        let found = if is_absent && view.real.is_none() {
+            runtime.function(runtime.never_a_module(), name)
+        } else {
+            self.ask_for_function(runtime, &view, name, current)
+        };
+        if found == Err(Code::NOT_FOUND) {
+            diag::record(|| Event::Missed { module: view.content.subject(view.id), name: bytes });
+            self.note_miss(Wanted::Kernel, bytes, view);
+        }
+        found
+    }
+
+    #[inline]
+    fn ask_for_function(
+        &self,
+        runtime: &impl Runtime,
+        view: &View,
+        name: &CStr,
+        current: Device,
+    ) -> Result<Function, Code> {
+        let function = self.ask(runtime, view, current, |module| runtime.function(module, name))?;
+        self.locked(|state| {
+            if let Some(module) = state.module_mut(view.id) {
+                module.functions.insert(name.to_bytes().into(), function);
+                state.owners.insert(function, view.id);
+            }
+        })?;
+        diag::record(|| Event::Found { module: view.content.subject(view.id), name: name.to_bytes() });
+        Ok(function)
+    }
+
+    /// Runs the runtime's `call` on the module behind `handle`.
+    pub fn query(
+        &self,
+        runtime: &impl Runtime,
+        (call_name, handle): (&'static str, Handle),
+        query: Query,
+        call: impl Fn(Handle) -> Status,
+    ) -> Status {
+        let view = match self.locked(|state| view(state, handle).ok_or_else(|| state.unheld(handle)))? {
+            Ok(view) => view,
+            Err(unheld) => return ask_unheld(runtime, call_name, handle, unheld, call),
+        };
+        let current = runtime.current_device()?;
+        let (name, needs_module) = match query {
+            Query::Nothing => (&[][..], false),
+            Query::AllKernels => (&[][..], true),
+            Query::Variable(name) => {
+                if current != view.content.device {
+                    view.warn_of_device(name, current);
+                }
+                (name, view.may_have_variable(name))
+            }
+        };
+        let outcome = if needs_module {
+            self.ask(runtime, &view, current, call)
+        } else {
+            call(runtime.never_a_module())
+        };
+        match (outcome, query) {
+            (Ok(()), Query::Nothing) => {}
+            (Ok(()), _) => diag::record(|| Event::Found { module: view.content.subject(view.id), name }),
+            (Err(Code::NOT_FOUND), Query::Variable(_)) => self.note_miss(Wanted::Variable, name, view),
+            (Err(code), Query::Nothing) => diag::fail(Message::CallFailed { call: call_name, code }),
+            (Err(_), _) => {}
+        }
+        outcome
+    }
+
+    /// Notes kernels that the program got without a lookup, so that their attributes can be followed.
+    pub fn note_functions(&self, handle: Handle, functions: &[Function]) {
+        let _ = self.locked(|state| {
+            let id = state.holder(handle)?.module;
+            for &function in functions {
+                if state.owners.insert(function, id).is_none() {
+                    state.module_mut(id)?.enumerated.push(function);
+                }
+            }
+            Some(())
+        });
+    }
+
+    /// Runs `call` on the real module with its own device current, since older runtimes abort otherwise.
+    #[inline]
+    fn ask<T>(
+        &self,
+        runtime: &impl Runtime,
+        view: &View,
+        current: Device,
+        call: impl Fn(Handle) -> Result<T, Code>,
+    ) -> Result<T, Code> {
+        let at_home = || call(view.real.map_or_else(|| self.place_deferred(runtime, view), Ok)?);
+        if current == view.content.device {
+            return at_home();
+        }
+        runtime.set_device(view.content.device)?;
+        let restore = Finally(|| {
+            let _ = runtime.set_device(current);
+        });
+        let outcome = at_home();
+        drop(restore);
+        // Switching back erased the error, so make it again.
+        outcome.or_else(|_| call(runtime.never_a_module()))
+    }
+}
+
+impl View {
+    fn may_have_variable(&self, name: &[u8]) -> bool {
+        if name.ends_with(b".kd") && self.content.machine.aborts_on_descriptors() {
+            return false;
+        }
+        // The index has no descriptors, which newer runtimes may find.
+        let is_absent =
+            self.content.known_symbols().is_some_and(|symbols| !symbols.has(Wanted::Variable, name));
+        self.real.is_some() || !is_absent || name.ends_with(b".kd")
+    }
+
+    #[cold]
+    fn warn_of_device(&self, name: &[u8], current: Device) {
+        let (name, origin) = (Name(name.to_vec()), self.origin.clone());
+        diag::say(&Message::WrongDevice { name, origin, current, home: self.content.device });
+    }
+}
+
+#[inline]
+fn answer(state: &State, handle: Handle, name: &[u8]) -> Answer {
+    let held = state.holder(handle).and_then(|holder| Some((holder, state.module(holder.module)?)));
+    let Some((holder, module)) = held else { return Answer::Unheld(state.unheld(handle)) };
+    match module.functions.get(name) {
+        Some(&function) => Answer::Known(function, module.content.device),
+        None => Answer::Ask(module.view(&holder.origin)),
+    }
+}
+
+fn view(state: &State, handle: Handle) -> Option<View> {
+    let holder = state.holder(handle)?;
+    Some(state.module(holder.module)?.view(&holder.origin))
+}
+
+#[cold]
+fn ask_unheld<T>(
+    runtime: &impl Runtime,
+    call_name: &'static str,
+    handle: Handle,
+    unheld: Unheld,
+    call: impl FnOnce(Handle) -> Result<T, Code>,
+) -> Result<T, Code> {
+    let is_retired = unheld == Unheld::Retired;
+    call(if is_retired { runtime.never_a_module() } else { handle }).inspect_err(|&code| {
+        if is_retired || handle == Handle::NULL {
+            diag::fail(Message::BadHandle { call: call_name, handle });
+        } else {
+            diag::fail(Message::CallFailed { call: call_name, code });
+        }
+    })
+}

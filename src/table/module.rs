@@ -1,0 +1,98 @@
+//! One copy of some code, and the handles that hold it.
+
+use std::sync::Arc;
+
+use hipshim_image::ContentKey;
+
+use super::attributes::Setting;
+use super::lookup::View;
+use super::{Content, Map};
+use crate::diag::{Origin, Subject, Unshared};
+use crate::hip::{Device, Function, Handle};
+use crate::os::Mapping;
+
+/// Never reused, unlike the runtime's handles.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ModuleId(pub u64);
+
+/// Loads with the same address may share a module.
+pub type Address = (Device, ContentKey);
+
+pub struct Module {
+    pub id: ModuleId,
+    pub content: Arc<Content>,
+    /// Of its first load.
+    pub origin: Origin,
+    /// The runtime's handle. `None` while the load is deferred.
+    pub real: Option<Handle>,
+    /// Copies made by threads that gave up waiting for the deferred load. They go when the module goes.
+    pub spares: Vec<Handle>,
+    /// Tools read the image that the runtime was given, for as long as it is loaded.
+    pub _mapping: Option<Arc<Mapping>>,
+    pub holders: u64,
+    /// Handles of other modules that were given one of this module's kernels as a fallback.
+    pub borrowers: u64,
+    /// A captured graph may hold its kernels, so it is never unloaded.
+    pub is_pinned: bool,
+    /// Why it takes no new holders, whatever its code is like.
+    pub unshared: Option<Unshared>,
+    /// Every kernel looked up so far. The runtime's answer never changes.
+    pub functions: Map<Box<[u8]>, Function>,
+    /// Kernels that the program got by enumeration, without their names.
+    pub enumerated: Vec<Function>,
+    pub settings: Vec<Setting>,
+}
+
+impl Module {
+    pub fn new(id: ModuleId, content: Arc<Content>, origin: Origin, mapping: Option<Arc<Mapping>>) -> Self {
+        Self {
+            id,
+            content,
+            origin,
+            real: None,
+            spares: Vec::new(),
+            _mapping: mapping,
+            holders: 0,
+            borrowers: 0,
+            is_pinned: false,
+            unshared: None,
+            functions: Map::default(),
+            enumerated: Vec::new(),
+            settings: Vec::new(),
+        }
+    }
+
+    pub fn address(&self) -> Option<Address> {
+        Some((self.content.device, self.content.key?))
+    }
+
+    pub fn is_wanted(&self) -> bool {
+        self.holders > 0 || self.borrowers > 0 || self.is_pinned
+    }
+
+    pub fn known_functions(&self) -> impl Iterator<Item = Function> {
+        self.functions.values().chain(&self.enumerated).copied()
+    }
+
+    #[inline]
+    pub(super) fn view(&self, origin: &Origin) -> View {
+        View { id: self.id, real: self.real, content: Arc::clone(&self.content), origin: origin.clone() }
+    }
+
+    pub fn subject(&self) -> Subject {
+        self.content.subject(self.id)
+    }
+}
+
+impl Content {
+    pub(super) fn subject(&self, id: ModuleId) -> Subject {
+        Subject { id: id.0, device: self.device, key: self.key, bytes: self.size }
+    }
+}
+
+/// What one live handle stands for.
+#[derive(Clone)]
+pub struct Holder {
+    pub module: ModuleId,
+    pub origin: Origin,
+}

@@ -1,0 +1,51 @@
+//! The names in an image, kept after its bytes are gone.
+
+use hipshim_image::{CodeObject, Fit, Image, SymbolKind, Target};
+
+use super::Map;
+use crate::diag::Wanted;
+
+#[derive(Default)]
+pub struct Symbols {
+    kinds: Map<Box<[u8]>, SymbolKind>,
+    /// The size of the shortest kernel's machine code.
+    pub smallest_kernel: Option<u64>,
+}
+
+impl Symbols {
+    /// Those of `wanted` kinds in the code that `device` may get. `None` if some of it cannot be read.
+    pub fn read(image: &Image, device: Option<&Target>, wanted: impl Fn(SymbolKind) -> bool) -> Option<Self> {
+        let may_be_chosen = |object: &CodeObject| device.is_none_or(|device| object.fits(device) != Fit::No);
+        let mut symbols = Self::default();
+        for object in image.objects().filter(may_be_chosen) {
+            for symbol in object.symbols().ok()?.into_iter().filter(|symbol| wanted(symbol.kind)) {
+                if symbol.kind == SymbolKind::Kernel {
+                    symbols.smallest_kernel =
+                        Some(symbol.size.min(symbols.smallest_kernel.unwrap_or(u64::MAX)));
+                }
+                symbols.kinds.entry(symbol.name.into()).or_insert(symbol.kind);
+            }
+        }
+        Some(symbols)
+    }
+
+    #[inline]
+    pub fn kind_of(&self, name: &[u8]) -> Option<SymbolKind> {
+        self.kinds.get(name).copied()
+    }
+
+    pub fn has(&self, wanted: Wanted, name: &[u8]) -> bool {
+        self.kind_of(name) == Some(kind(wanted))
+    }
+
+    pub fn names(&self, wanted: Wanted) -> impl Iterator<Item = &[u8]> {
+        self.kinds.iter().filter(move |&(_, &found)| found == kind(wanted)).map(|(name, _)| &**name)
+    }
+}
+
+fn kind(wanted: Wanted) -> SymbolKind {
+    match wanted {
+        Wanted::Kernel => SymbolKind::Kernel,
+        Wanted::Variable => SymbolKind::Variable,
+    }
+}

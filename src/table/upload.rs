@@ -1,0 +1,176 @@
+//! An image on its way in: its bounds, its key, and the checks that keep it from crashing the runtime.
+
+use std::sync::Arc;
+
+use hipshim_image::{Container, ContentKey, Extent, Image, Limit, Opaque, Unreadable, limits};
+
+use super::content::{self, COPY_UP_TO, Content, Depth};
+use crate::diag::{self, Event, LoadCause, Message, Origin, Unshared};
+use crate::hip::Device;
+use crate::os::{self, Bytes};
+use crate::runtime::Machine;
+
+/// The runtime reads an ELF header's worth of anything before it gives up on it.
+const RUNTIME_SNIFFS: u64 = 64;
+
+/// The caller's bytes, which are valid only during the load call.
+pub struct Upload<'a> {
+    bytes: Bytes<'a>,
+    pub(super) form: Form,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Form {
+    Known { container: Container, key: ContentKey },
+    Opaque(Opaque),
+    TooLarge { len: u64 },
+    Truncated { needs: u64, has: u64 },
+}
+
+impl<'a> Upload<'a> {
+    /// Finds the image's end, reading nothing that could fault.
+    pub fn measure(mut bytes: Bytes<'a>) -> Self {
+        let form = diag::contain(|| measure(&mut bytes)).unwrap_or(Form::Opaque(Opaque::UnknownFormat));
+        Self { bytes, form }
+    }
+
+    pub fn key(&self) -> Option<ContentKey> {
+        match self.form {
+            Form::Known { key, .. } => Some(key),
+            _ => None,
+        }
+    }
+
+    /// The image, or as much of it as was seen if its length is not known.
+    pub(super) fn image(&self) -> &[u8] {
+        let visible = self.bytes.visible();
+        self.key().and_then(|key| visible.get(..usize::try_from(key.len).ok()?)).unwrap_or(visible)
+    }
+
+    pub(super) fn mapping(&self) -> Option<Arc<os::Mapping>> {
+        self.bytes.mapping()
+    }
+
+    pub(super) fn size(&self) -> u64 {
+        match self.form {
+            Form::Known { container, key } => content::size_of_code(container, key.len),
+            Form::TooLarge { len } => len,
+            Form::Opaque(_) | Form::Truncated { .. } => self.bytes.size().unwrap_or(0) as u64,
+        }
+    }
+
+    /// Makes the table's record of this image, or says why the runtime must not see it.
+    pub(super) fn admit(&self, origin: &Origin, intake: Intake) -> Result<Arc<Content>, LoadCause> {
+        diag::record(|| Event::Offered { image: self.image(), key: self.key() });
+        let mut content = Content::new(self.key(), self.size(), intake.device, intake.machine);
+        match diag::contain(|| self.examine(&mut content, intake)).unwrap_or(Ok(())) {
+            Ok(()) => {}
+            Err(Stop::Refuse(cause)) => return Err(cause),
+            Err(Stop::Forward(why)) => {
+                if content.settle(Err(content::unreadable(why))) == Err(Unshared::PastLimit) {
+                    diag::say(&Message::PastLimit { origin: origin.clone(), why: why.to_string() });
+                }
+            }
+        }
+        if self.wants_copy(intake.may_defer && content.can_defer) {
+            content.copy = os::padded_copy(self.image());
+        }
+        Ok(Arc::new(content))
+    }
+
+    fn wants_copy(&self, will_defer: bool) -> bool {
+        let seen = self.image().len() as u64;
+        match self.form {
+            Form::Known { .. } => seen <= COPY_UP_TO || will_defer,
+            // Without its end, an image can be copied only where all that follows it has been seen.
+            _ => {
+                seen <= COPY_UP_TO && (self.bytes.size() == Some(self.image().len()) || seen < RUNTIME_SNIFFS)
+            }
+        }
+    }
+
+    fn examine(
+        &self,
+        content: &mut Content,
+        Intake { device, machine, depth, .. }: Intake,
+    ) -> Result<(), Stop> {
+        let bytes = self.image();
+        if let Form::Truncated { needs, has } = self.form {
+            return Err(Stop::Refuse(LoadCause::Truncated { needs, has }));
+        }
+        if machine.mistakes_for_elf(bytes) {
+            let is_compressed = bytes.starts_with(b"CCOB");
+            return Err(Stop::Refuse(LoadCause::Misleading { is_compressed, runtime: machine.version }));
+        }
+        let container = match self.form {
+            Form::Known { container, .. } => container,
+            Form::Opaque(why) => return Err(Unreadable::from(why).into()),
+            _ => return Err(Unreadable::PastLimit(Limit::ImageBytes).into()),
+        };
+        hipshim_image::check(bytes).map_err(Unreadable::Damaged)?;
+
+        let is_compressed = matches!(container, Container::Compressed { .. });
+        if depth == Depth::NonKernels && is_compressed {
+            return Ok(());
+        }
+        let image = Image::open(bytes)?;
+        if let Some(target) = &machine.target
+            && machine.aborts_on_foreign_bundles()
+            && image.aborts_hip5(target)
+        {
+            return Err(Stop::Refuse(super::explain::wrong_arch(&image, device, target, true)));
+        }
+        // A small image is copied, so what no setting needs now can be learnt later.
+        if depth > Depth::NonKernels || bytes.len() as u64 > COPY_UP_TO {
+            content.learn(&image, depth);
+        }
+        Ok(())
+    }
+}
+
+/// Where an image is going, and how closely to look at it.
+#[derive(Clone, Copy)]
+pub(super) struct Intake {
+    pub device: Device,
+    pub machine: &'static Machine,
+    pub depth: Depth,
+    pub may_defer: bool,
+}
+
+/// Why an examination ended early.
+enum Stop {
+    Refuse(LoadCause),
+    Forward(Unreadable),
+}
+
+impl From<Unreadable> for Stop {
+    fn from(why: Unreadable) -> Self {
+        match why {
+            Unreadable::Damaged(damage) => Stop::Refuse(LoadCause::Damaged(damage)),
+            _ => Stop::Forward(why),
+        }
+    }
+}
+
+fn measure(bytes: &mut Bytes) -> Form {
+    loop {
+        let (needs, container) = match hipshim_image::extent(bytes.visible()) {
+            Extent::AtLeast(needs) => (needs, None),
+            Extent::Exact { container, len } => (len, Some(container)),
+            Extent::Opaque(why) => {
+                // Falling short here is no fault: it only shows that there is nothing more to copy.
+                let _ = bytes.reach(bytes.size().map_or(RUNTIME_SNIFFS, |size| COPY_UP_TO.min(size as u64)));
+                return Form::Opaque(why);
+            }
+        };
+        if let Err(has) = bytes.reach(needs) {
+            return Form::Truncated { needs, has };
+        }
+        if needs > limits::IMAGE_BYTES {
+            return Form::TooLarge { len: needs };
+        }
+        if let (Some(container), Some(image)) = (container, bytes.visible().get(..needs as usize)) {
+            return Form::Known { container, key: ContentKey::of(image) };
+        }
+    }
+}
