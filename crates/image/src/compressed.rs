@@ -111,19 +111,21 @@ fn read_bundle(stream: &mut dyn Read, claimed: u64, plausible: u64) -> Result<Ve
             Extent::Opaque(why) if why.is_past_limit() => return Err(why.into()),
             _ => return Err(Unreadable::Unsupported(Unsupported::NoBundleInside)),
         };
-        let truncated = |has| Unreadable::Damaged(Flaw::Truncated { needs, has }.into());
-        if needs > claimed {
-            return Err(truncated(claimed));
-        }
-        if needs > plausible {
+        // One byte past the claim tells a wrong claim, which the runtime survives, from a cut-off bundle.
+        let wanted = needs.min(claimed + 1);
+        if wanted > plausible {
             return Err(Unreadable::PastLimit(Limit::InflationRatio));
         }
-        while (bundle.len() as u64) < needs {
-            let step = STEP.min(needs - bundle.len() as u64);
+        while (bundle.len() as u64) < wanted {
+            let has = bundle.len() as u64;
+            let step = STEP.min(wanted - has);
             reserve(&mut bundle, step)?;
             if stream.take(step).read_to_end(&mut bundle).map_err(|_| BAD_STREAM)? == 0 {
-                return Err(truncated(bundle.len() as u64));
+                return Err(Unreadable::Damaged(Flaw::Truncated { needs, has }.into()));
             }
+        }
+        if wanted > claimed {
+            return Err(BAD_STREAM);
         }
     }
     let allowed = MAX_PADDING.min(claimed - bundle.len() as u64);

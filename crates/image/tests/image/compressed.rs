@@ -52,7 +52,7 @@ fn other_versions_and_methods_pass_through() {
 fn the_inflated_size_is_an_upper_bound_within_a_limit() {
     for method in METHODS {
         let open = |claim| Image::open(&patched(&compressed(&plain(), 3, method), 16, 8, claim)).err();
-        assert!(matches!(open(plain().len() as u64 - 1), Some(Unreadable::Damaged(_))));
+        assert_eq!((open(0), open(plain().len() as u64 - 1)), (BAD_STREAM, BAD_STREAM));
         assert_eq!(open(limits::INFLATED_BYTES), None);
         assert_eq!(open(limits::INFLATED_BYTES + 1), Some(Unreadable::PastLimit(Limit::InflatedBytes)));
     }
