@@ -37,7 +37,7 @@ pub fn probe(preload: Option<&OsStr>, patience: Duration) -> anyhow::Result<Find
             .split(b'\n')
             .map_while(Result::ok)
             .filter_map(marked)
-            .try_for_each(|update| sender.send(update))
+            .try_for_each(|update| sender.send(update).ok())
     });
 
     let mut findings = Findings { doing: "starting".into(), ..Findings::default() };
