@@ -18,7 +18,7 @@ pub use value::BadValue;
 
 const PREFIX: &str = "HIPSHIM_";
 const RUNTIME_SONAMES: [&str; 4] =
-    ["libamdhip64.so", "libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"];
+    ["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", "libamdhip64.so"];
 
 /// What the user asked for. [`TABLE`] gives the meaning of each field.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -97,10 +97,15 @@ impl Settings {
 
     /// What to try, in order, when the process has no HIP runtime yet.
     pub fn runtime_candidates(&self) -> Vec<PathBuf> {
-        match &self.runtime {
-            Some(chosen) => vec![chosen.expand()],
-            None => RUNTIME_SONAMES.map(PathBuf::from).into(),
+        if let Some(chosen) = &self.runtime {
+            return vec![chosen.expand()];
         }
+        let rocm =
+            std::env::var_os("ROCM_PATH").map_or_else(|| "/opt/rocm".into(), PathBuf::from).join("lib");
+        [PathBuf::new(), rocm]
+            .iter()
+            .flat_map(|folder| RUNTIME_SONAMES.map(|name| folder.join(name)))
+            .collect()
     }
 
     /// The files and folders that the library will write.

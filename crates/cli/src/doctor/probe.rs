@@ -1,5 +1,6 @@
 //! The doctor's child process: the only part of the command that calls HIP.
 
+use std::error::Error;
 use std::fs::OpenOptions;
 use std::io::{self, ErrorKind, Write};
 use std::{env, mem};
@@ -75,16 +76,18 @@ fn empty_module(device_target: &str) -> Option<Vec<u8>> {
 /// Opens the runtime that the shim would.
 fn open_runtime() -> Result<Hip, Problem> {
     let (settings, _) = Settings::from_vars(env::vars_os());
-    let mut errors = Vec::new();
+    let mut cause = None;
     for name in settings.runtime_candidates() {
-        match Hip::open(&name) {
+        let error = match Hip::open(&name) {
             Ok(hip) => return Ok(hip),
-            Err(error) => errors.push(error.to_string()),
+            Err(error) => error.source().map_or_else(|| error.to_string(), ToString::to_string),
+        };
+        // Most candidates are simply absent. An error about another file, such as a dependency, is news.
+        if settings.runtime.is_some() || !error.starts_with(&format!("{}: cannot open", name.display())) {
+            cause.get_or_insert(error);
         }
     }
-    // An error that names another file, such as a missing dependency, says more than "not found".
-    let telling = |error: &&String| settings.runtime.is_some() || !error.starts_with("libamdhip64");
-    Err(ProblemId::NoRuntime.because(match errors.iter().find(telling) {
+    Err(ProblemId::NoRuntime.because(match cause {
         Some(error) => format!("the HIP runtime cannot be opened: {error}"),
         None => {
             "the loader finds no HIP runtime; install ROCm, or name its libamdhip64.so in HIPSHIM_RUNTIME"
