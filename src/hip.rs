@@ -43,7 +43,7 @@ macro_rules! codes {
         impl Code {
             $(pub const $constant: Code = Code(NonZeroI32::new($number).unwrap());)*
 
-            fn name(self) -> Option<&'static str> {
+            pub fn name(self) -> Option<&'static str> {
                 match self {
                     $(Code::$constant => Some($name),)*
                     _ => None,

@@ -1,12 +1,17 @@
 //! What the shim has to say: messages for people, and events for the report and the timeline.
 
+mod destination;
+mod dump;
 mod event;
 mod explanation;
 mod logger;
 mod message;
 mod origin;
 pub mod recent;
+pub mod recorder;
+mod report;
 mod stats;
+mod timeline;
 
 use std::panic::{self, AssertUnwindSafe};
 use std::time::Instant;
@@ -45,7 +50,7 @@ pub fn start() {
 
 /// Whether anything reads events. If not, they are not made.
 pub fn is_recording() -> bool {
-    logger::wants_events()
+    recorder::is_wanted() || logger::wants_events()
 }
 
 /// The start of something that an event will time.
@@ -57,6 +62,16 @@ pub fn clock() -> Option<Instant> {
 #[inline]
 pub fn record<'a>(event: impl FnOnce() -> Event<'a>) {
     if is_recording() {
-        let _ = contain(|| logger::log_event(&event()));
+        let _ = contain(|| deliver(&event()));
+    }
+}
+
+#[cold]
+fn deliver(event: &Event) {
+    if recorder::is_wanted() {
+        recorder::record(event);
+    }
+    if logger::wants_events() {
+        logger::log_event(event);
     }
 }

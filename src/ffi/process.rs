@@ -1,10 +1,13 @@
-//! The process's one table, and what happens to it at the first call and at `fork`. It is never torn down.
+//! The process's one table, and what happens to it at the first call, at `fork` and at exit.
+//! It is never torn down.
 
+use std::ffi::{c_int, c_void};
+use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use once_cell::race::OnceBox;
 
-use crate::diag::{self, Id};
+use crate::diag::{self, Id, recorder};
 use crate::table::{Inherit, Policy, Table};
 use crate::{config, runtime};
 
@@ -42,15 +45,48 @@ fn policy() -> Policy {
 
 extern "C" fn before_fork() {
     table().lock_for_fork().hold_for_fork();
+    recorder::lock_for_fork().hold_for_fork();
 }
 
 extern "C" fn resume_parent() {
     // SAFETY: `before_fork` has just run on this thread.
-    drop(unsafe { table().lock_for_fork().resume_after_fork() });
+    drop(unsafe {
+        (recorder::lock_for_fork().resume_after_fork(), table().lock_for_fork().resume_after_fork())
+    });
 }
 
 extern "C" fn resume_child() {
     runtime::forked();
     // SAFETY: `before_fork` has just run on the thread that became this process.
     unsafe { table().lock_for_fork().resume_after_fork() }.inherit();
+    // SAFETY: as above. Freeing the parent's records would only copy their pages.
+    std::mem::forget(unsafe { recorder::lock_for_fork().resume_after_fork() }.take());
+}
+
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static FINALISER: extern "C" fn() = queue_last_words;
+
+/// Other libraries are finalised after this one, and may unload modules. An exit handler that is added
+/// now, and belongs to no library, runs after them all.
+extern "C" fn queue_last_words() {
+    unsafe extern "C" {
+        fn __cxa_atexit(
+            handler: extern "C" fn(*mut c_void),
+            argument: *mut c_void,
+            owner: *mut c_void,
+        ) -> c_int;
+    }
+    if TABLE.get().is_some() && recorder::is_wanted() {
+        // SAFETY: the library is never unloaded, so the handler stays callable.
+        unsafe { __cxa_atexit(last_words, ptr::null_mut(), ptr::null_mut()) };
+    }
+}
+
+extern "C" fn last_words(_: *mut c_void) {
+    // A signal handler that calls `exit` may have interrupted this thread while it held a lock.
+    if !super::entry::is_inside() {
+        let runtime = runtime::bound().map(|binding| binding.path().to_owned());
+        let _ = diag::contain(|| recorder::finish(table().stats(), runtime));
+    }
 }

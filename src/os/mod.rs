@@ -6,9 +6,17 @@ mod mutex;
 pub mod output;
 mod per_thread;
 mod probe;
+mod whole_file;
 
 pub use bytes::{Bytes, Mapping, padded_copy};
 pub use maps::file_mapped_at;
 pub use mutex::Mutex;
 pub use per_thread::{PerThread, thread_number};
 pub use probe::snapshot;
+pub use whole_file::write_whole;
+
+/// The kernel's id of this thread, as profilers show it. glibc wraps the call only from 2.30.
+pub fn thread_id() -> i32 {
+    // SAFETY: the call takes no arguments and cannot fail.
+    unsafe { libc::syscall(libc::SYS_gettid) as i32 }
+}

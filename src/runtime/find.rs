@@ -1,6 +1,5 @@
 //! Which library is the runtime. One that the process has always wins over one that could be opened.
 
-use std::env;
 use std::error::Error;
 use std::ffi::CStr;
 use std::path::{Path, PathBuf};
@@ -12,7 +11,6 @@ use crate::config;
 
 /// Every runtime defines this, and tools that wrap a runtime leave it alone.
 const ANCHOR: &CStr = c"__hipRegisterFatBinary";
-const SONAMES: [&str; 4] = ["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", "libamdhip64.so"];
 
 pub struct Found {
     pub library: Library,
@@ -59,13 +57,18 @@ pub fn mapped(caller: Option<usize>) -> Option<Found> {
 
 /// Opens a runtime, or says why not.
 pub fn open() -> Result<Found, String> {
-    if let Some(path) = &config::settings().runtime {
-        return open_at(&path.expand()).map_err(|why| format!("HIPSHIM_RUNTIME cannot be used: {why}"));
+    let settings = config::settings();
+    let mut why_not = String::new();
+    for path in settings.runtime_candidates() {
+        match open_at(&path) {
+            Ok(found) => return Ok(found),
+            Err(why) => why_not = why,
+        }
     }
-    let rocm = env::var_os("ROCM_PATH").map_or_else(|| "/opt/rocm".into(), PathBuf::from).join("lib");
-    let paths = SONAMES.iter().map(PathBuf::from).chain(SONAMES.iter().map(|name| rocm.join(name)));
-    let mut opened = paths.filter_map(|path| open_at(&path).ok());
-    opened.next().ok_or_else(|| format!("libamdhip64 is not on the library path or in {}", rocm.display()))
+    Err(match settings.runtime {
+        Some(_) => format!("HIPSHIM_RUNTIME cannot be used: {why_not}"),
+        None => "libamdhip64 is not on the library path or in ROCM_PATH (by default /opt/rocm)".into(),
+    })
 }
 
 fn open_at(path: &Path) -> Result<Found, String> {

@@ -7,10 +7,8 @@ use super::module::{Module, ModuleId};
 use super::state::State;
 use super::sync::{Finally, Gate};
 use super::{Content, Map, Table};
+use crate::config::MOST_KEPT_MODULES;
 use crate::runtime::Runtime;
-
-/// The driver's cost of a module does not shrink with its size.
-const MOST_KEPT_MODULES: usize = 1024;
 
 /// The kept modules, from the least to the most recently used.
 #[derive(Default)]

@@ -73,7 +73,8 @@ impl Report {
             &mut self.modules,
             |module| (module.key.clone(), module.bytes),
             |to, from| {
-                add_fields!(to, from; loads, real_loads, real_load_ns, lookups);
+                add_fields!(to, from; loads, real_loads, real_load_ns);
+                to.used |= from.used;
                 to.path = to.path.take().or(from.path);
                 to.kernel = to.kernel.take().or(from.kernel);
                 to.unshared = to.unshared.take().or(from.unshared);

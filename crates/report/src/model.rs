@@ -36,7 +36,7 @@ pub struct Report {
     /// An estimate: each shared load counts as the fastest real load of its code, less its own time.
     pub time_saved_ns: u64,
 
-    /// Real loads of code in which no lookup ever found a symbol.
+    /// Real loads that made a module in which no lookup found a symbol.
     pub unused: Cost,
     /// The part of `unused` that `HIPSHIM_LAZY` would have kept off the device.
     pub lazy_would_save: Cost,
@@ -46,7 +46,7 @@ pub struct Report {
     pub reloads: Cost,
     /// The least `HIPSHIM_KEEP` that spares all of `reloads`.
     pub keep_needed_bytes: u64,
-    /// Real loads of code that was on the device already, by [`reason`].
+    /// Other real loads of code that the device had had before, by [`reason`].
     pub unshared: BTreeMap<String, Cost>,
 
     pub modules: Vec<Module>,
@@ -66,6 +66,7 @@ pub mod reason {
     pub const ATTRIBUTES_CHANGED: &str = "attributes-changed";
     pub const UNKNOWN_FORMAT: &str = "unknown-format";
     pub const PAST_LIMIT: &str = "past-limit";
+    pub const LONG_UNLOADED: &str = "long-unloaded";
     pub const RACED: &str = "raced";
 }
 
@@ -101,15 +102,15 @@ pub struct Module {
     pub bytes: u64,
     /// The first path that it was loaded from.
     pub path: Option<String>,
-    /// The first kernel that was found in it.
+    /// The first symbol that was found in it.
     pub kernel: Option<String>,
     /// The first file whose code loaded it.
     pub caller: String,
     pub loads: u64,
     pub real_loads: u64,
     pub real_load_ns: u64,
-    /// Lookups that found a symbol in it.
-    pub lookups: u64,
+    /// Whether any lookup found a symbol in it.
+    pub used: bool,
     /// Why a repeat was not shared: a [`reason`].
     pub unshared: Option<String>,
 }

@@ -229,10 +229,7 @@ impl Summary<'_> {
             (None, None) => format!("{key} from {}", file_name(&module.caller)),
         };
         let name = shortened(&name, NAME_WIDTH);
-        match module.lookups {
-            0 => format!("{name} {}", self.paint(Tone::Notable, "(unused)")),
-            _ => name,
-        }
+        if module.used { name } else { format!("{name} {}", self.paint(Tone::Notable, "(unused)")) }
     }
 }
 
@@ -247,7 +244,7 @@ fn cost(cost: Cost, noun: &str) -> String {
 fn described(error: &ErrorCount, with_call: bool) -> String {
     let name = format!("{} ({})", shortened(&error.name, NAME_WIDTH), error.code);
     match &error.call {
-        Some(call) if with_call => format!("{name} from {}", shortened(call, NAME_WIDTH)),
+        Some(call) if with_call => format!("{name} from {}", shortened(call, 2 * NAME_WIDTH)),
         _ => name,
     }
 }
@@ -260,6 +257,7 @@ fn explained(why: &str) -> String {
         reason::ATTRIBUTES_CHANGED => "a function's attributes had been changed",
         reason::UNKNOWN_FORMAT => "the shim cannot read the format",
         reason::PAST_LIMIT => "the image is past the shim's limits",
+        reason::LONG_UNLOADED => "the code was unloaded too long before for HIPSHIM_KEEP",
         reason::RACED => "another thread's load of it took too long",
         newer => return shortened(newer, NAME_WIDTH),
     }

@@ -53,7 +53,7 @@ fn full(pid: u32) -> Report {
             loads: 1500,
             real_loads: 500,
             real_load_ns: 800 * MS,
-            lookups: 11,
+            used: true,
             unshared: Some(reason::HAS_STATE.into()),
         }],
         callers: vec![Caller {
