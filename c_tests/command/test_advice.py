@@ -1,0 +1,67 @@
+"""Following the report's advice gives what it promised."""
+
+import random
+import re
+from typing import Any
+
+from .support import RUNTIME, Case, report_of, size_of, summary_of
+
+
+def advice(report: Any) -> dict[str, str]:
+    return {item["id"]: item["text"] for item in report["advice"]}
+
+
+def cycle(kernel: str) -> list[str]:
+    return [f"load {kernel}", "lookup answer", "unload"]
+
+
+class Advice(Case):
+    def test_keep(self) -> None:
+        steps = (cycle("a.hsaco") + cycle("large.hsaco")) * 5
+        text = advice(report_of(steps))["keep"]
+        self.assertRegex(text, "^8 reloads of just-unloaded code took .*: set HIPSHIM_KEEP=4M$")
+        followed = report_of(steps, HIPSHIM_KEEP=re.split("=", text)[1])
+        self.assert_has(followed, real_loads=2, shared_loads=8, kept_modules=2, advice=[])
+        self.assertIn("HIPSHIM_KEEP=4M", advice(report_of(steps, HIPSHIM_KEEP="1M"))["keep"])
+
+    def test_the_size_to_keep_is_exact(self) -> None:
+        choose = random.Random(7).choice
+        for _ in range(5):
+            steps: list[str] = []
+            for _ in range(40):
+                steps += [f"variant {choose(range(12))}", f"variant {choose(range(12))}", "oldest", "unload"]
+                steps += choose([[], ["unload"], ["unload"]])
+            report = report_of(steps)
+            promised, needed = report["real_loads"] - report["reloads"]["loads"], report["keep_needed_bytes"]
+            self.assertEqual(report_of(steps, HIPSHIM_KEEP=str(needed))["real_loads"], promised)
+            self.assertGreater(report_of(steps, HIPSHIM_KEEP=str(needed - 1))["real_loads"], promised)
+
+    def test_keep_is_not_advised_where_it_cannot_help(self) -> None:
+        self.assertNotIn("keep", advice(report_of(cycle("variable.hsaco") * 5)))
+        self.assertNotIn("keep", advice(report_of(cycle("large_variable.hsaco") * 5)))
+        self.assertNotIn("keep", advice(report_of(cycle("a.hsaco") * 5, HIPSHIM_SHARE="off")))
+
+    def test_lazy(self) -> None:
+        steps = ["load large.hsaco", "lookup absent", "load large.hsaco", "load variable.hsaco"]
+        steps += ["load b.hsaco", "unload", "load a.hsaco", "run"]
+        idle = {"loads": 3, "bytes": sum(map(size_of, ["large.hsaco", "variable.hsaco", "b.hsaco"]))}
+        report = report_of(steps)
+        self.assert_has(report["lazy_would_save"], **idle)
+        self.assertIn("HIPSHIM_LAZY=on", advice(report)["lazy"])
+
+        followed = report_of(steps, HIPSHIM_LAZY="on")
+        self.assert_has(followed["never_on_device"], **idle)
+        self.assert_has(followed, loads=5, real_loads=1, real_load_bytes=size_of("a.hsaco"))
+        self.assert_has(followed["callers"][0], loads=5, real_loads=1)
+        self.assertNotIn("lazy", advice(followed))
+        self.assertIn("3 modules (3.0 MiB) never reached the device", summary_of(steps, HIPSHIM_LAZY="on"))
+
+    if RUNTIME != "5.2":  # which crashes on device constructors
+
+        def test_lazy_is_not_advised_for_code_that_must_load_at_once(self) -> None:
+            report = report_of(["load with_constructor.hsaco"])
+            self.assertEqual((report["unused"]["loads"], report["lazy_would_save"]["loads"]), (1, 0))
+            self.assertEqual(advice(report), {})
+
+    def test_a_tidy_program_gets_none(self) -> None:
+        self.assertEqual(advice(report_of(["load a.hsaco", "load a.hsaco", "run", "unload", "unload"])), {})
