@@ -1,0 +1,14 @@
+# Why a module call failed, in one line.
+hipshim_compile_kernel(mangled.hsaco mangled.hip)
+# The simulated device is sramecc+ and xnack-.
+hipshim_compile_kernel(xnack_on.hsaco ../kernels/a.hip ARCH gfx90a:xnack+)
+hipshim_compile_kernel(sramecc_off.hsaco ../kernels/a.hip ARCH gfx90a:sramecc-)
+hipshim_bundle_kernels(xnack_on.bundle gfx90a:xnack+ xnack_on.hsaco)
+hipshim_kernel_target(explanation_kernels ALL)
+
+add_library(vendor_blas SHARED vendor_blas.c)
+target_link_libraries(vendor_blas PRIVATE hip_headers)
+
+hipshim_add_tests(explanations SOURCES lookups.c loads.c LIBRARIES vendor_blas ENV HIPSHIM_LOG=info)
+hipshim_add_tests(last_message LINKED SOURCES last_message.c)
+add_dependencies(explanations explanation_kernels)
