@@ -13,6 +13,9 @@ const SIGNALS: [libc::c_int; 2] = [libc::SIGPIPE, libc::SIGXFSZ];
 
 /// Writes to the host's stderr. What a full pipe has no room for is dropped.
 pub fn to_stderr(text: &[u8]) {
+    #[cfg(test)] // where the test runner captures it
+    eprint!("{}", String::from_utf8_lossy(text));
+    #[cfg(not(test))]
     let _ = without_signals(|| write_without_blocking(libc::STDERR_FILENO, text));
 }
 

@@ -6,8 +6,14 @@ use super::module::{Module, ModuleId};
 use super::state::State;
 use crate::hip::{Code, Handle};
 
+/// The kernels that one handle borrowed from one module, which stays for as long as the handle does.
+pub struct Loan {
+    pub supplier: ModuleId,
+    names: Vec<Box<[u8]>>,
+}
+
 impl Table {
-    /// The module that supplies `name` to `handle`. It stays on the device for as long as the handle lives.
+    /// The module that supplies `name` to `handle`.
     pub(super) fn borrow(&self, handle: Handle, name: &[u8]) -> Result<Option<View>, Code> {
         self.locked(|state| {
             let id = earlier_supplier(state, handle, name).or_else(|| take_loan(state, handle, name))?;
@@ -17,33 +23,28 @@ impl Table {
     }
 }
 
-fn supplies(module: &Module, name: &[u8]) -> bool {
-    module.content.has_kernel(name) == Some(true)
-}
-
 /// A handle keeps getting the same answer, whatever was loaded or unloaded since.
 fn earlier_supplier(state: &State, handle: Handle, name: &[u8]) -> Option<ModuleId> {
-    let has_supplied = |module: &Module| module.functions.contains_key(name);
-    state.loans.get(&handle)?.iter().copied().find(|&id| state.module(id).is_some_and(has_supplied))
+    let loan = state.loans.get(&handle)?.iter().find(|loan| loan.names.iter().any(|lent| **lent == *name))?;
+    Some(loan.supplier)
 }
 
 fn take_loan(state: &mut State, handle: Handle, name: &[u8]) -> Option<ModuleId> {
     let device = state.module(state.holder(handle)?.module)?.content.device;
-    let loans = state.loans.get(&handle).map_or(&[][..], Vec::as_slice);
-    let candidates = || {
-        let is_live = |module: &Module| module.holders > 0 || loans.contains(&module.id);
-        state.modules().filter(move |module| {
-            is_live(module) && module.content.device == device && supplies(module, name)
-        })
+    let supplies = |module: &&Module| {
+        module.holders > 0 && module.content.device == device && module.content.has_kernel(name) == Some(true)
     };
-    let oldest = candidates().min_by_key(|module| module.id)?;
-    if candidates().any(|module| module.content.key != oldest.content.key) {
+    let oldest = state.modules().filter(supplies).min_by_key(|module| module.id)?;
+    if state.modules().filter(supplies).any(|module| module.content.key != oldest.content.key) {
         return None;
     }
-    let id = oldest.id;
-    if !loans.contains(&id) {
-        state.module_mut(id)?.borrowers += 1;
-        state.loans.entry(handle).or_default().push(id);
+    let supplier = oldest.id;
+    let loans = state.loans.entry(handle).or_default();
+    if let Some(loan) = loans.iter_mut().find(|loan| loan.supplier == supplier) {
+        loan.names.push(name.into());
+    } else {
+        loans.push(Loan { supplier, names: vec![name.into()] });
+        state.module_mut(supplier)?.borrowers += 1;
     }
-    Some(id)
+    Some(supplier)
 }

@@ -19,6 +19,8 @@ mod state;
 mod sticky;
 mod symbols;
 mod sync;
+#[cfg(test)]
+mod tests;
 mod unload;
 mod upload;
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use hipshim_image::ContentKey;
 
 use super::capture::Captures;
+use super::fallback::Loan;
 use super::keep::Kept;
 use super::module::{Address, Holder, Module, ModuleId};
 use super::sync::Gate;
@@ -29,7 +30,7 @@ pub struct State {
     pub shareable: Map<Address, ModuleId>,
     pub owners: Map<Function, ModuleId>,
     /// The modules that each handle borrowed kernels from.
-    pub loans: Map<Handle, Vec<ModuleId>>,
+    pub loans: Map<Handle, Vec<Loan>>,
     pub kept: Kept,
     pub captures: Captures,
     pub in_flight: InFlight,
@@ -200,7 +201,7 @@ impl State {
             assert_eq!(module.holders, self.holders().filter(|holder| holder.module == id).count() as u64);
             assert_eq!(
                 module.borrowers,
-                self.loans.values().flatten().filter(|&&to| to == id).count() as u64
+                self.loans.values().flatten().filter(|loan| loan.supplier == id).count() as u64
             );
             assert_ne!(module.is_wanted(), self.kept.contains(id), "a module is either wanted or kept");
             assert!(module.real.is_none_or(|real| self.reals.get(&real) == Some(&id)));

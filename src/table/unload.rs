@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use super::fallback::Loan;
 use super::module::{Holder, Module, ModuleId};
 use super::state::{State, Unheld};
 use super::{Policy, Table};
@@ -122,7 +123,7 @@ fn release(state: &mut State, policy: &Policy, handle: Handle) -> Option<Release
     let (subject, in_capture) = (module.subject(), state.captures.any() && module.real.is_some());
 
     let mut repaid = Vec::new();
-    for supplier in state.loans.remove(&handle).unwrap_or_default() {
+    for Loan { supplier, .. } in state.loans.remove(&handle).unwrap_or_default() {
         if let Some(module) = state.module_mut(supplier) {
             module.borrowers -= 1;
         }

@@ -1,0 +1,177 @@
+//! Every interleaving of a few threads, by `loom`. Run with `cargo test --lib --features loom`.
+
+use std::sync::Arc;
+
+use hipshim_image::{ContentKey, fixtures};
+use loom::sync::atomic::{AtomicUsize, Ordering};
+use loom::thread::{self, JoinHandle};
+
+use super::fake::Fake;
+use super::{PLAIN, check_invariants};
+use crate::hip::{Code, Handle, Stream};
+use crate::table::{Policy, StreamId, Table};
+
+pub struct ModelMutex<T>(loom::sync::Mutex<T>);
+
+impl<T> ModelMutex<T> {
+    pub fn new(value: T) -> Self {
+        Self(loom::sync::Mutex::new(value))
+    }
+
+    pub fn lock(&self) -> loom::sync::MutexGuard<'_, T> {
+        self.0.lock().unwrap()
+    }
+}
+
+struct World {
+    table: Table,
+    fake: Fake,
+}
+
+impl World {
+    fn load(&self, salt: u32) -> Result<Handle, Code> {
+        super::load(&self.table, &self.fake, &image(salt))
+    }
+
+    fn unload(&self, handle: Handle) {
+        self.table.unload(&self.fake, handle).unwrap();
+    }
+
+    fn assert_runs(&self, handle: Handle, salt: u32) {
+        let function = self.table.function(&self.fake, handle, c"kernel").unwrap();
+        assert_eq!(self.fake.code_of(function), Some((0, ContentKey::of(&image(salt)))));
+    }
+
+    fn cycle(&self, salt: u32) {
+        let handle = self.load(salt).unwrap();
+        self.assert_runs(handle, salt);
+        self.unload(handle);
+    }
+}
+
+fn image(salt: u32) -> Vec<u8> {
+    fixtures::elf(&["kernel"], salt)
+}
+
+fn spawn<T: 'static + Send>(
+    world: &Arc<World>,
+    work: impl FnOnce(&Arc<World>) -> T + Send + 'static,
+) -> JoinHandle<T> {
+    let world = Arc::clone(world);
+    thread::Builder::new().stack_size(1 << 16).spawn(move || work(&world)).unwrap()
+}
+
+fn explore(policy: Policy, scenario: fn(&Arc<World>)) {
+    let mut model = loom::model::Builder::new();
+    model.preemption_bound = Some(3);
+    model.check(move || {
+        // Touching this makes each real load and unload a point where threads may swap.
+        let device = AtomicUsize::new(0);
+        let fake = Fake::with(move || _ = device.fetch_add(1, Ordering::SeqCst));
+        let world = Arc::new(World { table: Table::new(policy), fake });
+        spawn(&world, scenario).join().unwrap();
+        check_invariants(&world.table);
+    });
+}
+
+#[test]
+fn equal_loads_at_once_make_one_real_load() {
+    explore(PLAIN, |world| {
+        let others = [(); 2].map(|()| spawn(world, |world| world.load(1).unwrap()));
+        let mine = world.load(1).unwrap();
+        let [a, b] = others.map(|other| other.join().unwrap());
+        assert!(a != b && a != mine && b != mine);
+        assert_eq!(world.fake.gpu().loads, 1);
+    });
+}
+
+#[test]
+fn a_waiter_whose_leader_fails_makes_its_own_call() {
+    explore(PLAIN, |world| {
+        world.fake.gpu().loads_to_fail = 1;
+        let other = spawn(world, |world| world.load(1));
+        let outcomes = [world.load(1), other.join().unwrap()];
+        assert_eq!(outcomes.iter().flatten().count(), 1);
+    });
+}
+
+#[test]
+fn a_load_that_races_the_last_unload_gets_live_code() {
+    explore(PLAIN, |world| {
+        let other = spawn(world, |world| world.cycle(1));
+        world.cycle(1);
+        other.join().unwrap();
+        assert_eq!(world.fake.contents(), []);
+    });
+}
+
+#[test]
+fn a_handle_that_recurs_at_once_means_the_new_code() {
+    explore(PLAIN, |world| {
+        let other = spawn(world, |world| world.cycle(2));
+        world.cycle(1);
+        other.join().unwrap();
+        assert_eq!(world.fake.contents(), []);
+    });
+}
+
+#[test]
+fn first_lookups_at_once_place_a_deferred_module_once() {
+    explore(Policy { lazy: true, ..PLAIN }, |world| {
+        let (mine, theirs) = (world.load(1).unwrap(), world.load(1).unwrap());
+        let other = spawn(world, move |world| {
+            world.assert_runs(theirs, 1);
+            world.unload(theirs);
+        });
+        world.assert_runs(mine, 1);
+        other.join().unwrap();
+        assert_eq!(world.fake.gpu().loads, 1);
+    });
+}
+
+fn keeping_one() -> Policy {
+    Policy { keep_bytes: image(1).len() as u64, ..PLAIN }
+}
+
+#[test]
+fn a_load_that_races_an_eviction_gets_live_code() {
+    explore(keeping_one(), |world| {
+        world.cycle(1);
+        let other = spawn(world, |world| world.cycle(2));
+        world.cycle(1);
+        other.join().unwrap();
+        assert_eq!(world.fake.contents().len(), 1);
+    });
+}
+
+#[test]
+fn no_eviction_overlaps_a_capture() {
+    explore(keeping_one(), |world| {
+        world.cycle(1);
+        let other = spawn(world, |world| world.cycle(2));
+        // The fake panics at an unload from here on.
+        let begin = || {
+            world.fake.gpu().is_capturing = true;
+            Ok(Some(0))
+        };
+        world.table.begin_capture(StreamId::Handle(Stream(0x100)), begin).unwrap();
+        other.join().unwrap();
+    });
+}
+
+#[test]
+fn a_fallback_that_races_its_suppliers_unload_is_a_miss_or_stays_valid() {
+    explore(Policy { fallback: true, ..PLAIN }, |world| {
+        let supplier = world.load(1).unwrap();
+        let asked = super::load(&world.table, &world.fake, &fixtures::elf(&["other"], 2)).unwrap();
+        let other = spawn(world, move |world| world.unload(supplier));
+        let found = world.table.function(&world.fake, asked, c"kernel");
+        other.join().unwrap();
+        match found {
+            Ok(function) => assert_eq!(world.fake.code_of(function), Some((0, ContentKey::of(&image(1))))),
+            Err(code) => assert_eq!(code, Code::NOT_FOUND),
+        }
+        world.unload(asked);
+        assert_eq!(world.fake.contents(), []);
+    });
+}
