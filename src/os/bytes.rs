@@ -11,8 +11,6 @@ use std::{ptr, slice};
 
 use super::probe;
 
-/// The runtime reads this much of a bundle, however short the bundle is.
-const RUNTIME_READS_AT_LEAST: usize = 4096;
 /// A file up to this size is read, and a larger one is mapped.
 const READ_UP_TO: u64 = 2 << 20;
 const HUGE_PAGE: usize = 2 << 20;
@@ -129,9 +127,9 @@ impl Drop for Mapping {
     }
 }
 
-/// A copy that the runtime can read without running off its end. `None` if memory is short.
-pub fn padded_copy(bytes: &[u8]) -> Option<Vec<u8>> {
-    let len = bytes.len().max(RUNTIME_READS_AT_LEAST);
+/// A copy, filled up with zeros to `at_least` bytes. `None` if memory is short.
+pub fn padded_copy(bytes: &[u8], at_least: usize) -> Option<Vec<u8>> {
+    let len = bytes.len().max(at_least);
     let mut copy = Vec::<u8>::new();
     copy.try_reserve_exact(len).ok()?;
     if len > HUGE_PAGE {

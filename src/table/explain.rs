@@ -43,7 +43,9 @@ impl Table {
                 LoadCause::TooNew { version, newest, runtime: machine.version }
             }
             (None, _) => other("it is not AMDGPU machine code".into()),
-            _ if object.fits(target) != Fit::Yes => wrong_arch(&image, content.device, target, false),
+            _ if object.fits(target) != Fit::Yes => {
+                other(format!("its target {} may not suit {target}", target_of(object)))
+            }
             (_, None | Some(Eager::InitOrFini | Eager::ManagedVariable)) => {
                 self.diagnose_full(content.device, code)
             }
@@ -145,16 +147,21 @@ impl Table {
 }
 
 pub(super) fn wrong_arch(image: &Image, device: Device, target: &Target, refused: bool) -> LoadCause {
-    let describe = |object: CodeObject| match object.target() {
+    let targets = image.objects().map(target_of).collect();
+    LoadCause::WrongArch { targets, device, target: target.clone(), refused }
+}
+
+fn target_of(object: CodeObject) -> String {
+    match object.target() {
         Some(target) => target.to_string(),
         None => object.id().map_or_else(|| "an unknown processor".into(), |id| Escaped(id).to_string()),
-    };
-    LoadCause::WrongArch {
-        targets: image.objects().map(describe).collect(),
-        device,
-        target: target.clone(),
-        refused,
     }
+}
+
+/// Whether a load might succeed with more room on the device.
+pub(super) fn may_lack_room(code: Code, cause: &LoadCause) -> bool {
+    let is_hopeless = matches!(cause, LoadCause::WrongArch { .. } | LoadCause::TooNew { .. });
+    CODES_OF_A_FULL_DEVICE.contains(&code) && !is_hopeless
 }
 
 /// The program may free this memory at any moment, so only the kernel reads it.

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use super::Table;
 use super::content::{self, Content, Depth};
+use super::explain::may_lack_room;
 use super::module::{Address, Module, ModuleId};
 use super::state::State;
 use super::sync::{Finally, Gate, Patience};
@@ -128,7 +129,7 @@ impl Table {
                 Err(code) => code,
             };
             let cause = diag::contain(|| diagnose(code)).unwrap_or(LoadCause::Other { code, detail: None });
-            if !matches!(cause, LoadCause::DeviceFull { .. }) || !self.make_room(runtime, content) {
+            if !may_lack_room(code, &cause) || !self.make_room(runtime, content) {
                 return Err((code, cause));
             }
         }

@@ -73,9 +73,22 @@ impl<'a> Upload<'a> {
             }
         }
         if self.wants_copy(intake.may_defer && content.can_defer) {
-            content.copy = os::padded_copy(self.image());
+            content.copy = os::padded_copy(self.image(), self.runtime_reads_at_least());
         }
         Ok(Arc::new(content))
+    }
+
+    /// The runtime reads a page of any bundle, and takes the inflated size of the first compressed format
+    /// for the stored one.
+    fn runtime_reads_at_least(&self) -> usize {
+        const PAGE: usize = 4096;
+        const PLAUSIBLE: usize = 256 << 20;
+        match (self.form, self.image().get(8..).and_then(<[u8]>::first_chunk)) {
+            (Form::Opaque(Opaque::CompressedV1), Some(&inflated)) => {
+                (u32::from_le_bytes(inflated) as usize).clamp(PAGE, PLAUSIBLE)
+            }
+            _ => PAGE,
+        }
     }
 
     fn wants_copy(&self, will_defer: bool) -> bool {
