@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::marker::PhantomData;
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
 use std::sync::Arc;
 use std::{ptr, slice};
@@ -116,7 +116,26 @@ impl Mapping {
         let start = unsafe {
             libc::mmap(ptr::null_mut(), len, libc::PROT_READ, libc::MAP_SHARED, file.as_raw_fd(), 0)
         };
-        if start == libc::MAP_FAILED { Err(io::Error::last_os_error()) } else { Ok(Self { start, len }) }
+        if start == libc::MAP_FAILED {
+            return Err(io::Error::last_os_error());
+        }
+        let mapping = Self { start, len };
+        mapping.replace_first_page_with_copy(file)?;
+        Ok(mapping)
+    }
+
+    /// HIP 6 looks an image's address up in `/proc/self/maps`. If a file is there, it opens that by name,
+    /// keeps the descriptor, and reads through it for later files of the same name.
+    fn replace_first_page_with_copy(&self, file: &File) -> io::Result<()> {
+        let len = probe::page_size().min(self.len);
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED;
+        // SAFETY: the page is part of this mapping, of which there is no view yet.
+        let page = unsafe { libc::mmap(self.start, len, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
+        if page == libc::MAP_FAILED {
+            return Err(io::Error::last_os_error());
+        }
+        // SAFETY: these bytes were just mapped, writable and zeroed.
+        file.read_exact_at(unsafe { slice::from_raw_parts_mut(page.cast(), len) }, 0)
     }
 }
 
