@@ -44,10 +44,13 @@ pub unsafe extern "C-unwind" fn hipModuleGetGlobal(
     name: *const c_char,
 ) -> c_int {
     intercepted!(hipModuleGetGlobal(address, size, module, name), |shim, real| {
+        // SAFETY: the name is null or a C string.
+        let wanted = match unsafe { variable(name) } {
+            Query::Variable(name) if address.is_null() || size.is_null() => Query::PartOfVariable(name),
+            whole => whole,
+        };
         // SAFETY: the program's own arguments, with a handle that the runtime may see.
-        unsafe {
-            query(shim, ("hipModuleGetGlobal", module), variable(name), |m| real(address, size, m, name))
-        }
+        query(shim, ("hipModuleGetGlobal", module), wanted, |m| unsafe { real(address, size, m, name) })
     })
 }
 

@@ -47,6 +47,11 @@ impl Machine {
             && !is_known_bundle
     }
 
+    /// Older runtimes answer `hipModuleGetGlobal` with a bare success if either out-pointer is null.
+    pub fn finds_part_of_a_variable(&self) -> bool {
+        !self.is_before(Version(6, 2))
+    }
+
     pub fn aborts_on_foreign_bundles(&self) -> bool {
         self.is_before(Version(5, 7))
     }

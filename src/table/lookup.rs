@@ -15,6 +15,8 @@ use crate::runtime::Runtime;
 #[derive(Clone, Copy)]
 pub enum Query<'a> {
     Variable(&'a [u8]),
+    /// The call has a place for the variable's address or for its size, but not for both.
+    PartOfVariable(&'a [u8]),
     AllKernels,
     /// The call has a bad argument, which is the runtime's to reject.
     Nothing,
@@ -136,27 +138,31 @@ impl Table {
             Ok(view) => view,
             Err(unheld) => return ask_unheld(runtime, call_name, handle, unheld, call),
         };
-        let current = runtime.current_device()?;
-        let (name, needs_module) = match query {
-            Query::Nothing => (&[][..], false),
-            Query::AllKernels => (&[][..], true),
-            Query::Variable(name) => {
-                if current != view.content.device {
-                    view.warn_of_device(name, current);
-                }
-                (name, view.may_have_variable(name))
+        let variable = match query {
+            Query::AllKernels => None,
+            Query::Variable(name) => Some(name),
+            Query::PartOfVariable(name) if view.content.machine.finds_part_of_a_variable() => Some(name),
+            // The runtime may return without touching the last error, so no call of ours may come first.
+            Query::PartOfVariable(_) | Query::Nothing => {
+                return call(runtime.never_a_module())
+                    .inspect_err(|&code| diag::fail(Message::CallFailed { call: call_name, code }));
             }
         };
-        let outcome = if needs_module {
+        let current = runtime.current_device()?;
+        if let Some(name) = variable.filter(|_| current != view.content.device) {
+            view.warn_of_device(name, current);
+        }
+        let outcome = if variable.is_none_or(|name| view.may_have_variable(name)) {
             self.ask(runtime, &view, current, call)
         } else {
             call(runtime.never_a_module())
         };
-        match (outcome, query) {
-            (Ok(()), Query::Nothing) => {}
-            (Ok(()), _) => diag::record(|| Event::Found { module: view.content.subject(view.id), name }),
-            (Err(Code::NOT_FOUND), Query::Variable(_)) => self.note_miss(Wanted::Variable, name, view),
-            (Err(code), Query::Nothing) => diag::fail(Message::CallFailed { call: call_name, code }),
+        match (outcome, variable) {
+            (Ok(()), _) => diag::record(|| Event::Found {
+                module: view.content.subject(view.id),
+                name: variable.unwrap_or_default(),
+            }),
+            (Err(Code::NOT_FOUND), Some(name)) => self.note_miss(Wanted::Variable, name, view),
             (Err(_), _) => {}
         }
         outcome
