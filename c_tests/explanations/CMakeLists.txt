@@ -1,9 +1,7 @@
 # Why a module call failed, in one line.
 hipshim_compile_kernel(mangled.hsaco mangled.hip)
 # The simulated device is sramecc+ and xnack-.
-hipshim_compile_kernel(xnack_on.hsaco ../kernels/a.hip ARCH gfx90a:xnack+)
 hipshim_compile_kernel(sramecc_off.hsaco ../kernels/a.hip ARCH gfx90a:sramecc-)
-hipshim_bundle_kernels(xnack_on.bundle gfx90a:xnack+ xnack_on.hsaco)
 hipshim_kernel_target(explanation_kernels ALL)
 
 add_library(vendor_blas SHARED vendor_blas.c)

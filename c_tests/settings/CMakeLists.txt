@@ -1,0 +1,1 @@
+hipshim_add_tests(settings SOURCES settings.c logging.c)

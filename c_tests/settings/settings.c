@@ -1,0 +1,55 @@
+/* The switches reach the library, and bad ones are reported. */
+#include "harness.h"
+
+static bool shares(void) {
+  hipModule_t first = load(read_kernel("a.hsaco"));
+  hipModule_t second = load(read_kernel("a.hsaco"));
+  CHECK_EQ(answer_of(second), ANSWER_A);
+  return function_of(first, "answer") == function_of(second, "answer");
+}
+
+static bool clears_the_handle_of_a_failed_load(void) {
+  hipModule_t module = (hipModule_t)&module;
+  CHECK_EQ(hipModuleLoad(&module, "missing.hsaco"), hipErrorFileNotFound);
+  return module == NULL;
+}
+
+TEST(sharing_can_be_off_while_the_guards_stay_on, "HIPSHIM_SHARE=off") {
+  CHECK(!shares());
+  CHECK(clears_the_handle_of_a_failed_load());
+}
+
+TEST(case_and_spaces_do_not_matter, "HIPSHIM_SHARE= No ", "HIPSHIM_KEEP=2 mib") {
+  CHECK(!shares());
+  CHECK(clears_the_handle_of_a_failed_load());
+  CHECK_EQ(count_messages(""), 0);
+}
+
+TEST(disable_forwards_everything, "HIPSHIM_DISABLE=1", "HIPSHIM_STICKY=fail") {
+  CHECK(hipModuleLoad != BARE(hipModuleLoad));
+  CHECK(!shares());
+  hipModule_t module = load(read_kernel("b.hsaco"));
+  CHECK(!clears_the_handle_of_a_failed_load());
+  CHECK_EQ(answer_of(module), ANSWER_B);
+  CHECK_OK(hipModuleUnload(module));
+  CHECK_EQ(hipModuleUnload(module), hipErrorNotFound);
+  CHECK_EQ(count_messages(""), 0);
+}
+
+TEST(bad_values_warn_once_and_keep_their_defaults, "HIPSHIM_SHARE=maybe", "HIPSHIM_KEEP=-3") {
+  CHECK(shares());
+  CHECK_EQ(count_messages("warn[bad-setting]", "HIPSHIM_SHARE", "maybe"), 1);
+  CHECK_EQ(count_messages("warn[bad-setting]", "HIPSHIM_KEEP", "-3"), 1);
+  CHECK_EQ(count_messages(""), 2);
+}
+
+TEST(a_misspelt_name_warns_once, "HIPSHIM_SHAER=off") {
+  CHECK(shares());
+  CHECK_EQ(count_messages("warn[bad-setting]", "HIPSHIM_SHAER"), 1);
+}
+
+TEST(settings_are_read_once) {
+  CHECK(shares());
+  setenv("HIPSHIM_SHARE", "off", true);
+  CHECK(shares());
+}
