@@ -1,0 +1,9 @@
+set(check ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/exports.py ${HIPSHIM_LIBRARY})
+
+add_test(NAME exports.match_the_pinned_list COMMAND ${check} list ${CMAKE_CURRENT_SOURCE_DIR}/exports.txt)
+add_test(NAME exports.cover_the_hip_headers COMMAND ${check} headers ${HIP_INCLUDE_DIR}/hip)
+foreach(runtime IN LISTS HIP_RUNTIMES)
+  hipshim_add_test(exports.cover_the_runtime ${runtime} COMMAND ${check} runtime ${HIP_${runtime}_DIR}/libamdhip64.so)
+endforeach()
+
+hipshim_add_tests(forwarding SOURCES forwarding.c)

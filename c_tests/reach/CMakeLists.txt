@@ -1,0 +1,30 @@
+add_library(plugin_objects OBJECT plugin.c)
+set_target_properties(plugin_objects PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_link_libraries(plugin_objects PUBLIC harness)
+
+hipshim_add_tests(reach SOURCES linked_to_hip.c)
+hipshim_add_tests(reach_late NO_HIP SOURCES opens_hip.c no_runtime.c)
+
+# With these, the program calls HIP through its GOT, bound at startup.
+hipshim_add_tests(reach_no_plt SOURCES direct.c)
+target_compile_options(reach_no_plt_objects PRIVATE -fno-plt)
+hipshim_add_tests(reach_linked LINKED SOURCES direct.c)
+
+foreach(runtime IN LISTS HIP_RUNTIMES)
+  # reach_late-RUNTIME opens the libraries that are named after it.
+  add_library(plugin-${runtime} MODULE)
+  set_target_properties(plugin-${runtime} PROPERTIES PREFIX "" OUTPUT_NAME reach_late-${runtime} SUFFIX .plugin)
+  target_link_libraries(plugin-${runtime} PRIVATE plugin_objects harness hip_${runtime})
+  add_library(resolvers-${runtime} MODULE resolvers.c)
+  set_target_properties(resolvers-${runtime} PROPERTIES
+    PREFIX "" OUTPUT_NAME reach_late-${runtime} SUFFIX .amdhip64)
+  target_link_libraries(resolvers-${runtime} PRIVATE hip_${runtime})
+  add_dependencies(reach_late plugin-${runtime} resolvers-${runtime})
+
+  hipshim_add_test(reach.python_ctypes ${runtime} PRELOAD
+    COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/ctypes_client.py
+      ${HIP_${runtime}_DIR}/libamdhip64.so ${KERNEL_DIR}/many.hsaco)
+endforeach()
+
+add_test(NAME reach.programs_without_hip_see_no_change
+  COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/no_hip ${HIPSHIM_LIBRARY} ${Python3_EXECUTABLE})
