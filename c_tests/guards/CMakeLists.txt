@@ -1,0 +1,11 @@
+hipshim_add_tests(guards SOURCES bad_images.c bit_rot.c limits.c aborts.c)
+
+set(arch ${HIPSHIM_TEST_ARCH})
+hipshim_generate_kernel(large_not_a_kernel.hsaco --function plain_function --padding 3145728)
+hipshim_bundle_kernels(not_a_kernel.bundle ${arch} not_a_kernel.hsaco)
+hipshim_compress_bundle(not_a_kernel 2 zstd)
+hipshim_compile_kernel(xnack_off.hsaco ../kernels/a.hip ARCH gfx90a:xnack-)
+hipshim_bundle_kernels(xnack_both.bundle gfx90a:xnack+ xnack_on.hsaco gfx90a:xnack- xnack_off.hsaco)
+hipshim_kernel_target(guard_kernels ALL)
+add_dependencies(guard_kernels kernels)
+add_dependencies(guards guard_kernels)

@@ -1,0 +1,1 @@
+hipshim_add_tests(lifetime SOURCES capture.c keep.c attributes.c)
