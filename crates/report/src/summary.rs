@@ -125,10 +125,7 @@ impl Summary<'_> {
         }
         if report.dropped_events > 0 {
             let dropped = count(report.dropped_events, "event");
-            note(
-                "dropped",
-                format!("{dropped} from the tables and lists, which were full; the totals are whole"),
-            );
+            note("dropped", format!("{dropped} from tables that were full; the counts of loads are whole"));
         }
         facts
     }

@@ -21,7 +21,7 @@ impl Callers {
             return Some(index);
         }
         let index = Some(self.rows.len()).filter(|&index| index < MOST_CALL_SITES)?;
-        let path = origin.library().map_or_else(|| "(generated code)".into(), |path| text(&path));
+        let path = origin.library().map_or_else(|| "(unknown)".into(), |path| text(&path));
         self.rows.push(Caller { path, ..Caller::default() });
         self.row_of_site.insert(origin.caller, index);
         Some(index)

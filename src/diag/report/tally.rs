@@ -19,6 +19,7 @@ pub struct Tally {
     callers: Callers,
     names: Names,
     released: Released,
+    is_runtime_warm: bool,
     /// The modules that are in the table now, by id. Each is charged for when it leaves, or at exit.
     open: Map<u64, Account>,
 }
@@ -59,7 +60,7 @@ impl Tally {
                     content.hit_ns += took(started);
                 }
             }
-            Event::Placed { module, started, .. } => self.account(module).real_ns = Some(took(started)),
+            Event::Placed { module, started, .. } => self.placed(module, took(started)),
             Event::Found { module, name } => self.found(module, name),
             Event::Missed { name, .. } => {
                 self.report.dropped_events += u64::from(self.names.missed(name).is_none())
@@ -127,6 +128,14 @@ impl Tally {
         }
     }
 
+    fn placed(&mut self, module: Subject, real_ns: u64) {
+        self.account(module).real_ns = Some(real_ns);
+        let is_first = !std::mem::replace(&mut self.is_runtime_warm, true);
+        if let Some(content) = self.contents.of(module) {
+            content.timed(real_ns, is_first);
+        }
+    }
+
     fn found(&mut self, module: Subject, name: &[u8]) {
         self.names.found(name);
         self.account(module).is_used = true;
@@ -168,7 +177,6 @@ impl Tally {
         if let Some(content) = self.contents.get(module) {
             content.row.real_loads += 1;
             content.row.real_load_ns += cost.ns;
-            content.fastest_real_ns = Some(content.fastest_real_ns.map_or(cost.ns, |ns| ns.min(cost.ns)));
             if let Some(Cause::Unshared(why)) = cause {
                 content.row.unshared.get_or_insert_with(|| why.into());
             }
