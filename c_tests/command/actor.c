@@ -4,6 +4,7 @@
  *   variant N                load the Nth of many different small modules
  *   path PATH                load a file, and print the code if that fails
  *   lookup NAME, run, unload act on the newest handle
+ *   bequeath                 leave the newest handle for the library's destructor to unload
  *   oldest                   make the oldest handle the newest
  *   threads N                on each of N threads, load and unload a module 100 times
  *   fork ... join            take the steps between in a child, and wait for it
@@ -16,6 +17,7 @@
 #include "harness.h"
 
 hipModule_t plugin_load(const void *image);
+void plugin_unload_at_exit(hipModule_t module);
 
 static hipModule_t handles[1 << 16];
 static size_t held;
@@ -74,12 +76,15 @@ static void take_step(const char *step, const char *argument) {
   } else if (IS("unload")) {
     CHECK_OK(hipModuleUnload(newest()));
     held--;
+  } else if (IS("bequeath")) {
+    plugin_unload_at_exit(newest());
   } else if (IS("oldest")) {
     hold(handles[0]);
     memmove(handles, handles + 1, --held * sizeof *handles);
   } else if (IS("threads")) {
     run_threads(atoi(argument), churn);
   } else if (IS("device")) {
+    need_two_devices();
     CHECK_OK(hipSetDevice(atoi(argument)));
   } else if (IS("cd")) {
     CHECK_EQ(chdir(argument), 0);

@@ -16,6 +16,7 @@ LIBRARY = Path(os.environ["TEST_LIBRARY"])
 ACTOR = Path(os.environ["TEST_ACTOR"])
 KERNELS = Path(os.environ["TEST_KERNELS"])
 RUNTIME = os.environ["TEST_RUNTIME"]
+SKIPPED = 77
 
 
 def size_of(kernel: str) -> int:
@@ -35,6 +36,8 @@ def execute(
         errors="surrogateescape",
         check=False,
     )
+    if result.returncode == SKIPPED:  # on real hardware, for want of counters or a second GPU
+        raise unittest.SkipTest(result.stdout + result.stderr)
     if result.returncode != code:
         raise AssertionError(
             f"{command} gave {result.returncode}, not {code}:\n{result.stdout}{result.stderr}"

@@ -36,6 +36,13 @@ class Dump(Case):
         act(steps, -signal.SIGABRT, HIPSHIM_DUMP="dump")
         self.assertEqual(dumped("dump"), kernels("other_arch.hsaco", "other_arch.bundle", "b.hsaco"))
 
+    def test_a_refused_image_is_saved_as_far_as_it_goes(self) -> None:
+        start = (KERNELS / "a.hsaco").read_bytes()[:1000]
+        Path("cut.hsaco").write_bytes(start)
+        act(["path cut.hsaco"], HIPSHIM_DUMP="dump")
+        (saved,) = Path("dump").iterdir()
+        self.assertEqual((saved.suffix, saved.read_bytes()), (".partial", start))
+
     def test_a_later_run_mends_a_cut_file_and_leaves_a_whole_one(self) -> None:
         act(["load a.hsaco", "load b.hsaco"], HIPSHIM_DUMP="dump")
         cut, whole = Path("dump").iterdir()

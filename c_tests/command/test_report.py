@@ -45,6 +45,9 @@ class Contents(Case):
         self.assertEqual([module["loads"] for module in report["modules"]], [400, 400])
         self.assertEqual(sum(module["real_loads"] for module in report["modules"]), report["real_loads"])
 
+    def test_an_unload_in_a_librarys_destructor_counts(self) -> None:
+        self.assert_has(report_of(["load a.hsaco", "load a.hsaco", "bequeath"]), unloads=1, live_handles=1)
+
     def test_why_a_repeat_was_not_shared(self) -> None:
         for kernel, share, reason, words in [
             ("variable.hsaco", "on", "has-state", "state of its own"),
@@ -95,6 +98,12 @@ class Contents(Case):
         self.assertGreater(report["dropped_events"], 0)
         self.assertEqual(len(report["missing_kernels"]) + report["dropped_events"], 5000)
         self.assertIn("dropped", summary_of(steps))
+
+    def test_modules_past_the_table_still_count(self) -> None:
+        steps = [step for number in range(16_400) for step in [f"variant {number}", "unload"]]
+        report = report_of(steps, HIPSHIM_LAZY="on")
+        self.assert_has(report, loads=16_400, dropped_events=16)
+        self.assertEqual((len(report["modules"]), report["never_on_device"]["loads"]), (16_384, 16_400))
 
 
 class Files(Case):

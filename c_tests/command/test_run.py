@@ -91,6 +91,11 @@ class Run(Case):
         )
         self.assertEqual(result.stdout, f"{LIBRARY}:libm.so.6:libz.so.1\n")
 
+    def test_a_sanitizers_runtime_stays_first(self) -> None:
+        os.symlink(os.environ["TEST_BROKEN_RUNTIME"], "libasan.so.8")
+        result = execute(COMMAND, "run", "printenv", "LD_PRELOAD", LD_PRELOAD="./libasan.so.8")
+        self.assertEqual(result.stdout, f"./libasan.so.8:{LIBRARY}\n")
+
     def test_it_finds_its_library_in_any_layout(self) -> None:
         multiarch = f"lib/{platform.machine()}-linux-gnu"
         for number, folder in enumerate(["bin", "lib", "lib64", multiarch, "lib/hipshim"]):

@@ -36,6 +36,13 @@ class Timeline(Case):
             [counter["args"]["bytes"] for counter in events_of(steps, "C", HIPSHIM_LAZY="on")], [A]
         )
 
+    def test_kept_code_counts_until_its_eviction(self) -> None:
+        steps = ["load a.hsaco", "unload", "load a.hsaco", "unload", "load b.hsaco", "unload"]
+        names = [call["name"] for call in events_of(steps, "X", HIPSHIM_KEEP=str(B))]
+        self.assertEqual(names, ["load", "unload", "hit", "unload", "load", "unload", "eviction"])
+        counters = events_of(steps, "C", HIPSHIM_KEEP=str(B))
+        self.assertEqual([counter["args"]["bytes"] for counter in counters], [A, A + B, B])
+
     def test_each_thread_has_its_own_track(self) -> None:
         calls = events_of(["threads 4"], "X")
         self.assertEqual((len(calls), len({call["tid"] for call in calls})), (800, 4))
