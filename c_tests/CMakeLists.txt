@@ -21,3 +21,7 @@ list(REMOVE_ITEM concerns simgpu kernels harness)
 foreach(concern IN LISTS concerns)
   add_subdirectory(${concern})
 endforeach()
+
+if(NOT HIPSHIM_TEST_GPU)
+  add_subdirectory(../bench ../bench)
+endif()

@@ -1,0 +1,170 @@
+"""Every measurement by name, with its rows and their targets."""
+
+import os
+import shutil
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from machine import Machine
+from rows import Row, Unit
+
+Rows = Iterator[Row]
+COPIED_UP_TO = 2 << 20
+FLAT = ("≤", 1.25)
+REPEAT_SPEEDUPS = {"4KB": 30, "300KB": 100, "10MB": 25}
+LABELS = {
+    "4KB": "4 KB",
+    "triton": "Triton",
+    "300KB": "300 KB",
+    "compressed": "compressed",
+    "1MB": "1 MB",
+    "10MB": "10 MB",
+    "100MB": "100 MB",
+    "10MB-sparse": "10 MB sparse",
+    "10MB-dense": "10 MB dense",
+}
+BY_PATH = ["4KB", "10MB"]
+
+
+def label(name: str, route: str) -> str:
+    return LABELS[name] + (" by path" if route == "path" else "")
+
+
+def repeat_load(name: str, route: str, machine: Machine) -> Rows:
+    code = machine.objects.get(name)
+    bare, shim, memcmp, second = machine.measure("repeat-load", route, code.path)
+    speedup = REPEAT_SPEEDUPS.get(name) if route == "memory" else None
+    yield Row(label(name, route), bare, shim, "faster", ("≥", speedup) if speedup else None)
+    if name in ("1MB", "10MB", "100MB") and route == "memory":
+        yield Row(f"{label(name, route)}, beside memcmp", memcmp, shim, "ratio", ("≤", 4))
+    if name in ("4KB", "compressed", "10MB") and route == "memory":
+        yield Row(f"{label(name, route)}, the second load alone", bare, second, "faster")
+
+
+def first_load(name: str, route: str, machine: Machine) -> Rows:
+    code = machine.objects.get(name)
+    bare, shim, bare_used, shim_used = machine.measure("first-load", route, code.path, code.kernel)
+    yield Row(label(name, route), bare, shim, "ratio", ("≤", 1.1))
+    yield Row(f"{label(name, route)}, with its first lookup", bare_used, shim_used, "ratio", ("≤", 1.1))
+
+
+def lookup(name: str, machine: Machine) -> Rows:
+    code = machine.objects.get(name)
+    bare_hit, hit, bare_miss, miss = machine.measure(
+        "lookup", code.path, code.kernel, f"{code.kernel}_absent"
+    )
+    yield Row(f"Hit, {LABELS[name]}", bare_hit, hit, "ratio", ("≤", 2))
+    yield Row(f"Miss, {LABELS[name]}", bare_miss, miss, "ratio", ("≤", 2.5))
+
+
+def launch(machine: Machine) -> Rows:
+    code = machine.objects.get("4KB")
+    preload = f"{machine.library}:{machine.build / 'libbench_null_launch.so'}"
+    direct, shim, again = machine.measure("null-launch", code.path, code.kernel, LD_PRELOAD=preload)
+    yield Row("Into an empty function", direct, shim, "added", ("≤", 5))
+    yield Row("Noise of that: the empty function beside itself", direct, again, "added")
+    bare, shim, again = machine.measure("launch", code.path, code.kernel)
+    yield Row("Into the runtime", bare, shim, "added")
+    yield Row("Noise of that: the runtime beside itself", bare, again, "added")
+
+
+def lazy_start(route: str, machine: Machine) -> Rows:
+    modules = [part for code in machine.objects.library() for part in (code.path, code.kernel)]
+    results = machine.measure("lazy-start", route, *modules, HIPSHIM_LAZY="on")
+    how = "By path" if route == "path" else "From memory"
+    yield Row(f"{how}: time in module calls", results[0], results[1], "faster", ("≥", 4))
+    yield Row(f"{how}: code on the device", results[2], results[3], "less", ("≥", 10), "B")
+    yield Row(f"{how}: private host memory", results[4], results[5], "added", None, "B")
+
+
+def growth(machine: Machine) -> Rows:
+    code = machine.objects.get("4KB")
+    times = machine.measure("growth", code.path, code.kernel)
+    for call, few, many in zip(("Repeat load", "Lookup", "Unload"), times[:3], times[3:]):
+        yield Row(f"{call}, 100,000 live handles beside 100", few, many, "ratio", FLAT)
+
+
+def threads(machine: Machine) -> Rows:
+    code = machine.objects.get("4KB")
+    bare_lookup, shim_lookup, bare_load, shim_load = machine.measure("threads", code.path, code.kernel)
+    yield Row("Lookup", bare_lookup, shim_lookup, "ratio", ("≤", 1))
+    yield Row("Repeat load and unload", bare_load, shim_load, "faster", ("≥", 1))
+
+
+def memory(machine: Machine) -> Rows:
+    for name, count in (("4KB", 1000), ("300KB", 50), ("10MB", 40)):
+        code = machine.objects.get(name)
+        bare, shim = machine.measure("module-memory", code.path, code.kernel, count)
+        size = code.path.stat().st_size
+        copy = size if size <= COPIED_UP_TO else 0
+        title = f"A module of {LABELS[name]}" + (", less the image's copy" if copy else "")
+        yield Row(title, bare, shim - copy, "added", ("<", 1000), "B")
+    code = machine.objects.get("4KB")
+    (handle,) = machine.measure("handle-memory", code.path, code.kernel)
+    yield Row("A further handle, at worst", None, handle, "added", ("<", 100), "B")
+
+
+def no_hip(machine: Machine) -> Rows:
+    program = shutil.which("true") or "/bin/true"
+
+    def start_ns(environment: dict[str, str]) -> int:
+        start = time.perf_counter_ns()
+        os.waitpid(os.posix_spawn(program, [program], environment), 0)
+        return time.perf_counter_ns() - start
+
+    bare, shim = zip(*((start_ns({}), start_ns({"LD_PRELOAD": str(machine.library)})) for _ in range(1000)))
+    yield Row("Running `true`", min(bare), min(shim), "added", ("<", 500_000))
+    stripped = machine.build / "stripped.so"
+    subprocess.run(["strip", machine.library, "-o", stripped], check=True)
+    yield Row("The stripped library", None, stripped.stat().st_size, "added", ("<", 1_500_000), "B")
+
+
+def scratch(machine: Machine) -> Rows:
+    heading, *lines = (line.split("\t") for line in machine.run("bench_scratch").splitlines())
+    for title, arena, *others in lines:
+        kind = title.split()[0]
+        unit: Unit = "" if kind == "device" else "ns"
+        for rival, value in zip(heading[2:], map(float, others)):
+            if unit:
+                name = f"{kind.capitalize()} allocate and free, beside {rival}"
+                yield Row(name, value, float(arena), "faster", (">", 1) if kind == "warm" else None)
+            else:
+                yield Row(f"Device allocations, beside {rival}", value, float(arena), "less", None, unit)
+        if not unit:
+            yield Row("Device allocations of the arena", None, float(arena), "added", ("≤", 16), unit)
+
+
+def of_each_object(
+    group: str, rows: Callable[[str, str, Machine], Rows]
+) -> dict[str, Callable[[Machine], Rows]]:
+    from_memory = {f"{group}/{name}": partial(rows, name, "memory") for name in LABELS}
+    return from_memory | {f"{group}/path-{name}": partial(rows, name, "path") for name in BY_PATH}
+
+
+MEASUREMENTS: dict[str, Callable[[Machine], Rows]] = {
+    **of_each_object("repeat", repeat_load),
+    **of_each_object("first", first_load),
+    **{f"lookup/{name}": partial(lookup, name) for name in ("4KB", "300KB", "10MB")},
+    "launch": launch,
+    "lazy/from-memory": partial(lazy_start, "memory"),
+    "lazy/by-path": partial(lazy_start, "path"),
+    "growth": growth,
+    "threads": threads,
+    "memory": memory,
+    "no-hip": no_hip,
+}
+
+GROUPS = {
+    "repeat": "Repeat load",
+    "first": "First load",
+    "lookup": "hipModuleGetFunction",
+    "launch": "Launch",
+    "lazy": "Lazy start: load 150 modules of 4 MB, probe them in turn, use 10",
+    "growth": "Growth",
+    "threads": "Two threads",
+    "memory": "Host memory",
+    "no-hip": "A process with no HIP",
+    "scratch": "Scratch arena",
+}
