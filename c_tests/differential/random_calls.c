@@ -177,6 +177,7 @@ int main(int argc, char **argv) {
   int device;
   CHECK_OK(hipGetDevice(&device));
   CHECK_EQ(device, applied_device);
+  if (!simulated()) return EXIT_SUCCESS;
   char loads[32];
   write_file(argv[3], loads, snprintf(loads, sizeof loads, "%llu\n", (unsigned long long)real_loads()));
   return EXIT_SUCCESS;

@@ -1,7 +1,5 @@
-/* Whichever byte of an image's structure is changed, loading it and looking into it never ends the process.
+/* Whichever byte of an image is changed, loading it and looking into it never ends the process.
  */
-#include <elf.h>
-
 #include "harness.h"
 
 static void try_image(image code) {
@@ -12,9 +10,9 @@ static void try_image(image code) {
   CHECK_OK(hipModuleUnload(module));
 }
 
-static void change_each_byte(image code, size_t start, size_t length) {
+static void change_each_byte(image code, size_t length) {
   const unsigned char flips[] = {0x01, 0xff};
-  for (size_t offset = start; offset < start + length; offset++) {
+  for (size_t offset = 0; offset < length; offset++) {
     for (size_t i = 0; i < COUNT_OF(flips); i++) {
       context("byte %zu ^ %#x", offset, flips[i]);
       code.bytes[offset] ^= flips[i];
@@ -36,13 +34,9 @@ static void check_survived(image intact) {
   CHECK_EQ(answer_of(load(intact)), ANSWER_A);
 }
 
-TEST(any_changed_byte_of_an_elfs_headers, "crashes bare") {
+TEST(any_changed_byte_of_an_elf, "crashes bare") {
   image code = guarded("a.hsaco");
-  Elf64_Ehdr header;
-  memcpy(&header, code.bytes, sizeof header);
-  change_each_byte(code, 0, sizeof header);
-  change_each_byte(code, header.e_phoff, header.e_phnum * sizeof(Elf64_Phdr));
-  change_each_byte(code, header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr));
+  change_each_byte(code, code.size);
   CHECK_MESSAGE("warn[invalid-image]");
   check_survived(code);
 }
@@ -51,7 +45,7 @@ TEST(any_changed_byte_of_a_bundles_header, "crashes bare") {
   image code = guarded("a.bundle");
   const char *last_id = "hipv4-amdgcn-amd-amdhsa--" THIS_ARCH;
   const unsigned char *found = memmem(code.bytes, code.size, last_id, strlen(last_id));
-  change_each_byte(code, 0, found + strlen(last_id) - code.bytes);
+  change_each_byte(code, found + strlen(last_id) - code.bytes);
   if (hip_major() == 5) CHECK_MESSAGE("warn[wrong-arch]"); /* a changed id names another GPU */
   check_survived(code);
 }

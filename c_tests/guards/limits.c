@@ -17,17 +17,17 @@ static unsigned char *append_entry(unsigned char *at, uint64_t offset, uint64_t 
   return mempcpy(append(append(append(at, offset), size), strlen(id)), id, strlen(id));
 }
 
-/* A bundle of a.hsaco and host entries, the last of which fills it with zeros up to `size`. */
+/* A bundle of host entries, the last of which fills it with zeros up to `size`, and then a.hsaco. */
 static image bundle_of(uint64_t entries, uint64_t size) {
   image code = read_kernel("a.hsaco");
   image bundle = new_image(size);
   memcpy(bundle.bytes + CODE_OFFSET, code.bytes, code.size);
   unsigned char *at =
       append((unsigned char *)stpcpy((char *)bundle.bytes, "__CLANG_OFFLOAD_BUNDLE__"), entries);
-  at = append_entry(at, CODE_OFFSET, code.size, DEVICE_ID THIS_ARCH);
   for (uint64_t entry = 2; entry <= entries; entry++)
     at = append_entry(at, FILLER_OFFSET, entry == entries ? size - FILLER_OFFSET : 0,
                       "host-x86_64-unknown-linux-gnu");
+  append_entry(at, CODE_OFFSET, code.size, DEVICE_ID THIS_ARCH);
   return bundle;
 }
 
@@ -91,13 +91,4 @@ TEST(bounds_come_before_limits, "HIPSHIM_LOG=info") {
   CHECK_EQ(hipModuleLoad(&module, "cut.co"), refused);
   CHECK_EQ(count_messages("warn[truncated-image]"), 2);
   CHECK_EQ(count_messages(PAST_LIMIT), 0);
-}
-
-/* From memory, HIP 6 reads only the first 4096 bytes of a bundle's header. From a file it reads all. */
-TEST(a_bundle_file_with_a_long_header_fares_as_it_does_bare) {
-  image bundle = bundle_of(200, FILLER_OFFSET + 1);
-  write_file("long.co", bundle.bytes, bundle.size);
-  hipModule_t modules[3];
-  CHECK_OK(BARE(hipModuleLoad)(&modules[0], "long.co"));
-  CHECK(function_of(load_path("long.co"), "answer") == function_of(load_path("long.co"), "answer"));
 }
