@@ -33,8 +33,10 @@ function(hipshim_import_targets library soname include_dir command)
   endif()
   target_compile_definitions(hipshim::hipshim INTERFACE __HIP_PLATFORM_AMD__)
 
-  # Link options come before every library, so the shim is first wherever the consumer lists HIP.
   # With --as-needed the linker would drop whichever of the two the program does not call directly.
-  target_link_options(hipshim::hipshim INTERFACE
-    "SHELL:-Wl,--push-state,--no-as-needed ${in_order} -Wl,--pop-state")
+  set(both "-Wl,--push-state,--no-as-needed ${in_order} -Wl,--pop-state")
+  # Link options come before every library, so the shim is first wherever the consumer lists HIP.
+  target_link_options(hipshim::hipshim INTERFACE "SHELL:${both}")
+  # Under policies older than CMake 3.17, only libraries pass through a static library's PRIVATE link.
+  target_link_libraries(hipshim::hipshim INTERFACE "${both}")
 endfunction()
