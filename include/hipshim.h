@@ -91,6 +91,9 @@ typedef enum hipshim_sharing {
 // Private copies of the same code in several slots, for timing kernels with a cold instruction cache.
 typedef struct hipshim_rotation hipshim_rotation;
 
+// Stream-ordered workspace on one device: best fit with coalescing, over regions that grow geometrically.
+typedef struct hipshim_scratch hipshim_scratch;
+
 // The identity of an image: its exact length, and the XXH3-128 of those bytes.
 typedef struct hipshim_key {
   // Set this to `sizeof` the struct before the call.
@@ -165,6 +168,35 @@ typedef struct hipshim_rotation_stats {
   uint64_t fallbacks;
 } hipshim_rotation_stats;
 
+// A framework's own allocator, as the source of an arena's regions. Its functions run with no lock held,
+// perhaps on several threads at once, and may call HIP and hipshim. A C++ exception reaches the caller.
+typedef struct hipshim_allocator {
+  // Set this to `sizeof` the struct.
+  size_t struct_size;
+  void *context;
+  // Gives device memory of any alignment that is ready for use on any stream. After `hipErrorOutOfMemory`
+  // the arena tries other means; any other error goes to its caller.
+  hipError_t (*allocate)(void *context, size_t size, void **out);
+  // Takes a region back, with the size that was asked for. The work before its frees has finished.
+  void (*deallocate)(void *context, void *region, size_t size);
+} hipshim_allocator;
+
+typedef struct hipshim_scratch_stats {
+  // Set this to `sizeof` the struct before the call.
+  size_t struct_size;
+  // What the arena holds of the backing.
+  uint64_t regions;
+  uint64_t reserved_bytes;
+  // What is out. Each block counts as a multiple of 256 bytes.
+  uint64_t blocks;
+  uint64_t used_bytes;
+  uint64_t peak_used_bytes;
+  // Blocks ever handed out.
+  uint64_t allocations;
+  // Regions ever obtained.
+  uint64_t backing_allocations;
+} hipshim_scratch_stats;
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -219,6 +251,36 @@ hipError_t hipshim_rotation_get_stats(struct hipshim_rotation *rotation,
 
 // Unloads every copy. From then on the rotation gives `hipErrorInvalidHandle`.
 hipError_t hipshim_rotation_destroy(struct hipshim_rotation *rotation);
+
+// Makes an empty arena for the current device. `backing` is copied, and NULL means `hipMalloc`. The arena
+// holds at most `limit` bytes of it; 0 means no limit.
+hipError_t hipshim_scratch_create(struct hipshim_scratch **out,
+                                  const struct hipshim_allocator *backing,
+                                  size_t limit);
+
+// A 256-byte aligned block for work queued on `stream` from now on. A `size` of 0 gives NULL. When the arena
+// cannot grow, this waits for other streams' frees and gives back empty regions before it reports
+// `hipErrorOutOfMemory`. A capturing stream gives `hipErrorStreamCaptureUnsupported`, and another current
+// device, or its stream, `hipErrorInvalidDevice`.
+hipError_t hipshim_scratch_alloc(struct hipshim_scratch *scratch,
+                                 size_t size,
+                                 hipStream_t stream,
+                                 void **out);
+
+// Frees a block as of the work now queued on `stream`, which may reuse it at once; other streams get it when
+// that work has finished. NULL is ignored, and anything else that is not out gives `hipErrorInvalidValue`.
+// Streams and devices are refused as in `hipshim_scratch_alloc`, and the block then stays out.
+hipError_t hipshim_scratch_free(struct hipshim_scratch *scratch, void *block, hipStream_t stream);
+
+// Gives back each region that has no block out, after waiting for the work before its frees. One that would
+// mean waiting for a capturing stream stays, and gives `hipErrorStreamCaptureUnsupported`.
+hipError_t hipshim_scratch_trim(struct hipshim_scratch *scratch);
+
+hipError_t hipshim_scratch_get_stats(struct hipshim_scratch *scratch, struct hipshim_scratch_stats *stats);
+
+// Trims the arena and ends it; from then on it gives `hipErrorInvalidHandle`. With blocks still out this gives
+// `hipErrorIllegalState`, and the arena stays usable. Destroy an arena before `hipDeviceReset`.
+hipError_t hipshim_scratch_destroy(struct hipshim_scratch *scratch);
 
 #ifdef __cplusplus
 }  // extern "C"

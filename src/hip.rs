@@ -29,6 +29,11 @@ impl Stream {
     pub const PER_THREAD: Stream = Stream(2);
 }
 
+/// A `hipEvent_t`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Event(pub usize);
+
 /// A device's ordinal.
 pub type Device = c_int;
 

@@ -35,4 +35,5 @@ mod hip;
 mod os;
 mod rotation;
 mod runtime;
+mod scratch;
 mod table;

@@ -3,6 +3,7 @@
 use std::ffi::c_int;
 
 use super::entry::{Shim, intercepted};
+use super::scratch;
 use crate::diag::recent;
 use crate::hip::{Code, Status, Stream, status};
 use crate::os;
@@ -72,5 +73,9 @@ fn end(shim: &Shim, stream: Stream, real: impl FnOnce() -> Status) -> Status {
 }
 
 fn destroy(shim: &Shim, stream: Stream, real: impl FnOnce() -> Status) -> Status {
+    // These are not streams that a program can destroy.
+    if ![Stream::NULL, Stream::LEGACY, Stream::PER_THREAD].contains(&stream) {
+        scratch::forget_stream(stream);
+    }
     shim.table.destroy_stream(StreamId::Handle(stream), real)
 }

@@ -29,8 +29,9 @@ mod registry;
 /// cbindgen:ignore
 mod resolve;
 mod rotation;
+mod scratch;
 
 // HIP's own types, under the names that the header gives them.
 use std::ffi::c_int as hipError_t;
 
-use crate::hip::{Function as hipFunction_t, Handle as hipModule_t};
+use crate::hip::{Function as hipFunction_t, Handle as hipModule_t, Stream as hipStream_t};

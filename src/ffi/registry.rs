@@ -31,6 +31,10 @@ impl<T> Registry<T> {
         self.live.lock().get(&pointer.addr()).cloned().ok_or_else(|| unknown(pointer))
     }
 
+    pub fn all(&self) -> Vec<Arc<T>> {
+        self.live.lock().values().cloned().collect()
+    }
+
     pub fn remove<Opaque>(&self, pointer: *mut Opaque) -> Result<Arc<T>, Code> {
         self.live.lock().remove(&pointer.addr()).ok_or_else(|| unknown(pointer))
     }

@@ -1,6 +1,7 @@
 //! What the shim needs from Linux and glibc, behind safe interfaces.
 
 mod bytes;
+mod finally;
 mod maps;
 mod mutex;
 pub mod output;
@@ -9,6 +10,7 @@ mod probe;
 mod whole_file;
 
 pub use bytes::{Bytes, Mapping, padded_copy};
+pub use finally::Finally;
 pub use maps::file_mapped_at;
 pub use mutex::Mutex;
 pub use per_thread::{PerThread, thread_number};

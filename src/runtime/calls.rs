@@ -29,6 +29,7 @@ macro_rules! call {
         $hip.binding.next.$name.map_or(Err(Code::NOT_SUPPORTED), |real| status(real($($argument),*)))
     };
 }
+pub(super) use call;
 
 impl Hip {
     pub fn new(binding: &'static Binding) -> Self {

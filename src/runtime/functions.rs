@@ -4,7 +4,7 @@
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 
-use crate::hip::{Device, Function, Handle, Stream};
+use crate::hip::{Device, Event, Function, Handle, Stream};
 
 /// Any pointer that is only passed along.
 pub type Opaque = *mut c_void;
@@ -82,6 +82,17 @@ macro_rules! with_function_list {
                 hipGetDeviceProperties(properties: Opaque, device: Device);
                 hipGetDevicePropertiesR0600(properties: Opaque, device: Device);
                 hipGetStreamDeviceId(stream: Stream);
+
+                hipMalloc(address: *mut usize, size: usize);
+                hipFree(address: usize);
+                hipEventCreateWithFlags(event: *mut Event, flags: c_uint);
+                hipEventDestroy(event: Event);
+                hipEventRecord(event: Event, stream: Stream);
+                hipEventQuery(event: Event);
+                hipEventSynchronize(event: Event);
+                hipStreamIsCapturing(stream: Stream, capture: *mut c_int);
+                hipThreadExchangeStreamCaptureMode(mode: *mut c_int);
+                hipGetLastError();
             }
         }
     };

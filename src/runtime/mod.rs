@@ -6,6 +6,7 @@ mod find;
 pub mod functions;
 pub mod loader;
 mod machine;
+mod memory;
 
 use std::ffi::CStr;
 

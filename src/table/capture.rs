@@ -1,8 +1,9 @@
 //! The streams that are being captured, on any thread. A graph holds its kernels without holding their module.
 
-use super::sync::{Finally, Patience};
+use super::sync::Patience;
 use super::{Map, Table};
 use crate::hip::{Code, Device, Status, Stream};
+use crate::os::Finally;
 
 /// Tells streams apart: `hipStreamPerThread` is one handle, but another stream on each thread and device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -81,6 +82,10 @@ impl Table {
             let _ = self.locked(|state| state.captures.open.retain(|_, open| open.serial != capture.serial));
         }
         outcome
+    }
+
+    pub fn any_capture_is_open(&self) -> bool {
+        self.locked(|state| state.captures.any()).unwrap_or(true)
     }
 
     /// A reset destroys the streams of one device, and leaves its modules loaded.

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use super::module::{Module, ModuleId};
 use super::state::State;
-use super::sync::{Finally, Gate};
+use super::sync::Gate;
 use super::{Content, Map, Table};
 use crate::config::MOST_KEPT_MODULES;
+use crate::os::Finally;
 use crate::runtime::Runtime;
 
 /// The kept modules, from the least to the most recently used.

@@ -6,9 +6,10 @@ use super::Table;
 use super::lookup::View;
 use super::module::ModuleId;
 use super::state::State;
-use super::sync::{Finally, Gate, Patience};
+use super::sync::{Gate, Patience};
 use crate::diag::{self, Event, LoadCause, Message};
 use crate::hip::{Code, Handle};
+use crate::os::Finally;
 use crate::runtime::Runtime;
 
 enum Progress {

@@ -9,10 +9,11 @@ use super::content::{self, Content, Depth};
 use super::explain::may_lack_room;
 use super::module::{Address, Module, ModuleId};
 use super::state::State;
-use super::sync::{Finally, Gate, Patience};
+use super::sync::{Gate, Patience};
 use super::upload::{Intake, Upload};
 use crate::diag::{self, Arrival, Event, LoadCause, Message, Origin, Unshared};
 use crate::hip::{Code, Handle};
+use crate::os::Finally;
 use crate::runtime::Runtime;
 
 /// Loading these in place of a dangerous image gives the runtime's own code and last error for a bad one.

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use super::module::ModuleId;
 use super::state::{State, Unheld};
-use super::sync::Finally;
 use super::{Content, Table};
 use crate::diag::{self, Event, Message, Name, Origin, Wanted};
 use crate::hip::{Code, Device, Function, Handle, Status};
+use crate::os::Finally;
 use crate::runtime::Runtime;
 
 /// What a call other than a well-formed kernel lookup wants of a module.

@@ -54,12 +54,3 @@ impl Patience {
         self.limit.checked_sub(self.since.get_or_insert_with(Instant::now).elapsed())
     }
 }
-
-/// Runs its closure when dropped, also while a C++ exception from the runtime passes through.
-pub struct Finally<F: FnMut()>(pub F);
-
-impl<F: FnMut()> Drop for Finally<F> {
-    fn drop(&mut self) {
-        (self.0)();
-    }
-}

@@ -1,0 +1,74 @@
+//! Safe calls for device memory and events, which only the scratch arena makes.
+
+use std::ffi::{c_int, c_uint};
+
+use super::calls::call;
+use super::{Hip, Runtime};
+use crate::hip::{Code, Event, Status, Stream, status};
+use crate::os::Finally;
+
+impl Hip {
+    pub fn malloc(&self, size: usize) -> Result<usize, Code> {
+        let mut address = 0;
+        // SAFETY: `address` is writable.
+        unsafe { call!(self, hipMalloc(&mut address, size)) }.map(|()| address)
+    }
+
+    pub fn free(&self, address: usize) -> Status {
+        // SAFETY: the runtime checks the address.
+        unsafe { call!(self, hipFree(address)) }
+    }
+
+    pub fn create_event(&self) -> Result<Event, Code> {
+        const DISABLE_TIMING: c_uint = 2;
+        let mut event = Event(0);
+        // SAFETY: `event` is writable.
+        unsafe { call!(self, hipEventCreateWithFlags(&mut event, DISABLE_TIMING)) }.map(|()| event)
+    }
+
+    pub fn destroy_event(&self, event: Event) -> Status {
+        // SAFETY: an arena destroys each of its events once, when it is dropped.
+        unsafe { call!(self, hipEventDestroy(event)) }
+    }
+
+    pub fn record_event(&self, event: Event, stream: Stream) -> Status {
+        // SAFETY: the event lives as long as its arena, and the runtime checks the stream.
+        unsafe { call!(self, hipEventRecord(event, stream)) }
+    }
+
+    pub fn query_event(&self, event: Event) -> Status {
+        // SAFETY: the event lives as long as its arena.
+        unsafe { call!(self, hipEventQuery(event)) }
+    }
+
+    pub fn wait_for_event(&self, event: Event) -> Status {
+        // SAFETY: the event lives as long as its arena.
+        unsafe { call!(self, hipEventSynchronize(event)) }
+    }
+
+    /// True also when the capture has been invalidated, but not yet ended.
+    pub fn is_capturing(&self, stream: Stream) -> Result<bool, Code> {
+        let mut capture = 0;
+        // SAFETY: the runtime checks the stream, and `capture` is writable.
+        unsafe { call!(self, hipStreamIsCapturing(stream, &mut capture)) }.map(|()| capture != 0)
+    }
+
+    /// Runs calls that the program did not ask for. They may fail without leaving it an error, and may
+    /// allocate without ruining a capture on another stream.
+    pub fn discreetly<T>(&self, calls: impl FnOnce() -> T) -> T {
+        const RELAXED: c_int = 2;
+        let exchange = |mut mode| {
+            // SAFETY: `mode` is writable.
+            unsafe { call!(self, hipThreadExchangeStreamCaptureMode(&mut mode)) }.map(|()| mode)
+        };
+        let earlier_mode = exchange(RELAXED);
+        let _restored = Finally(|| _ = earlier_mode.and_then(exchange));
+        let had_no_error = self.peek().is_ok();
+        let result = calls();
+        if had_no_error {
+            // SAFETY: it takes no arguments. What it clears can only have come from `calls`.
+            _ = unsafe { call!(self, hipGetLastError()) };
+        }
+        result
+    }
+}

@@ -1,0 +1,192 @@
+//! The arena's operations. Each reads the ledger, calls the device with the lock released, and writes back.
+
+use std::cell::Cell;
+use std::time::Duration;
+
+use super::ledger::Ledger;
+use super::space::Fence;
+use super::{Device, Queue, Region, Stats};
+use crate::diag;
+use crate::hip::{Code, Status};
+use crate::os::{Finally, Mutex, thread_number};
+
+/// An allocation that has run out of memory retries while other threads are changing the arena, this often
+/// and with this pause. It cannot wait for good: their allocator may need a lock that this thread holds.
+const RETRIES: usize = 2000;
+const PAUSE: Duration = Duration::from_millis(1);
+
+pub struct Arena<D: Device> {
+    device: D,
+    ledger: Mutex<Ledger>,
+}
+
+impl<D: Device> Arena<D> {
+    /// An empty arena that will hold at most `limit` bytes of the device.
+    pub fn new(device: D, limit: usize) -> Self {
+        Arena { device, ledger: Mutex::new(Ledger::new(limit)) }
+    }
+
+    pub fn device(&self) -> &D {
+        &self.device
+    }
+
+    pub fn stats(&self) -> Result<Stats, Code> {
+        self.locked(|ledger| ledger.stats)
+    }
+
+    /// The address of `size` bytes, more than none, that work queued on `stream` from now on may use.
+    pub fn alloc(&self, size: usize, stream: Queue) -> Result<usize, Code> {
+        let len = self.locked(|ledger| ledger.block_len(size))??;
+        // Other threads' frees are left alone until they are needed: their streams are theirs to capture.
+        self.collect(|fence| fence.stream != stream && fence.freed_by == thread_number())?;
+        match self.locked(|ledger| ledger.take_block(len, stream))? {
+            Some(block) => Ok(block),
+            None => self.alloc_under_pressure(len, stream),
+        }
+    }
+
+    /// Frees the block at `address` as of the work now queued on `stream`.
+    pub fn free(&self, address: usize, stream: Queue) -> Status {
+        let (block, spare) = self
+            .locked(|ledger| ledger.begin_free(address).map(|block| (block, ledger.spare_events.pop())))??;
+        let event = spare.map_or_else(|| self.device.create_event(), Ok);
+        let recorded = event.and_then(|event| self.device.record(event, stream).map(|()| event));
+        self.locked(|ledger| match recorded {
+            Ok(event) => ledger.finish_free(block, event, stream),
+            Err(_) => {
+                ledger.spare_events.extend(event);
+                ledger.cancel_free(block);
+            }
+        })?;
+        recorded.map(drop)
+    }
+
+    /// Gives back every region that has no block out, once the work before its frees has finished.
+    pub fn trim(&self) -> Status {
+        let waited = self.wait_for(self.locked(|ledger| ledger.fences_in_unused_regions())?);
+        while let Some(region) = self.locked(Ledger::take_idle_region)? {
+            let _gone = Finally(|| _ = self.locked(|ledger| ledger.end_transit(region.size)));
+            self.device.release(region);
+        }
+        waited
+    }
+
+    /// Waits for every free on a stream that is about to go away. Its handle may come back as another stream.
+    pub fn forget(&self, stream: Queue) -> Status {
+        while let Some(fence) = self.locked(|ledger| ledger.space.oldest_fence(stream))? {
+            self.wait_for([fence])?;
+        }
+        Ok(())
+    }
+
+    /// Gives everything back and refuses further allocations. On failure the arena stays usable.
+    pub fn close(&self) -> Status {
+        if self.stats()?.blocks > 0 {
+            return Err(Code::ILLEGAL_STATE);
+        }
+        self.trim()?;
+        self.locked(Ledger::close)?
+    }
+
+    /// Tries ever dearer means: frees that have finished, a new region, waiting, and trading regions in.
+    fn alloc_under_pressure(&self, len: usize, stream: Queue) -> Result<usize, Code> {
+        let went_through = |waited: Status| match waited {
+            Err(Code::CAPTURE_UNSUPPORTED) => Ok(false),
+            other => other.map(|()| true),
+        };
+        for _ in 0..RETRIES {
+            let before = self.locked(|ledger| ledger.turnover())?;
+            self.collect(|fence| fence.stream != stream)?;
+            if let Some(block) = self.locked(|ledger| ledger.take_block(len, stream))? {
+                return Ok(block);
+            }
+            if let Some(block) = self.grow(len, stream)? {
+                return Ok(block);
+            }
+            if let Some(fences) = self.locked(|ledger| ledger.fences_before_hole(len))?
+                && went_through(self.wait_for(fences))?
+            {
+                continue;
+            }
+            went_through(self.trim())?;
+            match self.locked(|ledger| ledger.turnover())? {
+                None => std::thread::sleep(PAUSE),
+                now if now == before => break,
+                Some(_) => {}
+            }
+        }
+        Err(Code::OUT_OF_MEMORY)
+    }
+
+    /// Takes a block from a new region, asking for half as much each time that the device refuses.
+    fn grow(&self, len: usize, stream: Queue) -> Result<Option<usize>, Code> {
+        let mut cap = usize::MAX;
+        while let Some(size) = self.locked(|ledger| ledger.begin_growth(len, cap))?? {
+            match self.allocate_in_transit(size) {
+                Ok(address) => {
+                    return self.locked(|ledger| {
+                        ledger.add_region(Region { address, size });
+                        ledger.take_block(len, stream)
+                    });
+                }
+                Err(Code::OUT_OF_MEMORY) if self.locked(|ledger| ledger.could_shrink(size, len))? => {
+                    cap = size / 2
+                }
+                Err(Code::OUT_OF_MEMORY) => break,
+                Err(code) => return Err(code),
+            }
+        }
+        Ok(None)
+    }
+
+    /// Ends the transit unless the memory arrives. A framework's allocator may fail by throwing.
+    fn allocate_in_transit(&self, size: usize) -> Result<usize, Code> {
+        let has_arrived = Cell::new(false);
+        let _ended = Finally(|| {
+            if !has_arrived.get() {
+                _ = self.locked(|ledger| ledger.end_transit(size));
+            }
+        });
+        self.device.allocate(size).inspect(|_| has_arrived.set(true))
+    }
+
+    /// Lifts each stream's fences, oldest first, for as long as they are `wanted` and have finished.
+    fn collect(&self, wanted: impl Fn(&Fence) -> bool) -> Status {
+        let oldest: Vec<Fence> =
+            self.locked(|ledger| ledger.space.oldest_fences().filter(&wanted).collect())?;
+        for fence in oldest {
+            let mut next = Some(fence);
+            while let Some(fence) = next.filter(|fence| self.device.has_finished(fence.event, fence.stream)) {
+                next = self.locked(|ledger| {
+                    ledger.lift(fence);
+                    ledger.space.oldest_fence(fence.stream).filter(&wanted)
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Lifts each fence that can be waited for, and returns the first failure.
+    fn wait_for(&self, fences: impl IntoIterator<Item = Fence>) -> Status {
+        let mut outcome = Ok(());
+        for fence in fences {
+            let waited = self.device.wait(fence.event, fence.stream);
+            outcome = outcome.and(waited.and_then(|()| self.locked(|ledger| ledger.lift(fence))));
+        }
+        outcome
+    }
+
+    /// The only way to the ledger, so that the lock never spans a device call and no panic gets out.
+    fn locked<T>(&self, work: impl FnOnce(&mut Ledger) -> T) -> Result<T, Code> {
+        diag::contain(|| work(&mut self.ledger.lock()))
+    }
+}
+
+impl<D: Device> Drop for Arena<D> {
+    /// Events go only now, because another thread may still have been asking about one when `close` ran.
+    fn drop(&mut self) {
+        for event in self.locked(|ledger| std::mem::take(&mut ledger.spare_events)).unwrap_or_default() {
+            self.device.destroy_event(event);
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! Everything that an arena's lock guards: its regions, its blocks, and how large the next region should be.
+
+use std::collections::BTreeMap;
+
+use super::holes::Span;
+use super::space::{Fence, Space};
+use super::{ALIGNMENT, Queue, Region, Stats};
+use crate::hip::{Code, Event, Status};
+use crate::os::thread_number;
+
+const SMALLEST_REGION: usize = 2 << 20;
+
+/// Invariant: `stats.reserved_bytes + in_transit <= limit`.
+#[derive(Default)]
+pub struct Ledger {
+    pub space: Space,
+    pub stats: Stats,
+    pub spare_events: Vec<Event>,
+    regions: BTreeMap<usize, Region>,
+    blocks: BTreeMap<usize, Span>,
+    limit: usize,
+    /// Bytes that threads are asking the device for, or giving back, with the lock released.
+    in_transit: usize,
+    /// What a region needs beyond its block: nothing, until the device returns a misaligned address.
+    padding: usize,
+    next_ticket: u64,
+    closed: bool,
+}
+
+impl Ledger {
+    pub fn new(limit: usize) -> Ledger {
+        Ledger { limit, ..Ledger::default() }
+    }
+
+    /// The length of the block for a request of `size` bytes.
+    pub fn block_len(&self, size: usize) -> Result<usize, Code> {
+        size.checked_next_multiple_of(ALIGNMENT).filter(|&len| len <= self.limit).ok_or(Code::OUT_OF_MEMORY)
+    }
+
+    pub fn take_block(&mut self, len: usize, stream: Queue) -> Option<usize> {
+        let block = self.space.take(len, stream, &mut self.spare_events)?;
+        self.blocks.insert(block.start, block);
+        self.stats.allocations += 1;
+        self.stats.blocks += 1;
+        self.stats.used_bytes += len;
+        self.stats.peak_used_bytes = self.stats.peak_used_bytes.max(self.stats.used_bytes);
+        Some(block.start)
+    }
+
+    /// Claims a block, so that a second free fails. It counts as out until `finish_free` or `cancel_free`.
+    pub fn begin_free(&mut self, address: usize) -> Result<Span, Code> {
+        self.blocks.remove(&address).ok_or(Code::INVALID_VALUE)
+    }
+
+    pub fn cancel_free(&mut self, block: Span) {
+        self.blocks.insert(block.start, block);
+    }
+
+    pub fn finish_free(&mut self, block: Span, event: Event, stream: Queue) {
+        self.next_ticket += 1;
+        let fence = Fence { ticket: self.next_ticket, event, stream, freed_by: thread_number() };
+        self.space.add(block, Some(fence));
+        self.stats.blocks -= 1;
+        self.stats.used_bytes -= block.len();
+    }
+
+    pub fn lift(&mut self, fence: Fence) {
+        self.spare_events.extend(self.space.lift(fence));
+    }
+
+    /// Sets aside room for a region of at most `cap` bytes that holds a block of `len`, and returns its size.
+    pub fn begin_growth(&mut self, len: usize, cap: usize) -> Result<Option<usize>, Code> {
+        if self.closed {
+            return Err(Code::INVALID_HANDLE);
+        }
+        let room = self.limit - self.stats.reserved_bytes - self.in_transit;
+        let Some(least) = len.checked_add(self.padding).filter(|&least| least <= room) else {
+            return Ok(None);
+        };
+        // Double the arena, unless another thread already is. Whole blocks of this length leave no stub.
+        let doubling = if self.in_transit == 0 { self.stats.reserved_bytes } else { 0 };
+        let wanted = doubling.max(SMALLEST_REGION).checked_next_multiple_of(len).unwrap_or(len);
+        let size = wanted.saturating_add(self.padding).min(cap).clamp(least, room);
+        self.in_transit += size;
+        Ok(Some(size))
+    }
+
+    /// Ends the transit of `size` bytes that never arrived, or have been given back.
+    pub fn end_transit(&mut self, size: usize) {
+        self.in_transit -= size;
+    }
+
+    pub fn add_region(&mut self, region: Region) {
+        self.end_transit(region.size);
+        if !region.address.is_multiple_of(ALIGNMENT) {
+            self.padding = ALIGNMENT;
+        }
+        if usable(region).len() > 0 {
+            self.space.add(usable(region), None);
+        }
+        self.regions.insert(region.address, region);
+        self.stats.regions += 1;
+        self.stats.reserved_bytes += region.size;
+        self.stats.backing_allocations += 1;
+    }
+
+    /// Whether a region smaller than `size` could hold a block of `len`.
+    pub fn could_shrink(&self, size: usize, len: usize) -> bool {
+        size.saturating_sub(self.padding) > len
+    }
+
+    /// The fences that keep other streams from the best hole for `len` bytes, if there is such a hole.
+    pub fn fences_before_hole(&self, len: usize) -> Option<Vec<Fence>> {
+        let hole = self.space.settled().fitting(len).next()?;
+        Some(self.space.fences_in(Span { end: hole.start + len, ..hole }).collect())
+    }
+
+    /// The fences of the regions that have no block out.
+    pub fn fences_in_unused_regions(&self) -> Vec<Fence> {
+        let holes = self.space.settled();
+        let unused =
+            self.regions.values().map(|&region| usable(region)).filter(|&all| holes.around(all).is_some());
+        unused.flat_map(|all| self.space.fences_in(all)).collect()
+    }
+
+    /// Puts a region that is wholly idle in transit, for the caller to give back.
+    pub fn take_idle_region(&mut self) -> Option<Region> {
+        let mut regions = self.regions.values().copied();
+        let region =
+            regions.find(|&region| usable(region).len() == 0 || self.space.take_idle(usable(region)))?;
+        self.regions.remove(&region.address);
+        self.stats.regions -= 1;
+        self.stats.reserved_bytes -= region.size;
+        self.in_transit += region.size;
+        Some(region)
+    }
+
+    /// A value that changes whenever a region comes or goes. `None` while one is on its way.
+    pub fn turnover(&self) -> Option<(u64, usize)> {
+        (self.in_transit == 0).then_some((self.stats.backing_allocations, self.stats.regions))
+    }
+
+    /// Refuses all growth from now on, provided that the arena holds nothing.
+    pub fn close(&mut self) -> Status {
+        if self.closed {
+            return Err(Code::INVALID_HANDLE);
+        }
+        self.closed = self.regions.is_empty() && self.in_transit == 0;
+        if self.closed { Ok(()) } else { Err(Code::ILLEGAL_STATE) }
+    }
+}
+
+/// The aligned part of a region.
+fn usable(Region { address, size }: Region) -> Span {
+    let end = address.saturating_add(size) / ALIGNMENT * ALIGNMENT;
+    let start = address.checked_next_multiple_of(ALIGNMENT).map_or(end, |start| start.min(end));
+    Span { region: address, start, end }
+}

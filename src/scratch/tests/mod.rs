@@ -1,0 +1,102 @@
+//! The arena's logic over a fake device. `c_tests/scratch` runs it on the real runtimes.
+
+mod fake;
+mod model;
+
+use std::sync::Barrier;
+
+use super::{Arena, Queue};
+use crate::hip::Code;
+use fake::Fake;
+
+const MIB: usize = 1 << 20;
+const A: Queue = Queue::Handle(0xa0);
+const B: Queue = Queue::Handle(0xb0);
+
+#[test]
+fn each_region_doubles_the_arena_up_to_the_limit() {
+    let arena = Arena::new(Fake::new(usize::MAX, 0), 21 * MIB);
+    while arena.alloc(MIB, A).is_ok() {}
+    let sizes: Vec<usize> = arena.device().state().regions.iter().map(|region| region.size / MIB).collect();
+    assert_eq!(sizes, [2, 2, 4, 8, 5]);
+}
+
+#[test]
+fn a_free_does_not_keep_its_idle_neighbour_from_other_streams() {
+    let arena = Arena::new(Fake::new(usize::MAX, 0), 2 * MIB);
+    let first = arena.alloc(MIB, A).unwrap();
+    arena.free(first, A).unwrap();
+    assert_eq!(arena.alloc(MIB, B), Ok(first + MIB));
+    assert_eq!(arena.device().state().waits, 0);
+}
+
+#[test]
+fn a_warm_loop_needs_one_region_and_one_event() {
+    let arena = Arena::new(Fake::new(usize::MAX, 0), usize::MAX);
+    for _ in 0..100 {
+        arena.free(arena.alloc(MIB, A).unwrap(), A).unwrap();
+    }
+    assert_eq!(arena.stats().unwrap().backing_allocations, 1);
+    assert_eq!(arena.device().state().events.len(), 1);
+}
+
+#[test]
+fn a_block_stays_out_when_its_free_cannot_be_recorded() {
+    let arena = Arena::new(Fake::new(usize::MAX, 0), usize::MAX);
+    let block = arena.alloc(1, A).unwrap();
+    arena.device().state().capturing = Some(A);
+    assert_eq!(arena.free(block, A), Err(Code::CAPTURE_UNSUPPORTED));
+    assert_eq!(arena.close(), Err(Code::ILLEGAL_STATE));
+    assert_eq!(arena.free(block, B), Ok(()));
+}
+
+#[test]
+fn memory_that_cannot_be_waited_for_is_neither_reused_nor_given_back() {
+    let arena = Arena::new(Fake::new(usize::MAX, 0), MIB);
+    arena.free(arena.alloc(MIB, A).unwrap(), A).unwrap();
+    arena.device().state().capturing = Some(A);
+    assert_eq!(arena.alloc(MIB, B), Err(Code::OUT_OF_MEMORY));
+    assert_eq!(arena.close(), Err(Code::CAPTURE_UNSUPPORTED));
+    arena.device().state().capturing = None;
+    assert_eq!(arena.close(), Ok(()));
+}
+
+#[test]
+fn a_closed_arena_allocates_nothing() {
+    let arena = Arena::new(Fake::new(usize::MAX, 0), usize::MAX);
+    arena.close().unwrap();
+    assert_eq!(arena.alloc(1, A), Err(Code::INVALID_HANDLE));
+    assert_eq!(arena.close(), Err(Code::INVALID_HANDLE));
+}
+
+#[test]
+fn absurd_sizes_are_out_of_memory() {
+    let arena = Arena::new(Fake::new(MIB, 16), usize::MAX);
+    arena.alloc(1, A).unwrap();
+    for size in [usize::MAX, usize::MAX - 255, usize::MAX - 2 * MIB, usize::MAX / 2 + 1] {
+        assert_eq!(arena.alloc(size, A), Err(Code::OUT_OF_MEMORY));
+    }
+}
+
+#[test]
+fn threads_that_fit_within_the_limit_never_run_out() {
+    const THREADS: usize = 8;
+    let arena = Arena::new(Fake::new(usize::MAX, 0), THREADS * MIB);
+    let start = Barrier::new(THREADS);
+    let work = |stream| {
+        start.wait();
+        for round in 0..500 {
+            arena.free(arena.alloc(MIB, stream).unwrap(), stream).unwrap();
+            if round % 50 == 0 {
+                arena.trim().unwrap();
+            }
+        }
+    };
+    std::thread::scope(|scope| {
+        for handle in 0..THREADS {
+            scope.spawn(move || work(Queue::Handle(handle)));
+        }
+    });
+    assert_eq!(arena.close(), Ok(()));
+    assert_eq!(arena.device().state().regions, []);
+}
