@@ -1,0 +1,16 @@
+hipshim_add_tests(scratch LINKED SOURCES blocks.c backing.c streams.c throwing.cpp)
+
+# Built so that it keeps compiling; scripts/bench runs it.
+hipshim_add_program(scratch_bench LINKED SOURCES ${PROJECT_SOURCE_DIR}/bench/scratch.c)
+
+hipshim_add_program(tuner LINKED SOURCES ${PROJECT_SOURCE_DIR}/examples/tuner.c)
+hipshim_generate_kernel(candidates.hsaco --kernels 3)
+hipshim_kernel_target(tuner_kernels ALL)
+add_dependencies(tuner tuner_kernels)
+foreach(runtime IN LISTS HIP_RUNTIMES)
+  hipshim_add_test(tuner.times_each_candidate ${runtime}
+    COMMAND tuner-${runtime} ${KERNEL_DIR}/candidates.hsaco kernel_1 absent kernel_2)
+  set(time " +[0-9.]+ us\n")
+  set_tests_properties(tuner.times_each_candidate@${runtime} PROPERTIES PASS_REGULAR_EXPRESSION
+    "^kernel_1${time}absent +not in this file\nkernel_2${time}fastest over [1-9][0-9]* copies: kernel_[12]\n$")
+endforeach()
