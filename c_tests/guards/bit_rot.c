@@ -38,6 +38,7 @@ TEST(any_changed_byte_of_an_elf, "crashes bare") {
   image code = guarded("a.hsaco");
   change_each_byte(code, code.size);
   CHECK_MESSAGE("warn[invalid-image]");
+  CHECK_MESSAGE("warn[not-a-kernel]"); /* where the metadata no longer names it */
   check_survived(code);
 }
 
