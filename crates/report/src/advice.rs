@@ -47,7 +47,8 @@ impl Report {
     fn lazy(&self) -> Option<String> {
         let wasted = self.lazy_would_save;
         let is_large_share = wasted.bytes >= self.real_load_bytes / 4;
-        (wasted.loads > 0 && (is_large_share || wasted.ns >= NOTICEABLE_NS)).then(|| {
+        let is_trifle = wasted.loads < 2 && wasted.bytes < 1 << 20;
+        (is_large_share && !is_trifle || wasted.ns >= NOTICEABLE_NS).then(|| {
             let (loads, bytes) = (count(wasted.loads, "load"), Bytes(wasted.bytes));
             format!("{loads} of unused code took {} and {bytes}: set HIPSHIM_LAZY=on", time(wasted.ns))
         })

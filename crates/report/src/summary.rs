@@ -115,7 +115,7 @@ impl Summary<'_> {
         if !report.missing_kernels.is_empty() {
             let names =
                 report.missing_kernels.iter().map(|kernel| format!("\"{}\"", shortened(&kernel.name, 32)));
-            note("missing", format!("{} in no module that was asked", self.list(names)));
+            note("missing", format!("{}: asked for, and never found", self.list(names)));
         }
         if report.fallbacks > 0 {
             note("fallback", format!("{} answered from another module", count(report.fallbacks, "lookup")));

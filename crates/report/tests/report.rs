@@ -209,6 +209,7 @@ fn advice_needs_its_numbers() {
     let one = |bytes, ns| Cost { loads: 1, bytes, ns };
     for (report, ids) in [
         (Report { reloads: one(MIB, MS), lazy_would_save: one(MIB, MS), ..quiet.clone() }, vec![]),
+        (Report { lazy_would_save: one(4096, MS), real_load_bytes: 4096, ..quiet.clone() }, vec![]),
         (Report { lazy_would_save: one(3 * MIB, MS), ..quiet.clone() }, vec!["lazy"]),
         (Report { lazy_would_save: one(MIB, 500 * MS), ..quiet.clone() }, vec!["lazy"]),
         (
