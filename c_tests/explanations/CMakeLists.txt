@@ -7,6 +7,6 @@ hipshim_kernel_target(explanation_kernels ALL)
 add_library(vendor_blas SHARED vendor_blas.c)
 target_link_libraries(vendor_blas PRIVATE hip_headers)
 
-hipshim_add_tests(explanations SOURCES lookups.c loads.c LIBRARIES vendor_blas ENV HIPSHIM_LOG=info)
+hipshim_add_tests(explanations SOURCES lookups.c loads.c process.c LIBRARIES vendor_blas ENV HIPSHIM_LOG=info)
 hipshim_add_tests(last_message LINKED SOURCES last_message.c)
 add_dependencies(explanations explanation_kernels)

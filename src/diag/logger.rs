@@ -56,6 +56,11 @@ pub(super) fn wants_events() -> bool {
     is_enabled(Level::Debug, EVENTS)
 }
 
+pub(super) fn has_id(id: &str) -> bool {
+    let mut targets = Id::ALL.iter().map(|id| id.target()).chain([EVENTS]);
+    targets.any(|target| target.strip_prefix(TARGET_PREFIX) == Some(id))
+}
+
 pub(super) fn log_event(event: &Event) {
     write(Level::Debug, EVENTS, format_args!("{event}"));
 }

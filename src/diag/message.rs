@@ -83,6 +83,7 @@ pub enum Message {
     PastLimit { origin: Origin, why: String },
     StickyError { code: Code, left_by: Option<String>, kernel: Name, refused: bool },
     TwoRuntimes { used: PathBuf, other: PathBuf },
+    UnknownLogId { id: &'static str },
     UnloadInCapture { origin: Origin },
     WriteFailed { what: &'static str, path: PathBuf, error: io::Error },
     WrongDevice { name: Name, origin: Origin, current: Device, home: Device },
@@ -94,7 +95,7 @@ impl Message {
             Self::Active { .. } => Id::Active,
             Self::AttributeConflict { .. } => Id::AttributeConflict,
             Self::BadHandle { .. } => Id::BadHandle,
-            Self::BadSetting { .. } => Id::BadSetting,
+            Self::BadSetting { .. } | Self::UnknownLogId { .. } => Id::BadSetting,
             Self::CallFailed { .. } => Id::CallFailed,
             Self::DoubleUnload { .. } => Id::DoubleUnload,
             Self::InternalError { .. } => Id::InternalError,
@@ -182,6 +183,11 @@ impl fmt::Display for Message {
                 text(used),
                 text(other)
             ),
+            Self::UnknownLogId { id } => {
+                let nearest = Id::ALL.iter().min_by_key(|known| strsim::osa_distance(id, &known.to_string()));
+                write!(f, "HIPSHIM_LOG names \"{id}\", which is no message id")?;
+                nearest.map_or(Ok(()), |nearest| write!(f, "; the nearest is {nearest}"))
+            }
             Self::UnloadInCapture { origin } => write!(
                 f,
                 "{origin} was unloaded during a stream capture; it stays on the device, \

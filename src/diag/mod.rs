@@ -46,6 +46,9 @@ pub fn start() {
     for mistake in config::mistakes() {
         say(&Message::BadSetting { mistake });
     }
+    for id in config::settings().log_ids().filter(|id| !logger::has_id(id)) {
+        say(&Message::UnknownLogId { id });
+    }
 }
 
 /// Whether anything reads events. If not, they are not made.

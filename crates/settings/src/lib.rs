@@ -95,6 +95,12 @@ impl Settings {
         (settings, mistakes)
     }
 
+    /// The message ids that the log filter names. Only the library can tell whether they exist.
+    pub fn log_ids(&self) -> impl Iterator<Item = &str> {
+        let directives = self.log.split('/').next().unwrap_or_default().split(',');
+        directives.filter_map(|directive| directive.strip_prefix("hipshim::")?.split('=').next())
+    }
+
     /// What to try, in order, when the process has no HIP runtime yet.
     pub fn runtime_candidates(&self) -> Vec<PathBuf> {
         if let Some(chosen) = &self.runtime {
