@@ -1,12 +1,15 @@
-/* First and repeated loads. Arguments: memory|path FILE KERNEL. */
+/* First and repeated loads. Arguments: memory|path FILE [KERNEL [fresh-pages]]. */
+#include <limits.h>
+#include <malloc.h>
 #include <math.h>
 
 #include "bench.h"
 
-enum { SLOW_TO_LOAD_BYTES = 100000 };
+enum { SLOW_TO_LOAD_BYTES = 100000, LARGEST_HEAP_BLOCK = 32 << 20 };
 
 static source object;
 static const char *kernel;
+static bool on_fresh_pages;
 
 static double clock_ns(void) { return object.code.size < SLOW_TO_LOAD_BYTES ? now_ns() : processor_ns(); }
 
@@ -29,6 +32,7 @@ static double first_load_ns(const void *argument) {
   const first_use *use = argument;
   uint64_t loads_before = real_loads();
   hipFunction_t function;
+  if (on_fresh_pages) malloc_trim(0);
   double start = clock_ns();
   hipModule_t module = load_with(use->calls, object);
   double loaded = clock_ns();
@@ -39,10 +43,19 @@ static double first_load_ns(const void *argument) {
   return loaded - start;
 }
 
+/* Whether malloc gives the runtime's temporaries back to the kernel depends on where earlier blocks happen to
+ * lie, and moves either side by a tenth. */
+static void keep_freed_memory(void) {
+  CHECK(mallopt(M_TRIM_THRESHOLD, INT_MAX));
+  CHECK(mallopt(M_MMAP_THRESHOLD, LARGEST_HEAP_BLOCK));
+}
+
 /* Prints: bare, shim, and the same with the first lookup. */
 void measure_first_load(char **arguments) {
   object = open_source(arguments[0], arguments[1]);
   kernel = arguments[2];
+  on_fresh_pages = arguments[3] != NULL;
+  keep_freed_memory();
   double with_lookup[] = {INFINITY, INFINITY};
   first_use uses[] = {{&bare, &with_lookup[0]}, {&shim, &with_lookup[1]}};
   contender sides[] = {{first_load_ns, &uses[0], 0}, {first_load_ns, &uses[1], 0}};

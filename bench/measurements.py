@@ -48,6 +48,9 @@ def first_load(name: str, route: str, machine: Machine) -> Rows:
     bare, shim, bare_used, shim_used = machine.measure("first-load", route, code.path, code.kernel)
     yield Row(label(name, route), bare, shim, "ratio", ("≤", 1.1))
     yield Row(f"{label(name, route)}, with its first lookup", bare_used, shim_used, "ratio", ("≤", 1.1))
+    if name in ("300KB", "1MB"):  # large enough for the page faults of the shim's copy to show
+        bare, shim, *_ = machine.measure("first-load", route, code.path, code.kernel, "fresh-pages")
+        yield Row(f"{label(name, route)}, on fresh pages", bare, shim, "ratio", ("≤", 1.1))
 
 
 def lookup(name: str, machine: Machine) -> Rows:
