@@ -15,8 +15,8 @@ enum {
   LIVE = 16,
   RANDOM_PAIRS = 20000,
   RANDOM_ROUNDS = 3,
-  WARM_PAIRS = 500,
-  WARM_ROUNDS = 25
+  WARM_PAIRS = 2000,
+  WARM_ROUNDS = 10
 };
 typedef enum { ARENA, MALLOC, MALLOC_ASYNC, ALLOCATORS } allocator;
 
@@ -70,6 +70,18 @@ static double warm_pair_ns(allocator which) {
   return (now_ns() - start) / WARM_PAIRS;
 }
 
+/* With work in flight, a free has to mark its place in the stream. */
+static double busy_pair_ns(allocator which) {
+  double start = now_ns();
+  for (int i = 0; i < WARM_PAIRS; i++) {
+    void *block = take(which, MIB);
+    check(hipMemsetAsync(block, 0, 4, stream));
+    give(which, block);
+  }
+  check(hipStreamSynchronize(stream));
+  return (now_ns() - start) / WARM_PAIRS;
+}
+
 static double random_pair_ns(allocator which) {
   void *live[LIVE] = {0};
   srand(1);
@@ -109,6 +121,7 @@ int main(void) {
 
   puts("measure\tarena\thipMalloc\thipMallocAsync");
   print_best("warm allocate and free of 1 MiB (ns)", warm_pair_ns, WARM_ROUNDS);
+  print_best("the same, with a 4-byte fill queued in between (ns)", busy_pair_ns, WARM_ROUNDS);
 
   check(hipshim_scratch_trim(arena));
   check(hipMemPoolTrimTo(pool, 0));

@@ -16,6 +16,7 @@ static char *free_while_in_use(size_t size, hipStream_t stream) {
   char *block = take(arena, size, stream);
   launch(answer, (int *)block, stream);
   give(arena, block, stream);
+  if (!simulated()) skip("needs kernels that take their time");
   return block;
 }
 
@@ -137,12 +138,12 @@ TEST(a_capturing_stream_is_refused) {
 static void use_the_arena_beside_a_capture(hipStream_t captured) {
   start(NO_LIMIT);
   hipStream_t other = new_stream();
-  give(arena, take(arena, 2 * MIB, captured), captured);
+  free_while_in_use(2 * MIB, captured);
   hipGraph_t graph;
   CHECK_OK(hipStreamBeginCapture(captured, hipStreamCaptureModeGlobal));
   give(arena, take(arena, 4 * MIB, other), other);
   on_a_new_thread(take_on_own_stream);
-  give(arena, take(arena, 8 * MIB, other), other);
+  free_while_in_use(8 * MIB, other);
   CHECK_EQ(hipshim_scratch_trim(arena), hipErrorStreamCaptureUnsupported);
   CHECK_EQ(stats_of(arena).regions, 2);
   CHECK_OK(hipStreamEndCapture(captured, &graph));
@@ -150,9 +151,11 @@ static void use_the_arena_beside_a_capture(hipStream_t captured) {
   CHECK_EQ(stats_of(arena).regions, 1);
 }
 
-TEST(other_streams_leave_a_capture_intact) { use_the_arena_beside_a_capture(new_stream()); }
+TEST(other_streams_leave_a_capture_intact, "SIMGPU_KERNEL_US=200000") {
+  use_the_arena_beside_a_capture(new_stream());
+}
 
-TEST(a_free_on_the_null_stream_leaves_a_later_capture_intact) {
+TEST(a_free_on_the_null_stream_leaves_a_later_capture_intact, "SIMGPU_KERNEL_US=200000") {
   start(2 * MIB);
   hipStream_t blocking, other = new_stream();
   CHECK_OK(hipStreamCreate(&blocking));
@@ -163,7 +166,7 @@ TEST(a_free_on_the_null_stream_leaves_a_later_capture_intact) {
   CHECK_OK(hipStreamEndCapture(blocking, &graph));
 }
 
-TEST(other_threads_leave_a_per_thread_capture_intact, "hip 6+") {
+TEST(other_threads_leave_a_per_thread_capture_intact, "hip 6+", "SIMGPU_KERNEL_US=200000") {
   use_the_arena_beside_a_capture(hipStreamPerThread);
 }
 

@@ -90,6 +90,7 @@ macro_rules! with_function_list {
                 hipEventRecord(event: Event, stream: Stream);
                 hipEventQuery(event: Event);
                 hipEventSynchronize(event: Event);
+                hipStreamQuery(stream: Stream);
                 hipStreamIsCapturing(stream: Stream, capture: *mut c_int);
                 hipThreadExchangeStreamCaptureMode(mode: *mut c_int);
                 hipGetLastError();

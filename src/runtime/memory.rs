@@ -46,6 +46,11 @@ impl Hip {
         unsafe { call!(self, hipEventSynchronize(event)) }
     }
 
+    pub fn query_stream(&self, stream: Stream) -> Status {
+        // SAFETY: the runtime checks the stream.
+        unsafe { call!(self, hipStreamQuery(stream)) }
+    }
+
     /// True also when the capture has been invalidated, but not yet ended.
     pub fn is_capturing(&self, stream: Stream) -> Result<bool, Code> {
         let mut capture = 0;

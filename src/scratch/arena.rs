@@ -7,7 +7,7 @@ use super::ledger::Ledger;
 use super::space::Fence;
 use super::{Device, Queue, Region, Stats};
 use crate::diag;
-use crate::hip::{Code, Status};
+use crate::hip::{Code, Event, Status};
 use crate::os::{Finally, Mutex, thread_number};
 
 /// An allocation that has run out of memory retries while other threads are changing the arena, this often
@@ -47,18 +47,14 @@ impl<D: Device> Arena<D> {
 
     /// Frees the block at `address` as of the work now queued on `stream`.
     pub fn free(&self, address: usize, stream: Queue) -> Status {
-        let (block, spare) = self
-            .locked(|ledger| ledger.begin_free(address).map(|block| (block, ledger.spare_events.pop())))??;
-        let event = spare.map_or_else(|| self.device.create_event(), Ok);
-        let recorded = event.and_then(|event| self.device.record(event, stream).map(|()| event));
-        self.locked(|ledger| match recorded {
+        let block = self.locked(|ledger| ledger.begin_free(address))??;
+        // Asking costs a small fraction of an event.
+        let event = if self.device.is_idle(stream) { Ok(None) } else { self.record(stream).map(Some) };
+        self.locked(|ledger| match event {
             Ok(event) => ledger.finish_free(block, event, stream),
-            Err(_) => {
-                ledger.spare_events.extend(event);
-                ledger.cancel_free(block);
-            }
+            Err(_) => ledger.cancel_free(block),
         })?;
-        recorded.map(drop)
+        event.map(drop)
     }
 
     /// Gives back every region that has no block out, once the work before its frees has finished.
@@ -148,6 +144,17 @@ impl<D: Device> Arena<D> {
             }
         });
         self.device.allocate(size).inspect(|_| has_arrived.set(true))
+    }
+
+    /// An event that finishes with the work now queued on `stream`.
+    fn record(&self, stream: Queue) -> Result<Event, Code> {
+        let spare = self.locked(|ledger| ledger.spare_events.pop())?;
+        let event = spare.map_or_else(|| self.device.create_event(), Ok)?;
+        if let Err(code) = self.device.record(event, stream) {
+            self.locked(|ledger| ledger.spare_events.push(event))?;
+            return Err(code);
+        }
+        Ok(event)
     }
 
     /// Lifts each stream's fences, oldest first, for as long as they are `wanted` and have finished.

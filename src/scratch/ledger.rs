@@ -56,10 +56,11 @@ impl Ledger {
         self.blocks.insert(block.start, block);
     }
 
-    pub fn finish_free(&mut self, block: Span, event: Event, stream: Queue) {
+    /// With no `event`, no work is left that could touch the block.
+    pub fn finish_free(&mut self, block: Span, event: Option<Event>, stream: Queue) {
         self.next_ticket += 1;
-        let fence = Fence { ticket: self.next_ticket, event, stream, freed_by: thread_number() };
-        self.space.add(block, Some(fence));
+        let fence = |event| Fence { ticket: self.next_ticket, event, stream, freed_by: thread_number() };
+        self.space.add(block, event.map(fence));
         self.stats.blocks -= 1;
         self.stats.used_bytes -= block.len();
     }

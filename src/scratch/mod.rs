@@ -30,6 +30,8 @@ const ALIGNMENT: usize = 256;
 pub trait Device {
     fn allocate(&self, size: usize) -> Result<usize, Code>;
     fn release(&self, region: Region);
+    /// Whether all work queued on the stream has finished. False when in doubt.
+    fn is_idle(&self, stream: Queue) -> bool;
     fn create_event(&self) -> Result<Event, Code>;
     fn destroy_event(&self, event: Event);
     fn record(&self, event: Event, stream: Queue) -> Status;

@@ -99,6 +99,12 @@ impl Device for HipDevice {
         })
     }
 
+    fn is_idle(&self, stream: Queue) -> bool {
+        stream
+            .handle()
+            .is_some_and(|stream| self.hip().discreetly(|| self.hip().query_stream(stream)).is_ok())
+    }
+
     fn create_event(&self) -> Result<Event, Code> {
         self.hip().create_event()
     }

@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard};
 use crate::hip::{Code, Event, Status};
 use crate::scratch::{ALIGNMENT, Device, Queue, Region};
 
-/// The `count`th event recorded on a stream.
+/// The `count`th piece of work on a stream.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Mark {
     pub stream: Queue,
@@ -17,7 +17,7 @@ pub struct Mark {
 pub struct State {
     pub regions: Vec<Region>,
     pub events: Vec<Option<Mark>>,
-    pub recorded: BTreeMap<Queue, u64>,
+    pub queued: BTreeMap<Queue, u64>,
     pub finished: BTreeMap<Queue, u64>,
     pub capturing: Option<Queue>,
     pub waits: usize,
@@ -26,7 +26,11 @@ pub struct State {
 
 impl State {
     pub fn has_passed(&self, mark: Mark) -> bool {
-        self.finished.get(&mark.stream).is_some_and(|&count| count >= mark.count)
+        self.finished.get(&mark.stream).copied().unwrap_or(0) >= mark.count
+    }
+
+    pub fn launch(&mut self, stream: Queue) {
+        *self.queued.entry(stream).or_default() += 1;
     }
 
     pub fn finish(&mut self, mark: Mark) {
@@ -35,7 +39,7 @@ impl State {
     }
 
     pub fn last_mark(&self, stream: Queue) -> Mark {
-        Mark { stream, count: self.recorded.get(&stream).copied().unwrap_or(0) }
+        Mark { stream, count: self.queued.get(&stream).copied().unwrap_or(0) }
     }
 
     pub fn reserved(&self) -> usize {
@@ -83,6 +87,11 @@ impl Device for Fake {
         state.regions.remove(index);
     }
 
+    fn is_idle(&self, stream: Queue) -> bool {
+        let state = self.state();
+        state.refuse_capture(stream).is_ok() && state.has_passed(state.last_mark(stream))
+    }
+
     fn create_event(&self) -> Result<Event, Code> {
         let mut state = self.state();
         state.events.push(None);
@@ -96,7 +105,6 @@ impl Device for Fake {
     fn record(&self, event: Event, stream: Queue) -> Status {
         let mut state = self.state();
         state.refuse_capture(stream)?;
-        *state.recorded.entry(stream).or_default() += 1;
         state.events[event.0] = Some(state.last_mark(stream));
         Ok(())
     }

@@ -13,6 +13,22 @@ const MIB: usize = 1 << 20;
 const A: Queue = Queue::Handle(0xa0);
 const B: Queue = Queue::Handle(0xb0);
 
+fn free_while_in_use(arena: &Arena<Fake>, stream: Queue) -> usize {
+    let block = arena.alloc(MIB, stream).unwrap();
+    arena.device().state().launch(stream);
+    arena.free(block, stream).unwrap();
+    block
+}
+
+#[test]
+fn a_free_on_an_idle_stream_needs_no_event() {
+    let arena = Arena::new(Fake::new(usize::MAX, 0), usize::MAX);
+    let block = arena.alloc(MIB, A).unwrap();
+    arena.free(block, A).unwrap();
+    assert_eq!(arena.alloc(MIB, B), Ok(block));
+    assert_eq!(arena.device().state().events, []);
+}
+
 #[test]
 fn each_region_doubles_the_arena_up_to_the_limit() {
     let arena = Arena::new(Fake::new(usize::MAX, 0), 21 * MIB);
@@ -24,8 +40,7 @@ fn each_region_doubles_the_arena_up_to_the_limit() {
 #[test]
 fn a_free_does_not_keep_its_idle_neighbour_from_other_streams() {
     let arena = Arena::new(Fake::new(usize::MAX, 0), 2 * MIB);
-    let first = arena.alloc(MIB, A).unwrap();
-    arena.free(first, A).unwrap();
+    let first = free_while_in_use(&arena, A);
     assert_eq!(arena.alloc(MIB, B), Ok(first + MIB));
     assert_eq!(arena.device().state().waits, 0);
 }
@@ -34,7 +49,7 @@ fn a_free_does_not_keep_its_idle_neighbour_from_other_streams() {
 fn a_warm_loop_needs_one_region_and_one_event() {
     let arena = Arena::new(Fake::new(usize::MAX, 0), usize::MAX);
     for _ in 0..100 {
-        arena.free(arena.alloc(MIB, A).unwrap(), A).unwrap();
+        free_while_in_use(&arena, A);
     }
     assert_eq!(arena.stats().unwrap().backing_allocations, 1);
     assert_eq!(arena.device().state().events.len(), 1);
@@ -53,7 +68,7 @@ fn a_block_stays_out_when_its_free_cannot_be_recorded() {
 #[test]
 fn memory_that_cannot_be_waited_for_is_neither_reused_nor_given_back() {
     let arena = Arena::new(Fake::new(usize::MAX, 0), MIB);
-    arena.free(arena.alloc(MIB, A).unwrap(), A).unwrap();
+    free_while_in_use(&arena, A);
     arena.device().state().capturing = Some(A);
     assert_eq!(arena.alloc(MIB, B), Err(Code::OUT_OF_MEMORY));
     assert_eq!(arena.close(), Err(Code::CAPTURE_UNSUPPORTED));
@@ -86,7 +101,7 @@ fn threads_that_fit_within_the_limit_never_run_out() {
     let work = |stream| {
         start.wait();
         for round in 0..500 {
-            arena.free(arena.alloc(MIB, stream).unwrap(), stream).unwrap();
+            free_while_in_use(&arena, stream);
             if round % 50 == 0 {
                 arena.trim().unwrap();
             }

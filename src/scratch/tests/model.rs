@@ -18,6 +18,7 @@ enum Step {
     Alloc { cells: usize, short_by: usize, stream: Queue },
     Free { block: Index, stream: Queue },
     FreeNoBlock { cell: usize },
+    Launch { stream: Queue },
     Finish { stream: Queue, all_but: u64 },
     Forget { stream: Queue },
     Trim,
@@ -31,6 +32,7 @@ fn step() -> impl Strategy<Value = Step> {
             .prop_map(|(cells, short_by, stream)| Step::Alloc { cells, short_by, stream }),
         11 => (any::<Index>(), stream()).prop_map(|(block, stream)| Step::Free { block, stream }),
         1 => (0..200usize).prop_map(|cell| Step::FreeNoBlock { cell }),
+        8 => stream().prop_map(|stream| Step::Launch { stream }),
         3 => (stream(), 0..3u64).prop_map(|(stream, all_but)| Step::Finish { stream, all_but }),
         1 => stream().prop_map(|stream| Step::Forget { stream }),
         1 => Just(Step::Trim),
@@ -147,6 +149,7 @@ impl Model {
                 assert_eq!(self.arena.free(cell * CELL, Queue::Handle(0)), Err(Code::INVALID_VALUE));
             }
             Step::Free { .. } | Step::FreeNoBlock { .. } => {}
+            Step::Launch { stream } => self.arena.device().state().launch(stream),
             Step::Finish { stream, all_but } => {
                 let mut state = self.arena.device().state();
                 let count = state.last_mark(stream).count.saturating_sub(all_but);
