@@ -30,6 +30,7 @@ pub fn is_wanted() -> bool {
 pub fn record(event: &Event) {
     // Taken first, so that no call is charged for the wait for the lock.
     let now = Instant::now();
+    let _whole = os::Uncancellable::begin();
     if let Event::Offered { image, key } = *event {
         return config::settings().dump.iter().for_each(|folder| dump::save(folder, image, key));
     }
@@ -41,6 +42,7 @@ pub fn record(event: &Event) {
 
 /// Writes what was asked for, if this process has used a module.
 pub fn finish(stats: Stats, runtime: Option<PathBuf>) {
+    let _whole = os::Uncancellable::begin();
     let records = RECORDS.lock().take();
     let Some(Records { started_ms, tally, timeline }) = records else { return };
     let (settings, process) = (config::settings(), this_process(started_ms, runtime));

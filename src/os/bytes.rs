@@ -9,7 +9,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::{ptr, slice};
 
-use super::probe;
+use super::{Uncancellable, probe};
 
 /// A file up to this size is read, and a larger one is mapped.
 const READ_UP_TO: u64 = 2 << 20;
@@ -44,6 +44,7 @@ impl<'a> Bytes<'a> {
 
     /// The file as it is now. Its descriptor is closed on return.
     pub fn of_file(path: &Path) -> io::Result<Self> {
+        let _whole = Uncancellable::begin();
         let file = File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)?;
         let metadata = file.metadata()?;
         if metadata.is_dir() {

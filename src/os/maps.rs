@@ -5,6 +5,8 @@ use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
+use super::Uncancellable;
+
 struct Area<'a> {
     addresses: Range<usize>,
     is_readable: bool,
@@ -12,6 +14,7 @@ struct Area<'a> {
 }
 
 fn read() -> Option<Vec<u8>> {
+    let _whole = Uncancellable::begin();
     std::fs::read("/proc/self/maps").ok()
 }
 

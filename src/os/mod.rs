@@ -1,6 +1,7 @@
 //! What the shim needs from Linux and glibc, behind safe interfaces.
 
 mod bytes;
+mod cancel;
 mod finally;
 mod maps;
 mod mutex;
@@ -10,6 +11,7 @@ mod probe;
 mod whole_file;
 
 pub use bytes::{Bytes, Mapping, padded_copy};
+pub use cancel::Uncancellable;
 pub use finally::Finally;
 pub use maps::file_mapped_at;
 pub use mutex::Mutex;
