@@ -9,6 +9,7 @@ use super::load::{Request, clear_on_failure};
 use super::{hipError_t, hipModule_t, pointers, process};
 use crate::diag::{self, Origin, Source, Unshared, recent};
 use crate::hip::{Code, returned, status};
+use crate::os::Unwatched;
 use crate::table::Upload;
 
 /// Load a copy of the code that is shared with no other handle.
@@ -200,6 +201,7 @@ pub unsafe extern "C" fn hipshim_get_stats(stats: *mut hipshim_stats) -> hipErro
 /// NULL, and works at any log level. The text lasts until this thread calls this again, or ends.
 #[unsafe(no_mangle)]
 pub extern "C" fn hipshim_last_message() -> *const c_char {
+    let _unwatched = Unwatched::begin();
     let text = diag::contain(|| recent::last_message(|miss| process::table().explain_miss(miss)));
     text.ok().flatten().unwrap_or(c"".as_ptr())
 }

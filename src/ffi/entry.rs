@@ -6,6 +6,7 @@ use std::ffi::c_int;
 use super::process;
 use crate::config;
 use crate::hip::{self, Code, Status};
+use crate::os::Unwatched;
 use crate::runtime::{self, Binding, Functions, Hip};
 use crate::table::Table;
 
@@ -17,12 +18,18 @@ pub struct Shim {
     pub table: &'static Table,
     pub hip: Hip,
     was_inside: bool,
+    _unwatched: Unwatched,
 }
 
 impl Shim {
     #[inline]
     fn over(table: &'static Table, binding: &'static Binding) -> Shim {
-        Shim { table, hip: Hip::new(binding), was_inside: INSIDE.replace(true) }
+        Shim {
+            table,
+            hip: Hip::new(binding),
+            was_inside: INSIDE.replace(true),
+            _unwatched: Unwatched::begin(),
+        }
     }
 
     /// For hipshim's own API.

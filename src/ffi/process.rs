@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use once_cell::race::OnceBox;
 
 use crate::diag::{self, Id, recorder};
+use crate::os::Unwatched;
 use crate::table::{Inherit, Policy, Table};
 use crate::{config, runtime};
 
@@ -21,6 +22,7 @@ pub fn table() -> &'static Table {
 #[cold]
 fn start() -> &'static Table {
     static STARTED: AtomicBool = AtomicBool::new(false);
+    let _unwatched = Unwatched::begin();
     let table = TABLE.get_or_init(|| Box::new(Table::new(policy())));
     if !STARTED.swap(true, Ordering::Relaxed) {
         // SAFETY: the library is never unloaded, so the handlers stay callable.

@@ -8,6 +8,7 @@ mod mutex;
 pub mod output;
 mod per_thread;
 mod probe;
+mod unwatched;
 mod whole_file;
 
 pub use bytes::{Bytes, Mapping, padded_copy};
@@ -17,6 +18,7 @@ pub use maps::file_mapped_at;
 pub use mutex::Mutex;
 pub use per_thread::{PerThread, thread_number};
 pub use probe::snapshot;
+pub use unwatched::Unwatched;
 pub use whole_file::write_whole;
 
 /// The kernel's id of this thread, as profilers show it. glibc wraps the call only from 2.30.

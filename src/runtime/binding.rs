@@ -9,6 +9,7 @@ use super::find::{self, Found};
 use super::{Functions, Machine, loader};
 use crate::diag::{self, Message};
 use crate::hip::Code;
+use crate::os::Unwatched;
 
 /// A device beyond these is [`Machine::UNKNOWN`].
 const DEVICES: usize = 256;
@@ -63,6 +64,7 @@ pub fn forked() {
 }
 
 fn adopt(runtime: Found) -> &'static Binding {
+    let _unwatched = Unwatched::begin();
     let won = BINDING.set(Box::new(Binding::to(runtime))).is_ok();
     #[expect(clippy::expect_used, reason = "it was set just above, by this thread or another")]
     let binding = bound().expect("a binding");
