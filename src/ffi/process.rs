@@ -7,6 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use once_cell::race::OnceBox;
 
+use super::rotation::ROTATIONS;
+use super::scratch::ARENAS;
 use crate::diag::{self, Id, recorder};
 use crate::os::Unwatched;
 use crate::table::{Inherit, Policy, Table};
@@ -46,23 +48,26 @@ fn policy() -> Policy {
 }
 
 extern "C" fn before_fork() {
+    ROTATIONS.hold_for_fork();
+    ARENAS.hold_for_fork();
     table().lock_for_fork().hold_for_fork();
     recorder::lock_for_fork().hold_for_fork();
 }
 
 extern "C" fn resume_parent() {
-    // SAFETY: `before_fork` has just run on this thread.
-    drop(unsafe {
-        (recorder::lock_for_fork().resume_after_fork(), table().lock_for_fork().resume_after_fork())
-    });
+    recorder::lock_for_fork().resume_after_fork();
+    table().lock_for_fork().resume_after_fork();
+    ARENAS.resume_parent();
+    ROTATIONS.resume_parent();
 }
 
 extern "C" fn resume_child() {
     runtime::forked();
-    // SAFETY: `before_fork` has just run on the thread that became this process.
-    unsafe { table().lock_for_fork().resume_after_fork() }.inherit();
-    // SAFETY: as above. Freeing the parent's records would only copy their pages.
-    std::mem::forget(unsafe { recorder::lock_for_fork().resume_after_fork() }.take());
+    // Freeing the parent's records would only copy their pages.
+    std::mem::forget(recorder::lock_for_fork().resume_after_fork().take());
+    table().lock_for_fork().resume_after_fork().inherit();
+    ARENAS.resume_child();
+    ROTATIONS.resume_child();
 }
 
 #[used]

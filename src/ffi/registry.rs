@@ -22,6 +22,7 @@ impl<T> Registry<T> {
     pub fn insert<Opaque>(&self, object: T) -> *mut Opaque {
         // Shared by all registries, so that an object of one kind is never taken for another.
         static NEXT: AtomicUsize = AtomicUsize::new(0x68f6_0000_0000_0000);
+        super::process::table(); // registers the fork handlers
         let number = NEXT.fetch_add(16, Ordering::Relaxed);
         self.live.lock().insert(number, Arc::new(object));
         ptr::without_provenance_mut(number)
@@ -37,6 +38,19 @@ impl<T> Registry<T> {
 
     pub fn remove<Opaque>(&self, pointer: *mut Opaque) -> Result<Arc<T>, Code> {
         self.live.lock().remove(&pointer.addr()).ok_or_else(|| unknown(pointer))
+    }
+
+    pub fn hold_for_fork(&self) {
+        self.live.hold_for_fork();
+    }
+
+    pub fn resume_parent(&self) {
+        self.live.resume_after_fork();
+    }
+
+    /// The child loses each object that another thread was using, since it may be locked or half changed.
+    pub fn resume_child(&self) {
+        self.live.resume_after_fork().retain(|_, object| Arc::strong_count(object) == 1);
     }
 }
 

@@ -12,7 +12,7 @@ use crate::os::Bytes;
 use crate::rotation::{MOST_SLOTS, Rotation};
 use crate::table::Upload;
 
-static ROTATIONS: Registry<Rotation> = Registry::new();
+pub(super) static ROTATIONS: Registry<Rotation> = Registry::new();
 
 /// Load the image into slot 0 alone. The other slots fall back to that copy.
 pub const HIPSHIM_ROTATE_BASE_ONLY: c_uint = 1;

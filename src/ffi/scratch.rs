@@ -12,7 +12,7 @@ use crate::hip::{Code, Status, Stream, returned, status};
 use crate::runtime;
 use crate::scratch::{Arena, Backing, HipArena, HipDevice, Queue, Region};
 
-static ARENAS: Registry<HipArena> = Registry::new();
+pub(super) static ARENAS: Registry<HipArena> = Registry::new();
 
 /// Stream-ordered workspace on one device: best fit with coalescing, over regions that grow geometrically.
 pub struct hipshim_scratch;

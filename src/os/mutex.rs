@@ -6,9 +6,12 @@
 use std::cell::UnsafeCell;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 pub struct Mutex<T> {
     raw: UnsafeCell<libc::pthread_mutex_t>,
+    /// The thread that holds the lock across a `fork` and has no guard just now, or 0.
+    forker: AtomicU64,
     value: UnsafeCell<T>,
 }
 
@@ -21,29 +24,38 @@ impl<T> Mutex<T> {
     pub const fn new(value: T) -> Self {
         // Every section is short, so a moment's spinning is cheaper than going to sleep.
         let raw = libc::PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
-        Self { raw: UnsafeCell::new(raw), value: UnsafeCell::new(value) }
+        Self { raw: UnsafeCell::new(raw), forker: AtomicU64::new(0), value: UnsafeCell::new(value) }
     }
 
     pub fn lock(&self) -> Guard<'_, T> {
-        // SAFETY: the mutex is initialised.
-        unsafe { libc::pthread_mutex_lock(self.raw.get()) };
-        Guard { mutex: self, stays_on_its_thread: PhantomData }
+        // Fork handlers that the program registered before ours run while we hold the lock, and may call us.
+        let forker = self.forker.load(Ordering::Relaxed);
+        let is_lent = forker != 0 && forker == super::thread_number();
+        if is_lent {
+            self.forker.store(0, Ordering::Relaxed);
+        } else {
+            // SAFETY: the mutex is initialised.
+            unsafe { libc::pthread_mutex_lock(self.raw.get()) };
+        }
+        Guard { mutex: self, stays_locked: is_lent, stays_on_its_thread: PhantomData }
     }
 
     /// Takes the lock until [`Self::resume_after_fork`], so that a child finds the value whole.
     pub fn hold_for_fork(&self) {
-        std::mem::forget(self.lock());
+        self.lock().stays_locked = true;
     }
 
-    /// # Safety
-    /// This thread called [`Self::hold_for_fork`], in this process or its parent, and has not resumed since.
-    pub unsafe fn resume_after_fork(&self) -> Guard<'_, T> {
-        Guard { mutex: self, stays_on_its_thread: PhantomData }
+    /// Ends [`Self::hold_for_fork`], on the same thread, in the parent or the child.
+    pub fn resume_after_fork(&self) -> Guard<'_, T> {
+        let mut guard = self.lock();
+        guard.stays_locked = false;
+        guard
     }
 }
 
 pub struct Guard<'a, T> {
     mutex: &'a Mutex<T>,
+    stays_locked: bool,
     stays_on_its_thread: PhantomData<*const ()>,
 }
 
@@ -65,7 +77,11 @@ impl<T> DerefMut for Guard<'_, T> {
 
 impl<T> Drop for Guard<'_, T> {
     fn drop(&mut self) {
-        // SAFETY: this thread holds the lock.
-        unsafe { libc::pthread_mutex_unlock(self.mutex.raw.get()) };
+        if self.stays_locked {
+            self.mutex.forker.store(super::thread_number(), Ordering::Relaxed);
+        } else {
+            // SAFETY: this thread holds the lock.
+            unsafe { libc::pthread_mutex_unlock(self.mutex.raw.get()) };
+        }
     }
 }
