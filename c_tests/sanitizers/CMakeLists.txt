@@ -1,0 +1,21 @@
+# One program, built by each compiler with each sanitizer. Neither the shim nor HIP is instrumented, as for
+# a user, but a sanitizer still watches their calls of malloc, memcpy and the like.
+find_program(SANITIZING_gcc gcc REQUIRED)
+find_program(SANITIZING_clang NAMES clang-19 clang REQUIRED)
+add_custom_target(sanitizers ALL)
+add_dependencies(sanitizers hipshim_cargo kernels)
+
+foreach(compiler gcc clang)
+  foreach(sanitizer address thread)
+    set(program ${CMAKE_CURRENT_BINARY_DIR}/${compiler}_${sanitizer})
+    add_custom_command(OUTPUT ${program} DEPENDS sanitized.c
+      COMMAND ${SANITIZING_${compiler}} -fsanitize=${sanitizer} -g -O1 -Wall -Wextra -Werror -pthread
+        ${CMAKE_CURRENT_SOURCE_DIR}/sanitized.c -o ${program} -ldl
+      VERBATIM)
+    target_sources(sanitizers PRIVATE ${program})
+    foreach(runtime IN LISTS HIP_RUNTIMES)
+      hipshim_add_test(sanitizers.${compiler}_${sanitizer} ${runtime}
+        COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/check ${HIPSHIM_LIBRARY} ${program} ${KERNEL_DIR}/a.hsaco)
+    endforeach()
+  endforeach()
+endforeach()

@@ -1,0 +1,108 @@
+/* Calls from inside dlopen and dlclose, whose thread holds the dynamic loader's lock. */
+#include <dlfcn.h>
+
+#include "common.h"
+
+static image code;
+static hipModule_t plugins_module;
+static flag leader_is_inside, constructor_runs;
+
+static void *open_plugin(void) {
+  void *plugin = dlopen(PLUGIN, RTLD_NOW | RTLD_LOCAL);
+  CHECK(plugin);
+  return plugin;
+}
+
+static void load_for_the_plugin(void) {
+  raise_flag(&constructor_runs);
+  plugins_module = load(code);
+  function_of(plugins_module, "answer");
+}
+
+static void unload_for_the_plugin(void) { CHECK_OK(hipModuleUnload(plugins_module)); }
+
+TEST(a_plugin_makes_the_first_call_in_its_constructor_and_unloads_in_its_destructor) {
+  code = read_kernel("a.hsaco");
+  trip_at("constructor", load_for_the_plugin);
+  trip_at("destructor", unload_for_the_plugin);
+  void *plugin = open_plugin();
+  hipModule_t module = load(code);
+  CHECK(function_of(module, "answer") == function_of(plugins_module, "answer"));
+  CHECK_EQ(dlclose(plugin), 0);
+  CHECK_EQ(stats_now().live_handles, 1);
+  CHECK_EQ(answer_of(module), ANSWER_A);
+}
+
+static void *load_and_look_up(void *unused) {
+  (void)unused;
+  hipModule_t module = load(code);
+  function_of(module, "answer");
+  return module;
+}
+
+/* As HIP does when it opens its compiler library, or first touches a thread-local. */
+static void need_the_loader(void) {
+  raise_flag(&leader_is_inside);
+  await_flag(&constructor_runs);
+  CHECK(dlopen("libc.so.6", RTLD_NOW | RTLD_NOLOAD));
+}
+
+/* Each of the two threads waits for the other, until the constructor's patience ends. */
+static hipModule_t construct_while_another_thread_leads(void) {
+  code = read_kernel("a.hsaco");
+  start_counting();
+  trip_at("hipModuleLoadData", need_the_loader);
+  trip_at("constructor", load_for_the_plugin);
+  pthread_t leader = start_thread(load_and_look_up);
+  await_flag(&leader_is_inside);
+  open_plugin();
+  hipModule_t leaders_module = join_thread(leader);
+  CHECK_EQ(answer_of(leaders_module), ANSWER_A);
+  CHECK_EQ(answer_of(plugins_module), ANSWER_A);
+  CHECK_EQ(real_loads(), 2);
+  return leaders_module;
+}
+
+static void check_both_copies_leave(hipModule_t leaders_module) {
+  CHECK_OK(hipModuleUnload(leaders_module));
+  CHECK_EQ(answer_of(plugins_module), ANSWER_A);
+  unload_for_the_plugin();
+  CHECK_EQ(live_code(), 0);
+}
+
+TEST(a_constructor_stops_waiting_for_a_load_that_needs_the_loader) {
+  hipModule_t leaders_module = construct_while_another_thread_leads();
+  CHECK_EQ(sharing_of(plugins_module), HIPSHIM_SHARING_RACED);
+  check_both_copies_leave(leaders_module);
+}
+
+TEST(a_constructor_stops_waiting_for_a_deferred_load_too, "HIPSHIM_LAZY=on") {
+  check_both_copies_leave(construct_while_another_thread_leads());
+}
+
+static int first_caller;
+static flag first_call_begins;
+
+static void *make_the_first_call(void *unused) {
+  await_flag(&constructor_runs);
+  first_caller = gettid();
+  raise_flag(&first_call_begins);
+  return load_and_look_up(unused);
+}
+
+static void load_once_the_first_call_is_stuck(void) {
+  raise_flag(&constructor_runs);
+  await_flag(&first_call_begins);
+  await_sleep(first_caller);
+  load_for_the_plugin();
+}
+
+TEST(a_constructor_overtakes_a_first_call_that_is_still_looking_for_hip) {
+  code = read_kernel("a.hsaco");
+  CHECK_OK(hipInit(0));
+  trip_at("constructor", load_once_the_first_call_is_stuck);
+  pthread_t first = start_thread(make_the_first_call);
+  open_plugin();
+  CHECK(function_of(join_thread(first), "answer") == function_of(plugins_module, "answer"));
+  CHECK_EQ(answer_of(plugins_module), ANSWER_A);
+}
