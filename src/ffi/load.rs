@@ -138,8 +138,8 @@ impl Request {
     /// The place for the handle is writable.
     pub unsafe fn load(self, shim: &Shim, hip: &Hip, bytes: Bytes) -> Status {
         let upload = Upload::measure(bytes);
-        let call =
-            LoadCall { upload: &upload, origin: &self.origin, private: self.private, started: self.started };
+        let private = self.private || hip.reads_options();
+        let call = LoadCall { upload: &upload, origin: &self.origin, private, started: self.started };
         let handle = shim.table.load(hip, call).inspect_err(|&code| self.blame(code))?;
         // SAFETY: by this function's contract.
         unsafe { pointers::put(self.module, handle) };

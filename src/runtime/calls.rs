@@ -42,6 +42,11 @@ impl Hip {
         Self { entry, ..self }
     }
 
+    /// Whether the load's options matter. Only HRX reads them, and it refuses some.
+    pub fn reads_options(&self) -> bool {
+        self.binding.is_hrx && matches!(self.entry, Entry::DataEx { count: 1.., .. })
+    }
+
     pub fn functions(&self) -> &'static Functions {
         &self.binding.next
     }

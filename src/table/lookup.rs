@@ -191,7 +191,8 @@ impl Table {
         call: impl Fn(Handle) -> Result<T, Code>,
     ) -> Result<T, Code> {
         let at_home = || call(view.real.map_or_else(|| self.place_deferred(runtime, view), Ok)?);
-        if current == view.content.device {
+        // On HRX a miss could not be made again after the switch.
+        if current == view.content.device || view.content.machine.is_hrx {
             return at_home();
         }
         runtime.set_device(view.content.device)?;
