@@ -21,6 +21,17 @@ function(hipshim_add_test name runtime)
   set_tests_properties(${name}@${runtime} PROPERTIES ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77 TIMEOUT 300)
 endfunction()
 
+# hipshim_add_asan_test(NAME RUNTIME [ENV VAR=value...] COMMAND program args...)
+# The same, with the instrumented shim of scripts/test-asan preloaded. Only `ctest -C asan` sees it.
+execute_process(COMMAND gcc -print-file-name=libasan.so OUTPUT_VARIABLE libasan OUTPUT_STRIP_TRAILING_WHITESPACE)
+function(hipshim_add_asan_test name runtime)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "ENV;COMMAND")
+  set(environment LD_LIBRARY_PATH=${HIP_${runtime}_DIR}
+    LD_PRELOAD=${libasan}:${PROJECT_BINARY_DIR}/asan/libhipshim.so ${arg_ENV})
+  add_test(NAME asan.${name}@${runtime} CONFIGURATIONS asan COMMAND ${arg_COMMAND})
+  set_tests_properties(asan.${name}@${runtime} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 300)
+endfunction()
+
 # hipshim_add_program(NAME [LINKED] [NO_HIP] SOURCES files... [LIBRARIES targets...])
 # Compiles once, as the target NAME_objects, and links NAME-RUNTIME for each runtime, with the harness.
 # LINKED puts the shim ahead of HIP; NO_HIP leaves HIP out. The target NAME builds all that its tests need.
@@ -55,7 +66,7 @@ function(add_case program case runtime preload tags)
   list(FILTER environment INCLUDE REGEX "^[A-Za-z_0-9]+=")
   list(FILTER tags EXCLUDE REGEX "^[A-Za-z_0-9]+=")
   foreach(tag IN LISTS tags)
-    if(NOT tag MATCHES "^(hip (5|6\\+)|passes bare|crashes bare( on hip [56])?)$")
+    if(NOT tag MATCHES "^(hip (5|6\\+)|passes bare|no asan|crashes bare( on hip [56])?)$")
       message(FATAL_ERROR "${name} has the unknown tag \"${tag}\"")
     endif()
   endforeach()
@@ -64,6 +75,9 @@ function(add_case program case runtime preload tags)
   endif()
 
   hipshim_add_test(${name} ${runtime} ${preload} ENV ${environment} COMMAND ${command})
+  if((major GREATER 5 OR "hip 5" IN_LIST tags) AND NOT "no asan" IN_LIST tags)
+    hipshim_add_asan_test(${name} ${runtime} ENV ${environment} COMMAND ${command})
+  endif()
   if(NOT preload)
     return()
   endif()

@@ -6,6 +6,7 @@
  * CMake reads the optional string tags after the name:
  *   "VAR=value"                  set in the environment
  *   "hip 5", "hip 6+"            run on those runtimes alone
+ *   "no asan"                    leave out of scripts/test-asan
  *   "passes bare"                also run without the shim, to show that it expects what HIP does
  *   "crashes bare [on hip N]"    also run without the shim, where it must die of a signal */
 #define TEST(...) DEFINE_CASE(__VA_ARGS__, "")

@@ -42,7 +42,7 @@ static void check_survives_reopening(const char *name) {
 
 TEST(hip_is_closed_and_reopened) { check_survives_reopening("libamdhip64.so"); }
 
-TEST(the_shim_is_closed_and_reopened, "LD_PRELOAD=") {
+TEST(the_shim_is_closed_and_reopened, "LD_PRELOAD=", "no asan") {
   CHECK(!dlopen(SHIM, RTLD_NOW | RTLD_NOLOAD));
   check_survives_reopening(SHIM);
 }
@@ -55,7 +55,8 @@ static void *fail_and_close_the_shim(void *unused) {
   return unused;
 }
 
-TEST(the_shims_thread_fork_and_exit_handlers_outlive_its_closing, "LD_PRELOAD=", "HIPSHIM_REPORT=stderr") {
+TEST(the_shims_thread_fork_and_exit_handlers_outlive_its_closing, "LD_PRELOAD=", "no asan",
+     "HIPSHIM_REPORT=stderr") {
   pthread_t thread;
   CHECK_EQ(pthread_create(&thread, NULL, fail_and_close_the_shim, NULL), 0);
   CHECK_EQ(pthread_join(thread, NULL), 0);

@@ -1,4 +1,5 @@
-/* The heap stays flat however long a program goes on. */
+/* The heap stays flat however long a program goes on. AddressSanitizer would replace the heap that is
+ * counted. */
 #include <malloc.h>
 
 #include "common.h"
@@ -37,14 +38,14 @@ static void load_look_up_and_unload(int index) {
   CHECK_OK(hipModuleUnload(module));
 }
 
-TEST(a_million_holders_come_and_go) {
+TEST(a_million_holders_come_and_go, "no asan") {
   code = read_kernel("a.hsaco");
   load(code);
   check_flat(MILLION, load_look_up_and_unload);
   CHECK_EQ(stats_now().real_loads, 1);
 }
 
-TEST(kept_code_is_revived_again_and_again, "HIPSHIM_KEEP=1M") {
+TEST(kept_code_is_revived_again_and_again, "HIPSHIM_KEEP=1M", "no asan") {
   code = read_kernel("a.hsaco");
   check_flat(MILLION / 10, load_look_up_and_unload);
   CHECK_EQ(stats_now().real_loads, 1);
@@ -57,7 +58,7 @@ static void load_new_code_and_unload(int index) {
   CHECK_OK(hipModuleUnload(module));
 }
 
-TEST(ever_new_code_is_deferred_and_dropped, "HIPSHIM_LAZY=on") {
+TEST(ever_new_code_is_deferred_and_dropped, "HIPSHIM_LAZY=on", "no asan") {
   code = read_kernel("a.hsaco");
   answer_in_code = memmem(code.bytes, code.size, &(int){ANSWER_A}, sizeof(int));
   check_flat(MILLION / 10, load_new_code_and_unload);
@@ -76,7 +77,7 @@ static void cycle_on_a_new_thread(int index) {
 }
 
 /* HIP 5 keeps a record of every thread that it has seen. */
-TEST(threads_take_their_records_with_them, "hip 6+") {
+TEST(threads_take_their_records_with_them, "hip 6+", "no asan") {
   code = read_kernel("a.hsaco");
   load(code);
   check_flat(1000, cycle_on_a_new_thread);
