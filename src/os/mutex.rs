@@ -8,12 +8,16 @@ use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicU64, Ordering};
 
+/// The lock has cache lines of its own, so that taking it does not rob other threads of the value.
 pub struct Mutex<T> {
     raw: UnsafeCell<libc::pthread_mutex_t>,
     /// The thread that holds the lock across a `fork` and has no guard just now, or 0.
     forker: AtomicU64,
-    value: UnsafeCell<T>,
+    value: Apart<UnsafeCell<T>>,
 }
+
+#[repr(align(128))]
+struct Apart<T>(T);
 
 // SAFETY: the value is only reached while the lock is held.
 unsafe impl<T: Send> Sync for Mutex<T> {}
@@ -24,7 +28,7 @@ impl<T> Mutex<T> {
     pub const fn new(value: T) -> Self {
         // Every section is short, so a moment's spinning is cheaper than going to sleep.
         let raw = libc::PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
-        Self { raw: UnsafeCell::new(raw), forker: AtomicU64::new(0), value: UnsafeCell::new(value) }
+        Self { raw: UnsafeCell::new(raw), forker: AtomicU64::new(0), value: Apart(UnsafeCell::new(value)) }
     }
 
     pub fn lock(&self) -> Guard<'_, T> {
@@ -64,14 +68,14 @@ impl<T> Deref for Guard<'_, T> {
 
     fn deref(&self) -> &T {
         // SAFETY: this guard holds the lock.
-        unsafe { &*self.mutex.value.get() }
+        unsafe { &*self.mutex.value.0.get() }
     }
 }
 
 impl<T> DerefMut for Guard<'_, T> {
     fn deref_mut(&mut self) -> &mut T {
         // SAFETY: this guard holds the lock.
-        unsafe { &mut *self.mutex.value.get() }
+        unsafe { &mut *self.mutex.value.0.get() }
     }
 }
 

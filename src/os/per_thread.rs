@@ -19,7 +19,7 @@ struct Key(libc::pthread_key_t);
 
 impl Drop for Key {
     fn drop(&mut self) {
-        // SAFETY: only a key that lost the race to be published is dropped, and no thread has used it.
+        // SAFETY: no thread can use the key any more. Values that threads still have are leaked.
         unsafe { libc::pthread_key_delete(self.0) };
     }
 }
@@ -30,7 +30,7 @@ impl<T: Default> PerThread<T> {
     }
 
     /// `None` if the process is out of keys, or if this thread is already inside a call.
-    pub fn with<R>(&'static self, work: impl FnOnce(&mut T) -> R) -> Option<R> {
+    pub fn with<R>(&self, work: impl FnOnce(&mut T) -> R) -> Option<R> {
         let key = self.key.get_or_init(|| Box::new(Self::create_key())).as_ref()?.0;
         // SAFETY: the key is live, and holds null or a box of this type that belongs to this thread.
         let value = unsafe {

@@ -11,6 +11,8 @@ use super::{Uncancellable, maps};
 /// From here up, touching every page would cost seconds and megabytes of page tables.
 const TOO_LONG_TO_TOUCH: usize = 2 << 30;
 const PAGES_PER_CALL: usize = 128;
+/// Most images end within this, so that one call covers both the header and what it claims.
+const LOOK_AHEAD: usize = 8 << 10;
 
 pub fn page_size() -> usize {
     // SAFETY: it only returns a number.
@@ -22,7 +24,10 @@ pub fn readable_until(start: usize, end: usize) -> usize {
     let page = page_size();
     let first = start - start % page;
     let end = end.checked_next_multiple_of(page).unwrap_or(usize::MAX - page + 1);
-    let reached = if end.saturating_sub(first) > TOO_LONG_TO_TOUCH {
+    let ahead = first.saturating_add(page + LOOK_AHEAD.next_multiple_of(page));
+    let reached = if end < ahead && advise(first, ahead - first, libc::MADV_POPULATE_READ) {
+        ahead
+    } else if end.saturating_sub(first) > TOO_LONG_TO_TOUCH {
         match maps::readable_until(first) {
             Some(mapped) if mapped < end => mapped,
             Some(_) if first_bad_page(end - page, end) == end => end,
@@ -49,6 +54,13 @@ pub fn snapshot(address: usize, len: usize) -> Option<Vec<u8>> {
 pub(super) fn advise(start: usize, len: usize, advice: libc::c_int) -> bool {
     // SAFETY: callers only ask for pages to be populated or made huge, and the kernel checks the range.
     unsafe { libc::syscall(libc::SYS_madvise, start, len, advice) == 0 }
+}
+
+/// Whether the page at `address` is in memory.
+pub(super) fn is_resident(address: usize) -> bool {
+    let mut state = 0u8;
+    // SAFETY: the kernel checks the address, and writes one byte for the one page.
+    unsafe { libc::syscall(libc::SYS_mincore, address, 1usize, &mut state) == 0 && state & 1 == 1 }
 }
 
 fn first_bad_page(mut next: usize, end: usize) -> usize {

@@ -52,6 +52,11 @@ impl Machine {
         !self.is_before(Version(6, 2))
     }
 
+    /// Whether a lookup with a bad handle fails just as one of a missing name does.
+    pub fn can_replay_a_miss(&self) -> bool {
+        !self.is_hrx
+    }
+
     pub fn aborts_on_foreign_bundles(&self) -> bool {
         self.is_before(Version(5, 7))
     }

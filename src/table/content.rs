@@ -3,6 +3,7 @@
 use hipshim_image::{Container, ContentKey, Image, SymbolKind, Unreadable};
 use once_cell::race::OnceBox;
 
+use super::outline::{Outline, Presence};
 use super::symbols::Symbols;
 use crate::diag::{self, Unshared, Wanted};
 use crate::hip::Device;
@@ -24,15 +25,15 @@ pub struct Content {
     pub(super) copy: Option<Vec<u8>>,
     verdict: OnceBox<Result<(), Unshared>>,
     symbols: OnceBox<Option<Symbols>>,
-    /// Just the functions that are no kernels, while the other names are not needed.
-    non_kernels: OnceBox<Symbols>,
+    /// Stands in for `symbols` while no one needs those.
+    outline: OnceBox<Outline>,
 }
 
 /// How much to learn of an image while its bytes are at hand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Depth {
     /// What a lookup needs in order not to abort.
-    NonKernels,
+    Outline,
     /// Also whether it can be shared.
     Verdict,
     /// Also its names, and whether it can be deferred.
@@ -41,8 +42,8 @@ pub enum Depth {
 
 impl Content {
     pub(super) fn new(key: Option<ContentKey>, size: u64, device: Device, machine: &'static Machine) -> Self {
-        let (verdict, symbols, non_kernels) = (OnceBox::new(), OnceBox::new(), OnceBox::new());
-        Self { key, device, size, machine, can_defer: false, copy: None, verdict, symbols, non_kernels }
+        let (verdict, symbols, outline) = (OnceBox::new(), OnceBox::new(), OnceBox::new());
+        Self { key, device, size, machine, can_defer: false, copy: None, verdict, symbols, outline }
     }
 
     pub(super) fn learn(&mut self, image: &Image, depth: Depth) {
@@ -53,7 +54,7 @@ impl Content {
             let is_indexed = self.symbols.get_or_init(|| Box::new(self.read_symbols(image))).is_some();
             self.can_defer = is_indexed && self.is_sure_to_load(image);
         } else {
-            self.non_kernels.get_or_init(|| Box::new(self.read_non_kernels(image)));
+            self.outline.get_or_init(|| Box::new(Outline::read(image)));
         }
     }
 
@@ -65,8 +66,7 @@ impl Content {
     fn is_sure_to_load(&self, image: &Image) -> bool {
         let machine = self.machine;
         let object = machine.target.as_ref().and_then(|target| image.object_for(target));
-        // A miss in a deferred module is replayed with a bad handle, which HRX answers with another code.
-        !machine.is_hrx
+        machine.can_replay_a_miss()
             && machine.knows(image.container())
             && object.is_some_and(|object| {
                 object.version().is_some_and(|version| version <= machine.newest_code_object_version())
@@ -116,18 +116,23 @@ impl Content {
         self.known_symbols()?.smallest_kernel
     }
 
-    /// Whether `name` is known to be a device function that is no kernel. The runtime aborts on those.
+    /// Whether a kernel lookup of `name` can succeed.
     #[inline]
-    pub(super) fn is_non_kernel(&self, name: &[u8]) -> bool {
-        let symbols = self.known_symbols().unwrap_or_else(|| {
-            self.non_kernels.get_or_init(|| {
-                // Inflating a vendor library for the sake of this would tax every correct program.
-                let is_cheap = self.size <= COPY_UP_TO;
-                let read = is_cheap.then(|| self.reread(|image| self.read_non_kernels(image))).flatten();
-                Box::new(read.unwrap_or_default())
-            })
-        });
-        symbols.kind_of(name) == Some(SymbolKind::Function)
+    pub(super) fn presence(&self, name: &[u8]) -> Presence {
+        match self.known_symbols().map(|symbols| symbols.kind_of(name)) {
+            Some(Some(SymbolKind::Function)) => Presence::NotAKernel,
+            Some(_) => Presence::Possible,
+            None => match self.outline.get_or_init(|| Box::new(self.read_outline())).presence(name) {
+                Presence::Absent if !self.machine.can_replay_a_miss() => Presence::Possible,
+                presence => presence,
+            },
+        }
+    }
+
+    fn read_outline(&self) -> Outline {
+        // Inflating a vendor library for the sake of this would tax every correct program.
+        let is_cheap = self.size <= COPY_UP_TO;
+        is_cheap.then(|| self.reread(Outline::read)).flatten().unwrap_or_else(Outline::blank)
     }
 
     fn reread<T>(&self, read: impl FnOnce(&Image) -> T) -> Option<T> {
@@ -135,12 +140,7 @@ impl Content {
     }
 
     fn read_symbols(&self, image: &Image) -> Option<Symbols> {
-        Symbols::read(image, self.machine.target.as_ref(), |kind| kind != SymbolKind::Descriptor)
-    }
-
-    fn read_non_kernels(&self, image: &Image) -> Symbols {
-        Symbols::read(image, self.machine.target.as_ref(), |kind| kind == SymbolKind::Function)
-            .unwrap_or_default()
+        Symbols::read(image, self.machine.target.as_ref())
     }
 }
 

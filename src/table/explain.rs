@@ -136,8 +136,7 @@ impl Table {
         let (Wanted::Kernel, Source::Memory(address)) = (wanted, &origin.source) else { return false };
         let Some(now) = image_now_at(*address) else { return false };
         let has_kernel = || {
-            let symbols =
-                Symbols::read(&Image::open(now.image()).ok()?, asked.machine.target.as_ref(), |_| true)?;
+            let symbols = Symbols::read(&Image::open(now.image()).ok()?, asked.machine.target.as_ref())?;
             Some(symbols.has(wanted, name))
         };
         now.key().is_some_and(|key| {

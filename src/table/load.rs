@@ -52,11 +52,12 @@ impl Table {
         let LoadCall { upload, origin, private, started } = call;
         let loaded = self.intake(runtime).and_then(|intake| {
             let load = Load { table: self, runtime, upload, origin, intake, started };
-            match upload.key() {
-                _ if private => load.add(Role::Alone(Unshared::Private), None),
-                _ if !self.policy.share => load.add(Role::Alone(Unshared::Off), None),
-                Some(key) => load.join_or_lead((intake.device, key)),
-                None => load.add(Role::Leader { displaces: None }, None),
+            if private {
+                load.add(Role::Alone(Unshared::Private), None)
+            } else if self.policy.share {
+                load.share()
+            } else {
+                load.add(Role::Alone(Unshared::Off), None)
             }
         });
         loaded.inspect_err(|&code| self.count_failed_load(origin, code, started))
@@ -110,7 +111,7 @@ impl Table {
         let policy = &self.policy;
         let depth = match policy.keep_bytes {
             _ if policy.lazy || policy.fallback || policy.examine => Depth::Everything,
-            0 => Depth::NonKernels,
+            0 => Depth::Outline,
             _ => Depth::Verdict,
         };
         Ok(Intake { device, machine: runtime.machine(device), depth, may_defer: policy.lazy })
@@ -146,6 +147,22 @@ pub struct LoadCall<'a> {
 }
 
 impl<R: Runtime> Load<'_, R> {
+    fn share(&self) -> Result<Handle, Code> {
+        // A hit is confirmed byte for byte anyway, and that is quicker than hashing. So guess first.
+        let (device, image) = (self.intake.device, self.upload.image());
+        if let Some((id, content)) = self.table.locked(|state| state.guess(device, image.len()))?
+            && content.image() == Some(image)
+            && content.verdict_from(image).is_ok()
+            && let Some(alias) = self.join(id, &content)?
+        {
+            return Ok(alias);
+        }
+        match self.upload.key() {
+            Some(key) => self.join_or_lead(Address::new(device, key)),
+            None => self.add(Role::Leader { displaces: None }, None),
+        }
+    }
+
     fn join_or_lead(&self, address: Address) -> Result<Handle, Code> {
         let image = self.upload.image();
         let mut patience = Patience::for_bytes(self.upload.size());
@@ -186,6 +203,7 @@ impl<R: Runtime> Load<'_, R> {
         let joined = self.table.locked(|state| {
             state.module(id).filter(|module| module.unshared.is_none())?;
             let arrival = if state.kept.forget(id) { Arrival::Revived } else { Arrival::Shared };
+            state.note_use(id, content);
             let alias = state.new_alias();
             state.hold(alias, id, self.origin);
             state.counts.loads += 1;

@@ -4,6 +4,7 @@ use std::ffi::CStr;
 use std::sync::Arc;
 
 use super::module::ModuleId;
+use super::outline::Presence;
 use super::state::{State, Unheld};
 use super::{Content, Table};
 use crate::diag::{self, Event, Message, Name, Origin, Wanted};
@@ -30,10 +31,11 @@ pub(super) struct View {
     pub origin: Origin,
 }
 
-enum Answer {
-    Known(Function, Device),
+/// Why the table has no ready answer to a kernel lookup.
+enum Unanswered {
     Ask(View),
     Unheld(Unheld),
+    Broken(Code),
 }
 
 impl Table {
@@ -61,8 +63,9 @@ impl Table {
         may_borrow: bool,
     ) -> Result<Function, Code> {
         let bytes = name.to_bytes();
-        let view = match self.locked(|state| answer(state, handle, bytes))? {
-            Answer::Known(function, home) => {
+        let ask_table = || self.locked(|state| answer(state, handle, bytes)).map_err(Unanswered::Broken)?;
+        let view = match self.memo.recall(handle, bytes, ask_table) {
+            Ok((function, home)) => {
                 let current = runtime.current_device()?;
                 if current != home
                     && let Ok(Some(view)) = self.locked(|state| view(state, handle))
@@ -71,34 +74,33 @@ impl Table {
                 }
                 return Ok(function);
             }
-            Answer::Ask(view) => view,
-            Answer::Unheld(unheld) => {
+            Err(Unanswered::Ask(view)) => view,
+            Err(Unanswered::Broken(code)) => return Err(code),
+            Err(Unanswered::Unheld(unheld)) => {
                 return ask_unheld(runtime, "hipModuleGetFunction", handle, unheld, |m| {
                     runtime.function(m, name)
                 });
             }
         };
 
-        let current = runtime.current_device()?;
-        if current != view.content.device {
-            view.warn_of_device(bytes, current);
-        }
-        if view.content.is_non_kernel(bytes) {
+        let presence = view.content.presence(bytes);
+        if presence == Presence::NotAKernel {
             diag::fail(Message::NotAKernel { name: Name(bytes.to_vec()), origin: view.origin });
             return runtime.function(runtime.never_a_module(), name);
         }
         // Deciding by the index, since on ROCm 7 a real miss would outlast a successful fallback.
-        let is_absent = view.content.has_kernel(bytes) == Some(false);
-        if is_absent
+        let is_unlisted = view.content.has_kernel(bytes) == Some(false);
+        if is_unlisted
             && may_borrow
             && let Some(supplier) = self.borrow(handle, bytes)?
         {
-            return self.ask_for_function(runtime, &supplier, name, current);
+            return self.ask_for_function(runtime, &supplier, name);
         }
-        let found = if is_absent && view.real.is_none() {
+        // This way a miss needs neither the module on the device, nor its device current.
+        let found = if presence == Presence::Absent || (is_unlisted && view.real.is_none()) {
             runtime.function(runtime.never_a_module(), name)
         } else {
-            self.ask_for_function(runtime, &view, name, current)
+            self.ask_for_function(runtime, &view, name)
         };
         if found == Err(Code::NOT_FOUND) {
             diag::record(|| Event::Missed { module: view.content.subject(view.id), name: bytes });
@@ -107,15 +109,12 @@ impl Table {
         found
     }
 
-    #[inline]
-    fn ask_for_function(
-        &self,
-        runtime: &impl Runtime,
-        view: &View,
-        name: &CStr,
-        current: Device,
-    ) -> Result<Function, Code> {
+    fn ask_for_function(&self, runtime: &impl Runtime, view: &View, name: &CStr) -> Result<Function, Code> {
+        let current = runtime.current_device()?;
         let function = self.ask(runtime, view, current, |module| runtime.function(module, name))?;
+        if current != view.content.device {
+            view.warn_of_device(name.to_bytes(), current);
+        }
         self.locked(|state| {
             if let Some(module) = state.module_mut(view.id) {
                 module.functions.insert(name.to_bytes().into(), function);
@@ -225,12 +224,12 @@ impl View {
 }
 
 #[inline]
-fn answer(state: &State, handle: Handle, name: &[u8]) -> Answer {
+fn answer(state: &State, handle: Handle, name: &[u8]) -> Result<(Function, Device), Unanswered> {
     let held = state.holder(handle).and_then(|holder| Some((holder, state.module(holder.module)?)));
-    let Some((holder, module)) = held else { return Answer::Unheld(state.unheld(handle)) };
+    let (holder, module) = held.ok_or_else(|| Unanswered::Unheld(state.unheld(handle)))?;
     match module.functions.get(name) {
-        Some(&function) => Answer::Known(function, module.content.device),
-        None => Answer::Ask(module.view(&holder.origin)),
+        Some(&function) => Ok((function, module.content.device)),
+        None => Err(Unanswered::Ask(module.view(&holder.origin))),
     }
 }
 

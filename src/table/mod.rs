@@ -14,7 +14,9 @@ mod keep;
 mod lazy;
 mod load;
 mod lookup;
+mod memo;
 mod module;
+mod outline;
 mod state;
 mod sticky;
 mod symbols;
@@ -36,6 +38,7 @@ pub use upload::Upload;
 
 use crate::diag::{self, Stats, Unshared};
 use crate::hip::{Code, Device, Handle};
+use memo::Memo;
 use state::State;
 
 type Map<K, V> = rustc_hash::FxHashMap<K, V>;
@@ -54,6 +57,7 @@ pub struct Policy {
 
 pub struct Table {
     policy: Policy,
+    memo: Memo,
     state: sync::Mutex<State>,
 }
 
@@ -70,7 +74,8 @@ pub struct Info {
 
 impl Table {
     pub fn new(policy: Policy) -> Self {
-        Self { policy, state: sync::Mutex::new(State::default()) }
+        let state = State::default();
+        Self { policy, memo: Memo::new(state.era.clone()), state: sync::Mutex::new(state) }
     }
 
     #[inline]

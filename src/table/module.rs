@@ -16,7 +16,19 @@ use crate::os::Mapping;
 pub struct ModuleId(pub u64);
 
 /// Loads with the same address may share a module.
-pub type Address = (Device, ContentKey);
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Address {
+    device: Device,
+    len: u64,
+    /// In halves, as a `u128` would pad each entry of the index to twice its size.
+    hash: [u64; 2],
+}
+
+impl Address {
+    pub fn new(device: Device, ContentKey { hash, len }: ContentKey) -> Self {
+        Self { device, len, hash: [hash as u64, (hash >> 64) as u64] }
+    }
+}
 
 pub struct Module {
     pub id: ModuleId,
@@ -63,7 +75,7 @@ impl Module {
     }
 
     pub fn address(&self) -> Option<Address> {
-        Some((self.content.device, self.content.key?))
+        Some(Address::new(self.content.device, self.content.key?))
     }
 
     pub fn is_wanted(&self) -> bool {

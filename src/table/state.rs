@@ -8,16 +8,18 @@ use hipshim_image::ContentKey;
 use super::capture::Captures;
 use super::fallback::Loan;
 use super::keep::Kept;
+use super::memo::Era;
 use super::module::{Address, Holder, Module, ModuleId};
 use super::sync::Gate;
-use super::{Inherit, Map};
+use super::{Content, Inherit, Map};
 use crate::diag::{Origin, Stats};
-use crate::hip::{Code, Function, Handle};
+use crate::hip::{Code, Device, Function, Handle};
 
 /// Aliases count up from here. No process has memory at these addresses, so none is ever a real handle.
 const FIRST_ALIAS: usize = 0x68f5_0000_0000_0000;
 /// They are aligned like the pointers that they stand in for.
 const ALIAS_STEP: usize = 16;
+const GUESSES: usize = 31;
 const REMEMBERED_UNLOADS: usize = 1024;
 
 #[derive(Default)]
@@ -28,9 +30,12 @@ pub struct State {
     reals: Map<Handle, ModuleId>,
     /// The module that a load of equal bytes tries to join.
     pub shareable: Map<Address, ModuleId>,
+    /// The module last loaded with each length, or with another that has the same slot here.
+    guesses: [Option<ModuleId>; GUESSES],
     pub owners: Map<Function, ModuleId>,
     /// The modules that each handle borrowed kernels from.
     pub loans: Map<Handle, Vec<Loan>>,
+    pub era: Arc<Era>,
     pub kept: Kept,
     pub captures: Captures,
     pub in_flight: InFlight,
@@ -107,9 +112,31 @@ impl State {
         }
         if let Some(address) = module.address().filter(|_| offer_for_sharing) {
             self.shareable.insert(address, module.id);
+            self.note_use(module.id, &module.content);
         }
         self.owners.extend(module.known_functions().map(|function| (function, module.id)));
         self.modules.insert(module.id, module);
+    }
+
+    /// A shareable module that an image of `len` bytes may well be equal to.
+    pub fn guess(&self, device: Device, len: usize) -> Option<(ModuleId, Arc<Content>)> {
+        let module = self.module((*self.guesses.get(guess_slot(device, len))?)?)?;
+        let is_alike = module.content.device == device && module.content.image()?.len() == len;
+        (is_alike && self.is_shareable(module)).then(|| (module.id, Arc::clone(&module.content)))
+    }
+
+    pub fn note_use(&mut self, id: ModuleId, content: &Content) {
+        if let Some(guess) =
+            content.image().and_then(|image| self.guesses.get_mut(guess_slot(content.device, image.len())))
+        {
+            *guess = Some(id);
+        }
+    }
+
+    /// Whether a load of equal bytes would try to join `module`.
+    pub fn is_shareable(&self, module: &Module) -> bool {
+        module.unshared.is_none()
+            && module.address().is_some_and(|address| self.shareable.get(&address) == Some(&module.id))
     }
 
     /// Records that a deferred module has reached the device.
@@ -130,6 +157,7 @@ impl State {
         // The runtime reuses a handle only after an unload, so that one went past the shim.
         if let Some(&vanished) = self.reals.get(&real) {
             self.holders.retain(|_, holder| holder.module != vanished);
+            self.era.advance();
             self.remove(vanished);
         }
         self.reals.insert(real, id);
@@ -150,7 +178,7 @@ impl State {
         for function in module.known_functions() {
             self.owners.remove(&function);
         }
-        if let Some(address @ (_, key)) = module.address() {
+        if let Some((address, key)) = module.address().zip(module.content.key) {
             if self.shareable.get(&address) == Some(&id) {
                 self.shareable.remove(&address);
             }
@@ -172,6 +200,7 @@ impl State {
 
     pub fn let_go(&mut self, handle: Handle) -> Option<Holder> {
         let holder = self.holders.remove(&handle)?;
+        self.era.advance();
         self.module_mut(holder.module)?.holders -= 1;
         Some(holder)
     }
@@ -220,6 +249,10 @@ impl State {
         assert_eq!(self.counts.deferred_modules, total(|module| module.real.is_none().into()));
         assert_eq!(self.counts.pinned_modules, total(|module| module.is_pinned.into()));
     }
+}
+
+fn guess_slot(device: Device, len: usize) -> usize {
+    len.wrapping_add(device as usize) % GUESSES
 }
 
 impl Inherit for State {

@@ -13,12 +13,14 @@ pub struct Symbols {
 }
 
 impl Symbols {
-    /// Those of `wanted` kinds in the code that `device` may get. `None` if some of it cannot be read.
-    pub fn read(image: &Image, device: Option<&Target>, wanted: impl Fn(SymbolKind) -> bool) -> Option<Self> {
+    /// Those in the code that `device` may get. `None` if some of it cannot be read.
+    pub fn read(image: &Image, device: Option<&Target>) -> Option<Self> {
         let may_be_chosen = |object: &CodeObject| device.is_none_or(|device| object.fits(device) != Fit::No);
         let mut symbols = Self::default();
         for object in image.objects().filter(may_be_chosen) {
-            for symbol in object.symbols().ok()?.into_iter().filter(|symbol| wanted(symbol.kind)) {
+            for symbol in
+                object.symbols().ok()?.into_iter().filter(|symbol| symbol.kind != SymbolKind::Descriptor)
+            {
                 if symbol.kind == SymbolKind::Kernel {
                     symbols.smallest_kernel =
                         Some(symbol.size.min(symbols.smallest_kernel.unwrap_or(u64::MAX)));

@@ -1,6 +1,6 @@
 //! The table's two ways to synchronise. The `loom` feature swaps in models of them for testing.
 
-use std::sync::PoisonError;
+use std::sync::{Arc, PoisonError};
 #[cfg(not(all(test, feature = "loom")))]
 use std::sync::{Condvar, Mutex as WaitMutex};
 use std::time::{Duration, Instant};
@@ -21,9 +21,13 @@ pub struct Gate {
 }
 
 impl Gate {
-    pub fn open(&self) {
-        *self.is_open.lock().unwrap_or_else(PoisonError::into_inner) = true;
-        self.opened.notify_all();
+    /// The gate must be out of the table, so that no new waiter can find it.
+    pub fn open(self: &Arc<Self>) {
+        // Waking costs a system call even when no one waits.
+        if Arc::strong_count(self) > 1 {
+            *self.is_open.lock().unwrap_or_else(PoisonError::into_inner) = true;
+            self.opened.notify_all();
+        }
     }
 
     /// False if `patience` ran out first.

@@ -143,9 +143,7 @@ fn settle(state: &mut State, policy: &Policy, id: ModuleId) -> Option<Box<Module
     if module.is_wanted() {
         return None;
     }
-    let takes_holders = module.unshared.is_none()
-        && module.content.known_verdict() == Some(Ok(()))
-        && module.address().is_some_and(|address| state.shareable.get(&address) == Some(&id));
+    let takes_holders = state.is_shareable(module) && module.content.known_verdict() == Some(Ok(()));
     let size = module.content.size;
     if is_on_device && takes_holders && size <= policy.keep_bytes {
         state.kept.add(id, size);

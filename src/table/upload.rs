@@ -1,5 +1,6 @@
 //! An image on its way in: its bounds, its key, and the checks that keep it from crashing the runtime.
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 use hipshim_image::{Container, ContentKey, Extent, Image, Limit, Opaque, Unreadable, limits};
@@ -17,11 +18,12 @@ const RUNTIME_SNIFFS: u64 = 64;
 pub struct Upload<'a> {
     bytes: Bytes<'a>,
     pub(super) form: Form,
+    key: OnceCell<ContentKey>,
 }
 
 #[derive(Clone, Copy)]
 pub(super) enum Form {
-    Known { container: Container, key: ContentKey },
+    Known { container: Container, len: usize },
     Opaque(Opaque),
     TooLarge { len: u64 },
     Truncated { needs: u64, has: u64 },
@@ -31,20 +33,22 @@ impl<'a> Upload<'a> {
     /// Finds the image's end, reading nothing that could fault.
     pub fn measure(mut bytes: Bytes<'a>) -> Self {
         let form = diag::contain(|| measure(&mut bytes)).unwrap_or(Form::Opaque(Opaque::UnknownFormat));
-        Self { bytes, form }
+        Self { bytes, form, key: OnceCell::new() }
     }
 
+    /// The image is hashed when this is first asked.
     pub fn key(&self) -> Option<ContentKey> {
-        match self.form {
-            Form::Known { key, .. } => Some(key),
-            _ => None,
-        }
+        matches!(self.form, Form::Known { .. })
+            .then(|| *self.key.get_or_init(|| ContentKey::of(self.image())))
     }
 
     /// The image, or as much of it as was seen if its length is not known.
     pub(super) fn image(&self) -> &[u8] {
         let visible = self.bytes.visible();
-        self.key().and_then(|key| visible.get(..usize::try_from(key.len).ok()?)).unwrap_or(visible)
+        match self.form {
+            Form::Known { len, .. } => visible.get(..len).unwrap_or(visible),
+            _ => visible,
+        }
     }
 
     pub(super) fn mapping(&self) -> Option<Arc<os::Mapping>> {
@@ -53,7 +57,7 @@ impl<'a> Upload<'a> {
 
     pub(super) fn size(&self) -> u64 {
         match self.form {
-            Form::Known { container, key } => content::size_of_code(container, key.len),
+            Form::Known { container, len } => content::size_of_code(container, len as u64),
             Form::TooLarge { len } => len,
             Form::Opaque(_) | Form::Truncated { .. } => self.bytes.size().unwrap_or(0) as u64,
         }
@@ -87,6 +91,7 @@ impl<'a> Upload<'a> {
             (Form::Opaque(Opaque::CompressedV1), Some(&inflated)) => {
                 (u32::from_le_bytes(inflated) as usize).clamp(PAGE, PLAUSIBLE)
             }
+            (Form::Known { container: Container::Elf, .. }, _) => 0,
             _ => PAGE,
         }
     }
@@ -123,7 +128,7 @@ impl<'a> Upload<'a> {
         hipshim_image::check(bytes).map_err(Unreadable::Damaged)?;
 
         let is_compressed = matches!(container, Container::Compressed { .. });
-        if depth == Depth::NonKernels && is_compressed {
+        if depth == Depth::Outline && is_compressed {
             return Ok(());
         }
         let image = Image::open(bytes)?;
@@ -134,7 +139,7 @@ impl<'a> Upload<'a> {
             return Err(Stop::Refuse(super::explain::wrong_arch(&image, device, target, true)));
         }
         // A small image is copied, so what no setting needs now can be learnt later.
-        if depth > Depth::NonKernels || bytes.len() as u64 > COPY_UP_TO {
+        if depth > Depth::Outline || bytes.len() as u64 > COPY_UP_TO {
             content.learn(&image, depth);
         }
         Ok(())
@@ -182,8 +187,8 @@ fn measure(bytes: &mut Bytes) -> Form {
         if needs > limits::IMAGE_BYTES {
             return Form::TooLarge { len: needs };
         }
-        if let (Some(container), Some(image)) = (container, bytes.visible().get(..needs as usize)) {
-            return Form::Known { container, key: ContentKey::of(image) };
+        if let Some(container) = container {
+            return Form::Known { container, len: needs as usize };
         }
     }
 }
