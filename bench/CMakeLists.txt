@@ -10,6 +10,10 @@ target_compile_options(bench_null_launch PRIVATE -Wno-unused-parameter)
 target_link_libraries(bench_null_launch PRIVATE hip_headers)
 add_dependencies(bench_measure bench_null_launch simgpu)
 
+add_executable(bench_scratch scratch.c)
+target_link_libraries(bench_scratch PRIVATE shim harness hip_${newest} m)
+add_dependencies(bench_scratch simgpu)
+
 file(GENERATE OUTPUT tools.json CONTENT "{
   \"hip_version\": \"${newest}\",
   \"hip_folder\": \"${HIP_${newest}_DIR}\",

@@ -88,6 +88,7 @@ static double memcmp_ns(const void *copy) {
 /* Prints: bare, shim, memcmp, and the shim's second load. */
 void measure_repeat_load(char **arguments) {
   object = open_source(arguments[0], arguments[1]);
+  keep_freed_memory();
   contender second = {second_load_ns, &shim, 0};
   take_turns(&second, 1);
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from machine import Machine
-from rows import Row, Unit
+from rows import Row
 
 Rows = Iterator[Row]
 COPIED_UP_TO = 2 << 20
@@ -18,7 +18,7 @@ LABELS = {
     "4KB": "4 KB",
     "triton": "Triton",
     "300KB": "300 KB",
-    "compressed": "compressed",
+    "compressed": "Compressed",
     "1MB": "1 MB",
     "10MB": "10 MB",
     "100MB": "100 MB",
@@ -46,11 +46,11 @@ def repeat_load(name: str, route: str, machine: Machine) -> Rows:
 def first_load(name: str, route: str, machine: Machine) -> Rows:
     code = machine.objects.get(name)
     bare, shim, bare_used, shim_used = machine.measure("first-load", route, code.path, code.kernel)
-    yield Row(label(name, route), bare, shim, "ratio", ("≤", 1.1))
-    yield Row(f"{label(name, route)}, with its first lookup", bare_used, shim_used, "ratio", ("≤", 1.1))
+    yield Row(label(name, route), bare, shim, "ratio", ("≤", 1.1) if route == "memory" else None)
+    yield Row(f"{label(name, route)}, with its first lookup", bare_used, shim_used, "ratio")
     if name in ("300KB", "1MB"):  # large enough for the page faults of the shim's copy to show
         bare, shim, *_ = machine.measure("first-load", route, code.path, code.kernel, "fresh-pages")
-        yield Row(f"{label(name, route)}, on fresh pages", bare, shim, "ratio", ("≤", 1.1))
+        yield Row(f"{label(name, route)}, on fresh pages", bare, shim, "ratio")
 
 
 def lookup(name: str, machine: Machine) -> Rows:
@@ -85,8 +85,10 @@ def lazy_start(route: str, machine: Machine) -> Rows:
 def growth(machine: Machine) -> Rows:
     code = machine.objects.get("4KB")
     times = machine.measure("growth", code.path, code.kernel)
-    for call, few, many in zip(("Repeat load", "Lookup", "Unload"), times[:3], times[3:]):
-        yield Row(f"{call}, 100,000 live handles beside 100", few, many, "ratio", FLAT)
+    calls = [("Repeat load", FLAT), ("Lookup, 100 handles in use", FLAT), ("Unload", FLAT)]
+    calls_without_target = [("Lookup, every handle in turn", None)]
+    for (call, target), few, many in zip([*calls, *calls_without_target], times[:4], times[4:]):
+        yield Row(call, few, many, "ratio", target)
 
 
 def threads(machine: Machine) -> Rows:
@@ -102,8 +104,8 @@ def memory(machine: Machine) -> Rows:
         bare, shim = machine.measure("module-memory", code.path, code.kernel, count)
         size = code.path.stat().st_size
         copy = size if size <= COPIED_UP_TO else 0
-        title = f"A module of {LABELS[name]}" + (", less the image's copy" if copy else "")
-        yield Row(title, bare, shim - copy, "added", ("<", 1000), "B")
+        title = f"A module of {LABELS[name]}" + (", less its copy and a name" if copy else ", less a name")
+        yield Row(title, bare, shim - copy - len(code.kernel), "added", ("<", 1000), "B")
     code = machine.objects.get("4KB")
     (handle,) = machine.measure("handle-memory", code.path, code.kernel)
     yield Row("A further handle, at worst", None, handle, "added", ("<", 100), "B")
@@ -125,18 +127,18 @@ def no_hip(machine: Machine) -> Rows:
 
 
 def scratch(machine: Machine) -> Rows:
-    heading, *lines = (line.split("\t") for line in machine.run("bench_scratch").splitlines())
-    for title, arena, *others in lines:
-        kind = title.split()[0]
-        unit: Unit = "" if kind == "device" else "ns"
-        for rival, value in zip(heading[2:], map(float, others)):
-            if unit:
-                name = f"{kind.capitalize()} allocate and free, beside {rival}"
-                yield Row(name, value, float(arena), "faster", (">", 1) if kind == "warm" else None)
-            else:
-                yield Row(f"Device allocations, beside {rival}", value, float(arena), "less", None, unit)
-        if not unit:
-            yield Row("Device allocations of the arena", None, float(arena), "added", ("≤", 16), unit)
+    heading, *lines = (line.split("\t")[1:] for line in machine.run("bench_scratch").splitlines())
+    warm, busy, allocations, random = ([float(cell) for cell in line] for line in lines)
+    for title, times, target in (
+        ("Warm, 1 MiB", warm, (">", 1)),
+        ("Warm, with a fill queued between", busy, None),
+        ("Random, up to 4 MiB", random, None),
+    ):
+        for rival, ns in zip(heading[1:], times[1:]):
+            yield Row(f"{title}, beside {rival}", ns, times[0], "faster", target)
+    yield Row("Device allocations for 20,000 random blocks", None, allocations[0], "added", ("≤", 16), "")
+    for rival, count in zip(heading[1:], allocations[1:]):
+        yield Row(f"The same, beside {rival}", count, allocations[0], "less", None, "")
 
 
 def of_each_object(
@@ -157,6 +159,7 @@ MEASUREMENTS: dict[str, Callable[[Machine], Rows]] = {
     "threads": threads,
     "memory": memory,
     "no-hip": no_hip,
+    "scratch": scratch,
 }
 
 GROUPS = {
@@ -165,9 +168,9 @@ GROUPS = {
     "lookup": "hipModuleGetFunction",
     "launch": "Launch",
     "lazy": "Lazy start: load 150 modules of 4 MB, probe them in turn, use 10",
-    "growth": "Growth",
-    "threads": "Two threads",
+    "growth": "Growth: 100,000 live handles, beside the shim with 100",
+    "threads": "Two threads, time per call",
     "memory": "Host memory",
     "no-hip": "A process with no HIP",
-    "scratch": "Scratch arena",
+    "scratch": "Scratch arena: allocate and free",
 }

@@ -46,7 +46,9 @@ class Row:
         return self.target is not None and not RELATIONS[self.target[0]](self.value, self.target[1])
 
     def cells(self) -> list[str]:
-        if self.result == "added":
+        if self.baseline is None:
+            result = quantity(self.value, self.unit)
+        elif self.result == "added":
             result = ("+" if self.value >= 0 else "") + quantity(self.value, self.unit)
         else:
             result = f"{digits(self.value)}×" + ("" if self.result == "ratio" else f" {self.result}")
@@ -66,6 +68,8 @@ def terminal_line(cells: list[str]) -> str:
     return "  {:<58}{:>9}{:>10}{:>16}{:>11}  {}".format(*cells).rstrip()
 
 
-def markdown_table(rows: list[Row]) -> str:
-    lines = [HEADINGS, ["---", "--:", "--:", "--:", "--:", "---"], *(row.cells() for row in rows)]
+def markdown_table(groups: dict[str, list[Row]]) -> str:
+    lines = [HEADINGS, ["---", "--:", "--:", "--:", "--:", "---"]]
+    for title, rows in groups.items():
+        lines += [[f"**{title}**", *[""] * (len(HEADINGS) - 1)], *(row.cells() for row in rows)]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)

@@ -1,8 +1,5 @@
 hipshim_add_tests(scratch LINKED SOURCES blocks.c backing.c streams.c throwing.cpp)
 
-# Built so that it keeps compiling; scripts/bench runs it.
-hipshim_add_program(scratch_bench LINKED SOURCES ${PROJECT_SOURCE_DIR}/bench/scratch.c)
-
 hipshim_add_program(tuner LINKED SOURCES ${PROJECT_SOURCE_DIR}/examples/tuner.c)
 hipshim_generate_kernel(candidates.hsaco --kernels 3)
 hipshim_kernel_target(tuner_kernels ALL)
