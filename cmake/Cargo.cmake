@@ -22,7 +22,7 @@ set(HIPSHIM_FILE "${PROJECT_BINARY_DIR}/lib/${HIPSHIM_FILE_NAME}")
 
 file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/bin" "${PROJECT_BINARY_DIR}/lib")
 add_custom_target(hipshim_cargo ALL
-  COMMAND "${HIPSHIM_CARGO}" build --release --workspace --target-dir "${HIPSHIM_CARGO_TARGET_DIR}"
+  COMMAND "${HIPSHIM_CARGO}" build --release --workspace --locked --target-dir "${HIPSHIM_CARGO_TARGET_DIR}"
   COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${built}/hipshim" "${HIPSHIM_COMMAND}"
   COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${built}/libhipshim.so" "${HIPSHIM_FILE}"
   COMMAND "${CMAKE_COMMAND}" -E create_symlink ${HIPSHIM_FILE_NAME} "${PROJECT_BINARY_DIR}/lib/${HIPSHIM_SONAME}"
