@@ -79,7 +79,7 @@ hsa_status_t hsa_queue_create(hsa_agent_t agent, uint32_t size, hsa_queue_type32
   ring.base_address = slots;
   ring.size = size;
   ring.id = uint64_t(queue);
-  hsa_signal_create(-1, 0, nullptr, &ring.doorbell_signal);
+  ring.doorbell_signal = new_doorbell();
   std::thread(serve, queue).detach();
   return put(out, &ring);
 }

@@ -80,6 +80,13 @@ void sim::wait_until_zero(hsa_signal_t signal) {
     hsa_signal_wait_scacquire(signal, HSA_SIGNAL_CONDITION_LT, 1, UINT64_MAX, HSA_WAIT_STATE_BLOCKED);
 }
 
+hsa_signal_t sim::new_doorbell() {
+  hsa_signal_t doorbell;
+  hsa_signal_create(-1, 0, nullptr, &doorbell);
+  body(doorbell).kind = AMD_SIGNAL_KIND_DOORBELL;
+  return doorbell;
+}
+
 void sim::complete(hsa_signal_t signal) {
   if (!signal.handle) return;
   body(signal).end_ts = now_ns();
@@ -109,7 +116,13 @@ void hsa_signal_silent_store_relaxed(hsa_signal_t signal, hsa_signal_value_t val
   __atomic_store_n(&body(signal).value, value, __ATOMIC_SEQ_CST);
 }
 void hsa_signal_store_relaxed(hsa_signal_t signal, hsa_signal_value_t value) {
-  hsa_signal_silent_store_relaxed(signal, value);
+  if (body(signal).kind == AMD_SIGNAL_KIND_DOORBELL) {
+    // Streams share queues, so threads may ring out of order. A late ring must not hide a packet.
+    std::lock_guard guard(immortal<Hub>().lock);
+    hsa_signal_silent_store_relaxed(signal, std::max(value, load(signal)));
+  } else {
+    hsa_signal_silent_store_relaxed(signal, value);
+  }
   announce();
 }
 void hsa_signal_store_screlease(hsa_signal_t signal, hsa_signal_value_t value) {
