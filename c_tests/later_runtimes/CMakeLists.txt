@@ -34,4 +34,4 @@ hipshim_add_tests(later_hrx SOURCES hrx.c)
 
 set(HIP_RUNTIMES like_rocm7)
 hipshim_add_tests(later_rocm7 SOURCES capture.c last_error.c new_exports.c)
-hipshim_add_tests(later_rocm7_api LINKED SOURCES rotation.c)
+hipshim_add_tests(later_rocm7_api LINKED SOURCES rotation.c scratch.c)
