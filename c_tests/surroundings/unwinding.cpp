@@ -1,4 +1,5 @@
 // C++ exceptions, pthread_exit and cancellation pass through the exports, and leave the shim in order.
+// AddressSanitizer follows only the first: after the others it takes dead frames for live ones.
 #include <stdexcept>
 
 #include "common.h"
@@ -127,13 +128,13 @@ TEST(an_exception_in_a_rotation_leaves_it_usable) {
 }
 
 TEST(a_waiter_takes_over_from_a_leader_that_throws) { check_the_waiter_takes_over(throw_error); }
-TEST(a_waiter_takes_over_from_a_leader_that_exits) { check_the_waiter_takes_over(exit_thread); }
+TEST(a_waiter_takes_over_from_a_leader_that_exits, "no asan") { check_the_waiter_takes_over(exit_thread); }
 
 TEST(a_waiter_takes_over_a_deferred_load_that_throws, "HIPSHIM_LAZY=on") {
   check_the_waiter_takes_over(throw_error);
 }
 
-TEST(a_waiter_takes_over_a_deferred_load_that_exits, "HIPSHIM_LAZY=on") {
+TEST(a_waiter_takes_over_a_deferred_load_that_exits, "HIPSHIM_LAZY=on", "no asan") {
   check_the_waiter_takes_over(exit_thread);
 }
 
@@ -159,13 +160,13 @@ static void check_cancellation_waits() {
   CHECK_EQ(stats_now().live_handles, 1);
 }
 
-TEST(a_cancellation_waits_until_the_shim_has_returned) {
+TEST(a_cancellation_waits_until_the_shim_has_returned, "no asan") {
   check_cancellation_waits();
   CHECK_MESSAGE("warn[double-unload]");
   CHECK_MESSAGE("warn[truncated-image]");
 }
 
 TEST(a_cancellation_waits_while_the_shim_writes_files, "HIPSHIM_LOG=debug", "HIPSHIM_LOG_FILE=log",
-     "HIPSHIM_DUMP=dump", "HIPSHIM_TRACE=/dev/null", "HIPSHIM_REPORT=/dev/null") {
+     "HIPSHIM_DUMP=dump", "HIPSHIM_TRACE=/dev/null", "HIPSHIM_REPORT=/dev/null", "no asan") {
   check_cancellation_waits();
 }
