@@ -1,4 +1,5 @@
 #include <dlfcn.h>
+#include <pthread.h>
 
 #include "harness.h"
 
@@ -50,8 +51,12 @@ int run(hipFunction_t function) {
   int *out;
   CHECK_OK(hipHostMalloc((void **)&out, sizeof *out, hipHostMallocDefault));
   *out = 0;
+  /* On HIP 5, a wait for a stream that other threads are using can return early. */
+  static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+  pthread_mutex_lock(&turn);
   launch(function, out, NULL);
   CHECK_OK(hipStreamSynchronize(NULL));
+  pthread_mutex_unlock(&turn);
   int value = *out;
   CHECK_OK(hipHostFree(out));
   return value;

@@ -6,7 +6,7 @@ enum { THREADS = 32, ROUNDS = 120, CONTENTS = 6, HELD = 2 };
 static image contents[CONTENTS], with_state;
 static int device_count;
 
-/* On HIP 5, a wait for a stream that other threads are using can return early. */
+/* Copies must take turns with launches, for the reason given in run(). */
 static pthread_mutex_t null_stream = PTHREAD_MUTEX_INITIALIZER;
 
 static hipModule_t load_somehow(int content, unsigned way) {

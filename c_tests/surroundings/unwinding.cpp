@@ -92,7 +92,7 @@ TEST(an_exception_passes_through_each_kind_of_export) {
   hipModule_t module = load(code);
   CHECK_EQ(sharing_of(module), HIPSHIM_SHARING_YES);
   check_throws_at("hipModuleGetFunction", [&] { function_of(module, "answer"); });
-  check_throws_at("hipModuleLaunchKernel", [&] { answer_of(module); });
+  check_throws_at("hipModuleLaunchKernel", [&] { launch(function_of(module, "answer"), nullptr, nullptr); });
   check_throws_at("hipStreamBeginCapture",
                   [] { (void)hipStreamBeginCapture(hipStreamPerThread, hipStreamCaptureModeGlobal); });
   CHECK_EQ(answer_of(module), ANSWER_A);
@@ -110,6 +110,7 @@ TEST(an_exception_in_a_lookup_from_another_device_leaves_that_device_current) {
   int device;
   CHECK_OK(hipGetDevice(&device));
   CHECK_EQ(device, 1);
+  function_of(module, "answer");
   CHECK_MESSAGE("warn[wrong-device]");
 }
 
