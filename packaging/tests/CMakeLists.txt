@@ -2,19 +2,16 @@
 cmake_minimum_required(VERSION 3.16)
 project(consumer C)
 
-if(SHIM_URL)
-  include(FetchContent)
-  FetchContent_Declare(hipshim GIT_REPOSITORY "${SHIM_URL}" GIT_TAG main)
-  FetchContent_MakeAvailable(hipshim)
-else()
-  find_package(hipshim 0.1 REQUIRED)
-endif()
-
 add_compile_options(-Wall -Wextra -Werror)
 add_link_options(LINKER:--as-needed)
 
 add_executable(job job.c)
-target_link_libraries(job PRIVATE hipshim::hipshim)
+# The script copies these two from docs/install.md.
+if(SHIM_URL)
+  include(fetch_content.cmake)
+else()
+  include(find_package.cmake)
+endif()
 
 add_executable(version version.c)
 target_link_libraries(version PRIVATE hipshim::hipshim)
