@@ -32,6 +32,13 @@ function(hipshim_add_asan_test name runtime)
   set_tests_properties(asan.${name}@${runtime} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 300)
 endfunction()
 
+# Sets `variable` to the environment of a Python test that uses command/support.py.
+function(command_test_environment variable runtime)
+  set(${variable} TEST_COMMAND=${HIPSHIM_COMMAND} TEST_LIBRARY=${HIPSHIM_LIBRARY} TEST_KERNELS=${KERNEL_DIR}
+    TEST_ACTOR=$<TARGET_FILE:actor-${runtime}> TEST_RUNTIME=${runtime} TEST_ARCH=${HIPSHIM_TEST_ARCH}
+    PYTHONPATH=${PROJECT_SOURCE_DIR} PARENT_SCOPE)
+endfunction()
+
 # hipshim_add_program(NAME [LINKED] [NO_HIP] SOURCES files... [LIBRARIES targets...])
 # Compiles once, as the target NAME_objects, and links NAME-RUNTIME for each runtime, with the harness.
 # LINKED puts the shim ahead of HIP; NO_HIP leaves HIP out. The target NAME builds all that its tests need.

@@ -6,11 +6,10 @@ add_library(broken_runtime MODULE broken_runtime.c)
 add_dependencies(actor broken_runtime)
 
 foreach(runtime IN LISTS HIP_RUNTIMES)
+  command_test_environment(environment ${runtime})
   foreach(subject run doctor report advice merge timeline dump)
     hipshim_add_test(command.${subject} ${runtime}
-      ENV TEST_COMMAND=${HIPSHIM_COMMAND} TEST_LIBRARY=${HIPSHIM_LIBRARY} TEST_KERNELS=${KERNEL_DIR}
-          TEST_ACTOR=$<TARGET_FILE:actor-${runtime}> TEST_BROKEN_RUNTIME=$<TARGET_FILE:broken_runtime>
-          TEST_RUNTIME=${runtime} TEST_ARCH=${HIPSHIM_TEST_ARCH} PYTHONPATH=${PROJECT_SOURCE_DIR}
+      ENV ${environment} TEST_BROKEN_RUNTIME=$<TARGET_FILE:broken_runtime>
       COMMAND Python3::Interpreter -B -m unittest c_tests.command.test_${subject})
   endforeach()
 endforeach()

@@ -1,4 +1,4 @@
-"""What the tests of the command share. CMakeLists.txt sets the TEST_* variables."""
+"""What the tests of the command share. cmake/Tests.cmake sets the TEST_* variables."""
 
 from __future__ import annotations
 
