@@ -36,6 +36,15 @@ TEST(a_local_plugin_that_links_hip) {
   share_in_plugin();
 }
 
+TEST(a_plugin_that_made_the_first_call_can_still_be_unloaded) {
+  void *plugin = open_companion(".plugin");
+  void (*share_in_plugin)(void) = dlsym(plugin, "share_in_plugin");
+  share_in_plugin();
+  CHECK_EQ(dlclose(plugin), 0);
+  Dl_info owner;
+  CHECK(!dladdr(share_in_plugin, &owner));
+}
+
 static const char *resolver;
 
 static void *by_entry_point(const char *name) {

@@ -106,3 +106,29 @@ TEST(a_constructor_overtakes_a_first_call_that_is_still_looking_for_hip) {
   CHECK(function_of(join_thread(first), "answer") == function_of(plugins_module, "answer"));
   CHECK_EQ(answer_of(plugins_module), ANSWER_A);
 }
+
+static flag has_loaded;
+
+static void *load_while_the_constructor_waits(void *unused) {
+  CHECK_OK(hipModuleUnload(load(answering(1)))); /* HIP sets this thread up */
+  raise_flag(&leader_is_inside);
+  await_flag(&constructor_runs);
+  load_and_look_up(unused);
+  raise_flag(&has_loaded);
+  return unused;
+}
+
+static void wait_for_the_other_threads_load(void) {
+  raise_flag(&constructor_runs);
+  await_flag(&has_loaded);
+}
+
+TEST(a_load_does_not_wait_for_another_threads_dlopen) {
+  code = read_kernel("a.hsaco");
+  trip_at("constructor", wait_for_the_other_threads_load);
+  pthread_t loader = start_thread(load_while_the_constructor_waits);
+  await_flag(&leader_is_inside);
+  open_plugin();
+  join_thread(loader);
+  CHECK_EQ(stats_now().live_handles, 1);
+}

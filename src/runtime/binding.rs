@@ -1,9 +1,11 @@
 //! The one runtime that this process's calls go to. It is chosen on first use and never let go.
 
+use std::hash::BuildHasher;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use once_cell::race::OnceBox;
+use rustc_hash::FxBuildHasher;
 
 use super::find::{self, Found};
 use super::{Functions, Machine, loader};
@@ -27,6 +29,7 @@ pub struct Binding {
     pub(super) machines: [OnceBox<Machine>; DEVICES],
     runtime: Found,
     objects_checked: AtomicU64,
+    candidates_checked: AtomicU64,
     rival_reported: AtomicBool,
 }
 
@@ -53,7 +56,7 @@ fn search(caller: Option<usize>) -> Result<&'static Binding, Code> {
 
 /// The runtime, for a program that has just looked up the HIP function at `address`.
 pub fn bind_to_owner_of(address: usize) -> Option<&'static Binding> {
-    let binding = bound().or_else(|| find::through(address).map(adopt))?;
+    let binding = bound().or_else(|| find::global().or_else(|| find::through(address)).map(adopt))?;
     binding.look_for_rivals();
     Some(binding)
 }
@@ -95,6 +98,7 @@ impl Binding {
             machines: [const { OnceBox::new() }; DEVICES],
             runtime,
             objects_checked: AtomicU64::new(0),
+            candidates_checked: AtomicU64::new(0),
             rival_reported: AtomicBool::new(false),
         }
     }
@@ -109,7 +113,13 @@ impl Binding {
             return;
         }
         let objects = loader::objects_ever_loaded();
-        if self.objects_checked.swap(objects, Ordering::Relaxed) != objects
+        if self.objects_checked.swap(objects, Ordering::Relaxed) == objects {
+            return;
+        }
+        // Reopening waits for the loader's lock, whose holder may be waiting for this thread. So it is done
+        // only when there is a new name.
+        let candidates = FxBuildHasher.hash_one(find::candidates());
+        if self.candidates_checked.swap(candidates, Ordering::Relaxed) != candidates
             && let Some(rival) = find::all_mapped().find(|other| other.identity != self.runtime.identity)
             && !self.rival_reported.swap(true, Ordering::Relaxed)
         {

@@ -39,19 +39,33 @@ impl Found {
 
 /// The runtime that the object at `address` is, or links.
 pub fn through(address: usize) -> Option<Found> {
-    Found::reopen(&loader::owner_of(address)?)
+    let owner = loader::owner_of(address)?;
+    let found = Found::reopen(&owner)?;
+    // Holding on to a plugin that links it would keep the program from ever unloading that plugin.
+    if has_usual_name(&owner) { Some(found) } else { Found::reopen(&found.path) }
 }
 
-/// Every mapped runtime that goes by its usual name.
+fn has_usual_name(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.to_string_lossy().contains("amdhip64"))
+}
+
+/// The loaded objects that go by a runtime's usual name. This does not wait for a `dlopen` in progress.
+pub fn candidates() -> Vec<PathBuf> {
+    loader::loaded_objects().into_iter().filter(|path| has_usual_name(path)).collect()
+}
+
+/// Reopening any other object could run its constructors early.
 pub fn all_mapped() -> impl Iterator<Item = Found> {
-    // Reopening any other object could run its constructors early.
-    let is_hip = |path: &PathBuf| path.file_name().is_some_and(|n| n.to_string_lossy().contains("amdhip64"));
-    loader::loaded_objects().into_iter().filter(is_hip).filter_map(|path| Found::reopen(&path))
+    candidates().into_iter().filter_map(|path| Found::reopen(&path))
+}
+
+/// The runtime that the program's own references bind to.
+pub fn global() -> Option<Found> {
+    all_mapped().find(Found::is_global).or_else(|| through(loader::next_symbol(ANCHOR)?))
 }
 
 /// The runtime that a call from `caller` would have reached without us.
 pub fn mapped(caller: Option<usize>) -> Option<Found> {
-    let global = || all_mapped().find(Found::is_global).or_else(|| through(loader::next_symbol(ANCHOR)?));
     global().or_else(|| through(caller?)).or_else(|| all_mapped().next())
 }
 
