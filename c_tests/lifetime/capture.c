@@ -252,3 +252,14 @@ TEST(a_capture_into_an_existing_graph_counts, "hip 6+") {
   CHECK_OK(hipStreamEndCapture(stream, &graph));
   CHECK(!unloads_pin());
 }
+
+static void abandon_a_capture(int unused) {
+  (void)unused;
+  CHECK_OK(hipStreamBeginCapture(hipStreamPerThread, hipStreamCaptureModeRelaxed));
+  CHECK(unloads_pin());
+}
+
+TEST(a_per_thread_capture_ends_with_its_thread) {
+  run_threads(1, abandon_a_capture);
+  CHECK(!unloads_pin());
+}

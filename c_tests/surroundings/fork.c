@@ -120,3 +120,17 @@ TEST(the_programs_own_fork_handlers_may_call_hip) {
   check_two_handlers_ran();
   CHECK_EQ(answer_of(held), ANSWER_A);
 }
+
+static void unload_for_real(void) {
+  CHECK_OK(hipModuleUnload(load(code)));
+  CHECK_EQ(stats_now().pinned_modules, 0);
+}
+
+TEST(a_child_inherits_no_capture) {
+  if (!simulated()) skip("a real GPU cannot be used after a fork");
+  code = read_kernel("a.hsaco");
+  hipStream_t stream;
+  CHECK_OK(hipStreamCreate(&stream));
+  CHECK_OK(hipStreamBeginCapture(stream, hipStreamCaptureModeRelaxed));
+  in_a_child(unload_for_real);
+}

@@ -1,9 +1,14 @@
 //! The streams that are being captured, on any thread. A graph holds its kernels without holding their module.
 
+use std::sync::{Arc, Weak};
+
 use super::sync::Patience;
 use super::{Map, Table};
 use crate::hip::{Code, Device, Status, Stream};
-use crate::os::Finally;
+use crate::os::{Finally, PerThread};
+
+/// Dropped when its thread ends.
+static THREAD: PerThread<Arc<()>> = PerThread::new();
 
 /// Tells streams apart: `hipStreamPerThread` is one handle, but another stream on each thread and device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -20,15 +25,22 @@ pub struct Captures {
     beginning: usize,
 }
 
-#[derive(Clone, Copy)]
 struct Capture {
     serial: u64,
     device: Option<Device>,
+    /// For a per-thread stream, which ends with its thread.
+    thread: Option<Weak<()>>,
+}
+
+impl Capture {
+    fn is_live(&self) -> bool {
+        self.thread.as_ref().is_none_or(|thread| thread.strong_count() > 0)
+    }
 }
 
 impl Captures {
     pub fn any(&self) -> bool {
-        self.beginning > 0 || !self.open.is_empty()
+        self.beginning > 0 || self.open.values().any(Capture::is_live)
     }
 }
 
@@ -44,16 +56,20 @@ impl Table {
             state.in_flight.evictions.clone()
         })?;
         let _returned = Finally(|| {
-            let _ = self.locked(|state| state.captures.beginning -= 1);
+            let _ =
+                self.locked(|state| state.captures.beginning = state.captures.beginning.saturating_sub(1));
         });
         let mut patience = Patience::for_bytes(0);
         for eviction in evictions {
             eviction.wait(&mut patience);
         }
         let device = begin()?;
+        let is_per_thread = matches!(stream, StreamId::PerThread { .. });
+        let thread = is_per_thread.then(|| THREAD.with(|thread| Arc::downgrade(thread))).flatten();
         self.locked(|state| {
+            state.captures.open.retain(|_, capture| capture.is_live());
             state.captures.begun += 1;
-            state.captures.open.insert(stream, Capture { serial: state.captures.begun, device });
+            state.captures.open.insert(stream, Capture { serial: state.captures.begun, device, thread });
         })
     }
 
@@ -73,13 +89,13 @@ impl Table {
         call: impl FnOnce() -> Status,
         ends: impl Fn(Code) -> bool,
     ) -> Status {
-        let Some(capture) = self.locked(|state| state.captures.open.get(&stream).copied())? else {
+        let Some(serial) = self.locked(|state| Some(state.captures.open.get(&stream)?.serial))? else {
             return call();
         };
         let outcome = call();
         if outcome.err().is_none_or(ends) {
             // Another thread may already have begun a new capture under the same handle.
-            let _ = self.locked(|state| state.captures.open.retain(|_, open| open.serial != capture.serial));
+            let _ = self.locked(|state| state.captures.open.retain(|_, open| open.serial != serial));
         }
         outcome
     }

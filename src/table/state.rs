@@ -261,6 +261,7 @@ impl Inherit for State {
     fn inherit(&mut self) {
         std::mem::forget(std::mem::take(&mut self.in_flight));
         self.shareable.clear();
+        self.captures = Captures::default();
         self.kept = Kept::default();
         let Stats { live_bytes, pinned_modules, deferred_modules, .. } = self.counts;
         self.counts = Stats { live_bytes, pinned_modules, deferred_modules, ..Stats::default() };
