@@ -220,7 +220,8 @@ hipError_t hipshim_module_info(hipModule_t module, struct hipshim_info *info);
 hipError_t hipshim_get_stats(struct hipshim_stats *stats);
 
 // Explains this thread's last module failure as "id: text", or gives "" if there was none. It is never
-// NULL, and works at any log level. The text lasts until this thread calls this again, or ends.
+// NULL, and works at any log level. It may read an image over 2 MiB again from where that was loaded, to
+// find its names. The text lasts until this thread calls this again, or ends.
 const char *hipshim_last_message(void);
 
 // Makes an empty rotation of up to 65536 slots. With 0, the first add picks enough for that image's smallest

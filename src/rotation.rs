@@ -6,7 +6,7 @@
 use std::ffi::CStr;
 use std::sync::Arc;
 
-use crate::diag::Origin;
+use crate::diag::{self, Message, Origin};
 use crate::hip::{Code, Function, Handle, Status};
 use crate::os::Mutex;
 use crate::runtime::Runtime;
@@ -45,13 +45,14 @@ pub struct Stats {
     pub fallbacks: u64,
 }
 
-/// What came of offering new copies to the rotation.
-enum Commit {
-    Done,
-    /// Another thread added the same content, or destroyed the rotation.
-    Needless(Status),
-    /// Another thread's first add chose a different number of slots.
-    Again,
+/// A call that cannot be served, and why.
+struct Misuse(Code, &'static str);
+
+impl Misuse {
+    fn explain(self, call: &'static str) -> Code {
+        diag::fail(Message::Rejected { call, why: self.1 });
+        self.0
+    }
 }
 
 impl Rotation {
@@ -68,33 +69,25 @@ impl Rotation {
     ) -> Status {
         let content = table.prepare(runtime, upload, origin)?;
         loop {
-            let slots = {
+            let (turned_away, slots) = {
                 let state = self.state.lock();
-                if let Some(outcome) = state.turns_away(&content) {
-                    return outcome;
-                }
-                if state.slots == 0 {
-                    automatic_slots(content.smallest_kernel(), content.size)
-                } else {
-                    state.slots
-                }
+                (state.turns_away(&content), state.slots)
             };
+            if let Some(outcome) = turned_away {
+                return outcome.map_err(|misuse| misuse.explain("hipshim_rotation_add"));
+            }
+            let slots =
+                if slots == 0 { automatic_slots(content.smallest_kernel(), content.size) } else { slots };
             let mut handles = Vec::new();
             let count = if base_only { 1 } else { slots };
             let loaded = (0..count).try_for_each(|_| {
                 handles.push(table.load_copy(runtime, upload, origin, &content)?);
                 Ok(())
             });
-            let commit = match loaded {
-                Ok(()) => self.state.lock().commit(&content, &mut handles, slots),
-                failure => Commit::Needless(failure),
-            };
-            unload_all(table, runtime, handles)?;
-            match commit {
-                Commit::Done => return Ok(()),
-                Commit::Needless(outcome) => return outcome,
-                Commit::Again => {}
+            if loaded.is_ok() && self.state.lock().commit(&content, &mut handles, slots) {
+                return Ok(());
             }
+            loaded.and(unload_all(table, runtime, handles))?;
         }
     }
 
@@ -105,7 +98,8 @@ impl Rotation {
         name: &CStr,
     ) -> Result<Function, Code> {
         let mut outcome = Err(Code::NOT_FOUND);
-        let candidates = self.state.lock().candidates(slot, name.to_bytes())?;
+        let candidates = self.state.lock().candidates(slot, name.to_bytes());
+        let candidates = candidates.map_err(|misuse| misuse.explain("hipshim_rotation_get_function"))?;
         for (handle, is_fallback) in candidates {
             outcome = table.own_function(runtime, handle, name);
             if outcome != Err(Code::NOT_FOUND) {
@@ -136,36 +130,37 @@ impl Rotation {
 
 impl State {
     /// The result of an add that has nothing to load.
-    fn turns_away(&self, content: &Content) -> Option<Status> {
-        let is_same = |image: &Copies| content.key.is_some() && image.content.key == content.key;
+    fn turns_away(&self, content: &Content) -> Option<Result<(), Misuse>> {
+        let is_same = |image: &Copies| image.content.is_same_as(content);
         if self.is_destroyed {
-            Some(Err(Code::INVALID_HANDLE))
+            Some(Err(Misuse(Code::INVALID_HANDLE, "the rotation was destroyed")))
         } else if self.images.first().is_some_and(|first| first.content.device != content.device) {
-            Some(Err(Code::INVALID_DEVICE))
+            Some(Err(Misuse(Code::INVALID_DEVICE, "the rotation belongs to another device")))
         } else {
             self.images.iter().any(is_same).then_some(Ok(()))
         }
     }
 
-    /// Takes the handles if they are still wanted.
-    fn commit(&mut self, content: &Arc<Content>, handles: &mut Vec<Handle>, slots: usize) -> Commit {
-        if let Some(outcome) = self.turns_away(content) {
-            return Commit::Needless(outcome);
+    /// Takes the handles, unless another thread has meanwhile added the same content, chosen another number of
+    /// slots, or destroyed the rotation.
+    fn commit(&mut self, content: &Arc<Content>, handles: &mut Vec<Handle>, slots: usize) -> bool {
+        let is_wanted = self.turns_away(content).is_none() && [0, slots].contains(&self.slots);
+        if is_wanted {
+            self.slots = slots;
+            self.images.push(Copies { content: Arc::clone(content), handles: std::mem::take(handles) });
         }
-        if self.slots != 0 && self.slots != slots {
-            return Commit::Again;
-        }
-        self.slots = slots;
-        self.images.push(Copies { content: Arc::clone(content), handles: std::mem::take(handles) });
-        Commit::Done
+        is_wanted
     }
 
     /// The modules to ask for `name`, and whether each is a fallback to slot 0.
     ///
     /// One that is known to have the name is asked alone, since on ROCm 7 a miss would outlast the success.
-    fn candidates(&self, slot: usize, name: &[u8]) -> Result<Vec<(Handle, bool)>, Code> {
+    fn candidates(&self, slot: usize, name: &[u8]) -> Result<Vec<(Handle, bool)>, Misuse> {
         if slot >= self.slots.max(1) {
-            return Err(Code::INVALID_VALUE);
+            return Err(Misuse(Code::INVALID_VALUE, "the rotation has no such slot"));
+        }
+        if self.images.is_empty() {
+            return Err(Misuse(Code::NOT_FOUND, "no image has been added to the rotation"));
         }
         let in_slot = self.images.iter().filter_map(|image| Some((image, *image.handles.get(slot)?, false)));
         let base_only = self.images.iter().filter(|image| image.handles.len() <= slot);
@@ -177,7 +172,11 @@ impl State {
         Ok(match that_answer(Some(true)).next() {
             Some(sure) => vec![sure],
             // The last is asked only so that the miss is the runtime's own, and is explained.
-            None => that_answer(None).chain(that_answer(Some(false)).take(1)).collect(),
+            None => {
+                let lacking = all.clone().filter(|(image, ..)| image.content.has_kernel(name) == Some(false));
+                let nearest = lacking.max_by_key(|(image, ..)| image.content.likeness(name));
+                that_answer(None).chain(nearest.map(|(_, handle, _)| (handle, false))).collect()
+            }
         })
     }
 }

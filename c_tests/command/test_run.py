@@ -20,6 +20,8 @@ class Run(Case):
         self.assert_says(result.stderr, f"hipshim summary: {ACTOR.name}", "2: 1 real, 1 shared")
         self.assertNotIn("\x1b", result.stderr)
         self.assertEqual(execute(COMMAND, "run", "--quiet", ACTOR, stdin=TWO_LOADS).stderr, "")
+        inherited = execute("env", "HIPSHIM_REPORT=stderr", COMMAND, "run", "-q", ACTOR, stdin=TWO_LOADS)
+        self.assertEqual(inherited.stderr, "")
 
     def test_a_terminal_gets_colour_unless_it_is_refused(self) -> None:
         for no_color, has_colour in [("", True), ("1", False)]:

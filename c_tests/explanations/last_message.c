@@ -85,3 +85,18 @@ TEST(each_thread_has_its_own) {
   run_threads(8, miss_own_names);
   CHECK_LAST("kernel-not-found", "of_the_main_thread");
 }
+
+TEST(it_reads_the_names_of_large_images_again) {
+  hipModule_t by_path = load_path(KERNEL_PATH("large.hsaco"));
+  load(read_kernel("large_variable.hsaco"));
+  miss(by_path, "next");
+  CHECK_LAST("kernel-not-found", "nearest: \"answer\"");
+  CHECK_LAST("kernel-not-found", "has it");
+}
+
+TEST(it_keeps_no_large_image_after_its_unload, "HIPSHIM_LAZY=on") {
+  hipModule_t module = load_path(KERNEL_PATH("large.hsaco"));
+  miss(module, "anwser");
+  CHECK_OK(hipModuleUnload(module));
+  CHECK_LAST("kernel-not-found", "cannot be read any more");
+}

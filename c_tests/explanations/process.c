@@ -44,3 +44,23 @@ TEST(a_misspelt_level_is_pointed_out_once, "HIPSHIM_LOG=inof") {
   CHECK_MESSAGE("warn[bad-setting]", "inof", "did you mean info");
   CHECK_EQ(count_messages(""), 1);
 }
+
+TEST(a_runtime_that_is_only_probed_does_not_displace_the_linked_one) {
+  Dl_info linked;
+  CHECK(dladdr(dlsym(RTLD_DEFAULT, "hipMalloc"), &linked));
+  image copy = read_file(linked.dli_fname);
+  write_file("libamdhip64-probed.so", copy.bytes, copy.size);
+  CHECK(dlsym(dlopen("./libamdhip64-probed.so", RTLD_LAZY), "hipModuleLoad"));
+  CHECK_MESSAGE("info[active]", linked.dli_fname);
+  CHECK_MESSAGE("warn[two-runtimes]");
+  CHECK_EQ(answer_of(load_path(KERNEL_PATH("a.hsaco"))), ANSWER_A);
+}
+
+TEST(a_text_filter_sees_past_any_number_of_other_misses, "HIPSHIM_LOG=info/gemm") {
+  hipModule_t module = load_path(KERNEL_PATH("a.hsaco"));
+  hipFunction_t function;
+  for (int i = 0; i < 50; i++) CHECK_EQ(hipModuleGetFunction(&function, module, "probe"), hipErrorNotFound);
+  CHECK_EQ(hipModuleGetFunction(&function, module, "gemm"), hipErrorNotFound);
+  CHECK_MESSAGE("info[kernel-not-found]", "gemm");
+  CHECK_EQ(count_messages(""), 1);
+}

@@ -1,4 +1,5 @@
 /* Which lines are written, and where. */
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "harness.h"
@@ -55,6 +56,13 @@ TEST(lines_can_go_to_a_file_for_each_process, "HIPSHIM_LOG_FILE=shim-%p.log") {
   const char *text = (const char *)read_file(path).bytes;
   CHECK(strstr(text, "hipshim: warn[double-unload]: ") == text);
   CHECK(strchr(text, '\n') == text + strlen(text) - 1);
+}
+
+TEST(a_log_file_stays_put_when_the_program_moves, "HIPSHIM_LOG_FILE=shim.log") {
+  unload_twice();
+  CHECK(mkdir("elsewhere", 0700) == 0 && chdir("elsewhere") == 0);
+  unload_twice();
+  CHECK(access("shim.log", F_OK) != 0 && access("../shim.log", F_OK) == 0);
 }
 
 TEST(a_log_file_that_cannot_be_made_falls_back_to_stderr, "HIPSHIM_LOG_FILE=missing/shim.log") {

@@ -121,6 +121,27 @@ TEST(a_miss_is_the_runtimes_and_is_explained, "HIPSHIM_FALLBACK=on") {
   CHECK(function == NULL);
   CHECK_EQ(hipGetLastError(), hipErrorNotFound);
   CHECK(strstr(hipshim_last_message(), "kernel-not-found: no kernel \"helper\""));
+  CHECK(strstr(hipshim_last_message(), "add that to the rotation"));
+}
+
+TEST(a_miss_is_explained_from_the_nearest_image) {
+  hipshim_rotation *rotation = create(SLOTS);
+  hipFunction_t function;
+  CHECK_OK(add(rotation, read_kernel("a.hsaco"), 0));
+  CHECK_OK(add(rotation, read_kernel("b.hsaco"), 0));
+  CHECK_OK(add(rotation, read_kernel("variable.hsaco"), 0));
+  CHECK_EQ(hipshim_rotation_get_function(rotation, 1, "helpr", &function), hipErrorNotFound);
+  CHECK(strstr(hipshim_last_message(), "nearest: \"helper\""));
+  CHECK_EQ(hipshim_rotation_get_function(rotation, SLOTS, "helper", &function), hipErrorInvalidValue);
+  CHECK(strstr(hipshim_last_message(), "no such slot"));
+}
+
+TEST(an_image_with_no_key_is_recognised_by_its_bytes, "hip 6+") {
+  hipshim_rotation *rotation = create(SLOTS);
+  CHECK_OK(add(rotation, read_kernel("a.v1.zlib"), 0));
+  CHECK_OK(hipshim_rotation_add_file(rotation, KERNEL_PATH("a.v1.zlib"), 0));
+  CHECK_EQ(stats_of(rotation).copies, SLOTS);
+  CHECK_EQ(addresses_of(rotation, "answer", ANSWER_A), SLOTS);
 }
 
 TEST(bad_arguments_get_errors) {

@@ -1,4 +1,4 @@
-//! Where the report, the timeline and the dumps go.
+//! Where the log, the report, the timeline and the dumps go.
 
 use std::env;
 use std::io::{self, Write};
@@ -10,7 +10,7 @@ use once_cell::race::OnceBox;
 use super::{Message, say};
 use crate::os;
 
-/// The working folder at the first module call. A program may leave it before it exits.
+/// The working folder at the first HIP call. A program may leave it before it exits.
 pub fn starting_folder() -> &'static PathBuf {
     static FOLDER: OnceBox<PathBuf> = OnceBox::new();
     FOLDER.get_or_init(|| Box::new(env::current_dir().unwrap_or_default()))

@@ -147,10 +147,11 @@ pub struct Miss {
 pub enum MissCause {
     StaleBuffer,
     Absent {
-        /// `None` if the module's names were never read.
+        /// `None` if the module's names cannot be read.
         near: Option<Near>,
         /// One holder for each other content that has the name.
         elsewhere: Vec<Origin>,
+        is_rotated: bool,
     },
 }
 
@@ -166,11 +167,21 @@ pub fn near_names<'a>(wanted: &[u8], names: impl Iterator<Item = &'a [u8]>) -> N
     let mut ranked: Vec<_> = names.map(|name| (String::from_utf8_lossy(name), name)).collect();
     let mangled = ranked.iter().filter(|(text, _)| mangles(&wanted, text)).map(|&(_, name)| name).min();
     ranked.retain(|&(_, name)| Some(name) != mangled);
-    // Pairs of letters rank in linear time, which counts with thousands of names of 500 letters.
-    let likeness = |text: &str| (strsim::sorensen_dice(&wanted, text) * 1e6) as u32;
-    ranked.sort_by_cached_key(|(text, name)| (std::cmp::Reverse(likeness(text)), *name));
+    ranked.sort_by_cached_key(|(text, name)| (std::cmp::Reverse(likeness(&wanted, text)), *name));
     let nearest = ranked.iter().take(NEAREST_NAMES).map(|(_, name)| Name(name.to_vec())).collect();
     Near { mangled: mangled.map(|name| Name(name.to_vec())), nearest }
+}
+
+/// How close the best of `names` comes to `wanted`. Only the order of the results means anything.
+pub fn best_likeness<'a>(wanted: &[u8], names: impl Iterator<Item = &'a [u8]>) -> u32 {
+    let wanted = String::from_utf8_lossy(wanted);
+    let score = |name: &str| if mangles(&wanted, name) { u32::MAX } else { likeness(&wanted, name) };
+    names.map(|name| score(&String::from_utf8_lossy(name))).max().unwrap_or(0)
+}
+
+/// Pairs of letters rank in linear time, which counts with thousands of names of 500 letters.
+fn likeness(wanted: &str, name: &str) -> u32 {
+    (strsim::sorensen_dice(wanted, name) * 1e6) as u32
 }
 
 /// Whether `symbol` looks like the C++ name of `plain`, which may be written as `space::kernel<T>(int)`.
@@ -184,7 +195,7 @@ impl Display for Miss {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let kind = if self.wanted == Wanted::Kernel { "kernel" } else { "variable" };
         write!(f, "no {kind} {} in {}", self.name, self.origin)?;
-        let MissCause::Absent { near, elsewhere } = &self.cause else {
+        let MissCause::Absent { near, elsewhere, is_rotated } = &self.cause else {
             return f.write_str(
                 "; that address now holds different code, which has it and was never loaded; \
                  a cache keyed by address probably skipped the load, so key it by content",
@@ -192,13 +203,14 @@ impl Display for Miss {
         };
         match elsewhere.as_slice() {
             [] => {}
+            all if *is_rotated => write!(f, "; it is in {}, so add that to the rotation", List(all))?,
             [only] if self.wanted == Wanted::Kernel => {
                 write!(f, "; {only} has it, so ask that module or set HIPSHIM_FALLBACK=on")?;
             }
             several => write!(f, "; it is in {}, so ask the one that you mean", List(several))?,
         }
         let Some(Near { mangled, nearest }) = near else {
-            return f.write_str("; set HIPSHIM_LOG=info to have the names in large images read");
+            return f.write_str("; its other names cannot be read any more, or not in this format");
         };
         if let Some(mangled) = mangled {
             write!(f, "; it has the C++ name {mangled}, so ask for that or declare it extern \"C\"")?;

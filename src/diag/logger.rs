@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use log::{Level, Log, Metadata, Record};
 use once_cell::race::OnceBox;
 
-use super::{Event, Id, Message, contain};
+use super::{Event, Id, Message, contain, destination};
 use crate::config;
 use crate::os::output;
 
@@ -45,10 +45,22 @@ pub fn say(message: &Message) {
     if !is_enabled(level, id.target()) {
         return;
     }
-    let count = |said| (said < LINES_PER_ID).then_some(said + 1);
-    let Ok(said) = said(id).fetch_update(Ordering::Relaxed, Ordering::Relaxed, count) else { return };
-    let last = if said + 1 == LINES_PER_ID { " (no more of these will be shown)" } else { "" };
-    let _ = contain(|| write(level, id.target(), format_args!("{message}{last}")));
+    let _ = contain(|| {
+        // What a text filter drops does not count against the cap.
+        if said(id).load(Ordering::Relaxed) >= LINES_PER_ID
+            || !passes_filter(level, id.target(), format_args!("{message}"))
+        {
+            return;
+        }
+        let count = |said| (said < LINES_PER_ID).then_some(said + 1);
+        let Ok(said) = said(id).fetch_update(Ordering::Relaxed, Ordering::Relaxed, count) else { return };
+        let last = if said + 1 == LINES_PER_ID { " (no more of these will be shown)" } else { "" };
+        write(level, id.target(), format_args!("{message}{last}"));
+    });
+}
+
+fn passes_filter(level: Level, target: &str, text: std::fmt::Arguments) -> bool {
+    logger().0.matches(&Record::builder().level(level).target(target).args(text).build())
 }
 
 #[inline]
@@ -87,7 +99,7 @@ impl Log for Lines {
         let id = record.target().trim_start_matches(TARGET_PREFIX);
         let line = format!("hipshim: {level}[{id}]: {}\n", record.args());
         let Some(file) = &config::settings().log_file else { return output::to_stderr(line.as_bytes()) };
-        let path = file.expand();
+        let path = destination::resolve(file);
         if let Err(error) = output::append(&path, line.as_bytes()) {
             if said(Id::WriteFailed).fetch_add(1, Ordering::Relaxed) == 0 {
                 let why = Message::WriteFailed { what: "the log", path, error };

@@ -81,6 +81,7 @@ pub enum Message {
     NoRuntime { why: String },
     NotAKernel { name: Name, origin: Origin },
     PastLimit { origin: Origin, why: String },
+    Rejected { call: &'static str, why: &'static str },
     StickyError { code: Code, left_by: Option<String>, kernel: Name, refused: bool },
     TwoRuntimes { used: PathBuf, other: PathBuf },
     UnknownLogId { id: &'static str },
@@ -96,7 +97,7 @@ impl Message {
             Self::AttributeConflict { .. } => Id::AttributeConflict,
             Self::BadHandle { .. } => Id::BadHandle,
             Self::BadSetting { .. } | Self::UnknownLogId { .. } => Id::BadSetting,
-            Self::CallFailed { .. } => Id::CallFailed,
+            Self::CallFailed { .. } | Self::Rejected { .. } => Id::CallFailed,
             Self::DoubleUnload { .. } => Id::DoubleUnload,
             Self::InternalError { .. } => Id::InternalError,
             Self::LazyLoadFailed { .. } => Id::LazyLoadFailed,
@@ -158,6 +159,7 @@ impl fmt::Display for Message {
             ),
             Self::LoadFailed { origin, cause } => write!(f, "{origin} {cause}"),
             Self::Missed(miss) => miss.fmt(f),
+            Self::Rejected { call, why } => write!(f, "{call} failed, as {why}"),
             Self::NoRuntime { why } => write!(
                 f,
                 "a HIP function was called, but this process has no HIP runtime and {}; \
@@ -178,7 +180,7 @@ impl fmt::Display for Message {
             ),
             Self::TwoRuntimes { used, other } => write!(
                 f,
-                "this process has two HIP runtimes, {} and {}; direct module calls all go to the first, \
+                "this process has two HIP runtimes, {} and {}; every call that passes hipshim goes to the first, \
                  so make everything use one",
                 text(used),
                 text(other)

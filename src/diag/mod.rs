@@ -17,7 +17,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::time::Instant;
 
 pub use event::{Arrival, Event, Subject, Unshared};
-pub use explanation::{LoadCause, Miss, MissCause, Name, Wanted, near_names};
+pub use explanation::{LoadCause, Miss, MissCause, Name, Wanted, best_likeness, near_names};
 pub use logger::{say, wants};
 pub use message::{Id, Message};
 pub use origin::{Origin, Source};
@@ -43,6 +43,7 @@ pub fn fail(message: Message) {
 /// Called once, on the process's first HIP call.
 pub fn start() {
     panic::set_hook(Box::new(|panic| say(&Message::InternalError { what: panic.to_string() })));
+    destination::starting_folder();
     for mistake in config::mistakes() {
         say(&Message::BadSetting { mistake });
     }

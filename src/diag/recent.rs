@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::ffi::{CString, c_char};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use super::{Message, Name, Origin, Source, Wanted, origin};
 use crate::hip::Code;
@@ -30,8 +30,25 @@ pub struct Unexplained {
     pub wanted: Wanted,
     pub name: Name,
     pub origin: Origin,
-    /// The table's record of the code that was asked.
-    pub content: Arc<dyn Any + Send + Sync>,
+    pub content: Asked,
+}
+
+/// The table's record of the code that was asked.
+#[derive(Clone)]
+pub enum Asked {
+    /// Programs often unload a module before they print why it failed them.
+    Kept(Arc<dyn Any + Send + Sync>),
+    /// Too large for every thread to keep one.
+    WhileLoaded(Weak<dyn Any + Send + Sync>),
+}
+
+impl Asked {
+    pub fn get(&self) -> Option<Arc<dyn Any + Send + Sync>> {
+        match self {
+            Self::Kept(content) => Some(Arc::clone(content)),
+            Self::WhileLoaded(content) => content.upgrade(),
+        }
+    }
 }
 
 struct Culprit {
@@ -44,7 +61,7 @@ pub fn remember(failure: Failure) {
     RECENT.with(|recent| recent.failure = Some(failure));
 }
 
-pub fn remember_miss(wanted: Wanted, name: &[u8], origin: Origin, content: Arc<dyn Any + Send + Sync>) {
+pub fn remember_miss(wanted: Wanted, name: &[u8], origin: Origin, content: Asked) {
     RECENT.with(|recent| {
         // A run of misses uses one buffer.
         let mut buffer = match recent.failure.take() {

@@ -198,7 +198,8 @@ pub unsafe extern "C" fn hipshim_get_stats(stats: *mut hipshim_stats) -> hipErro
 }
 
 /// Explains this thread's last module failure as "id: text", or gives "" if there was none. It is never
-/// NULL, and works at any log level. The text lasts until this thread calls this again, or ends.
+/// NULL, and works at any log level. It may read an image over 2 MiB again from where that was loaded, to
+/// find its names. The text lasts until this thread calls this again, or ends.
 #[unsafe(no_mangle)]
 pub extern "C" fn hipshim_last_message() -> *const c_char {
     let _unwatched = Unwatched::begin();

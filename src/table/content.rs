@@ -5,6 +5,7 @@ use once_cell::race::OnceBox;
 
 use super::outline::{Outline, Presence};
 use super::symbols::Symbols;
+use super::upload::Upload;
 use crate::diag::{self, Unshared, Wanted};
 use crate::hip::Device;
 use crate::runtime::Machine;
@@ -21,6 +22,8 @@ pub struct Content {
     pub(super) machine: &'static Machine,
     /// Whether a load is sure to succeed, and to do nothing but place the code.
     pub(super) can_defer: bool,
+    /// It belongs to a rotation, whose copies are never deferred and never borrow kernels.
+    pub(super) is_rotated: bool,
     /// Padded at the end.
     pub(super) copy: Option<Vec<u8>>,
     verdict: OnceBox<Result<(), Unshared>>,
@@ -43,7 +46,18 @@ pub enum Depth {
 impl Content {
     pub(super) fn new(key: Option<ContentKey>, size: u64, device: Device, machine: &'static Machine) -> Self {
         let (verdict, symbols, outline) = (OnceBox::new(), OnceBox::new(), OnceBox::new());
-        Self { key, device, size, machine, can_defer: false, copy: None, verdict, symbols, outline }
+        Self {
+            key,
+            device,
+            size,
+            machine,
+            can_defer: false,
+            is_rotated: false,
+            copy: None,
+            verdict,
+            symbols,
+            outline,
+        }
     }
 
     pub(super) fn learn(&mut self, image: &Image, depth: Depth) {
@@ -100,11 +114,29 @@ impl Content {
         self.symbols.get()?.as_ref()
     }
 
-    /// The names. Reading them now may mean inflating the image.
-    pub(super) fn symbols(&self) -> Option<&Symbols> {
-        self.symbols
-            .get_or_init(|| Box::new(self.reread(|image| self.read_symbols(image)).flatten()))
-            .as_ref()
+    /// The names. If they are not known and there is no copy, `fetch` may find the image again.
+    pub(super) fn symbols(&self, fetch: impl FnOnce() -> Option<Upload<'static>>) -> Option<&Symbols> {
+        let read = || match self.image() {
+            Some(_) => self.reread(|image| self.read_symbols(image))?,
+            None => {
+                let upload = self.key.and_then(|key| fetch().filter(|upload| upload.key() == Some(key)))?;
+                self.read_symbols(&Image::open(upload.image()).ok()?)
+            }
+        };
+        self.symbols.get_or_init(|| Box::new(read())).as_ref()
+    }
+
+    /// Whether both are known to be the same bytes.
+    pub fn is_same_as(&self, other: &Content) -> bool {
+        match self.key {
+            Some(_) => self.key == other.key,
+            None => other.key.is_none() && self.copy.is_some() && self.copy == other.copy,
+        }
+    }
+
+    /// How close the best of its kernels' names comes to `name`.
+    pub fn likeness(&self, name: &[u8]) -> u32 {
+        self.known_symbols().map_or(0, |symbols| diag::best_likeness(name, symbols.names(Wanted::Kernel)))
     }
 
     /// `None` if the names could not be read.

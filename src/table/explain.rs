@@ -9,7 +9,7 @@ use super::lookup::View;
 use super::symbols::Symbols;
 use super::upload::{Form, Upload};
 use super::{Content, Map, Table};
-use crate::diag::recent::{self, Unexplained};
+use crate::diag::recent::{self, Asked, Unexplained};
 use crate::diag::{self, Id, LoadCause, Message, Miss, MissCause, Name, Origin, Source, Wanted};
 use crate::hip::{Code, Device};
 use crate::os::{self, Bytes};
@@ -17,6 +17,9 @@ use crate::os::{self, Bytes};
 /// What runtimes answer when the device has no room for sound code.
 const CODES_OF_A_FULL_DEVICE: [Code; 3] =
     [Code::NO_BINARY_FOR_GPU, Code::SHARED_OBJECT_INIT_FAILED, Code::OUT_OF_MEMORY];
+
+/// A thread keeps an image of up to this size after its unload, in case it is asked about a miss in it.
+const KEPT_FOR_A_MISS: usize = 128 << 10;
 
 impl Table {
     /// This cannot wait for a reader, since the bytes are gone when the load call returns.
@@ -80,7 +83,11 @@ impl Table {
         if ids.iter().any(|&id| diag::wants(id)) {
             let _ = diag::contain(|| self.say_miss(wanted, name, &view));
         }
-        recent::remember_miss(wanted, name, view.origin, view.content);
+        let asked = match view.content.copy.as_ref().map_or(0, Vec::len) {
+            0..=KEPT_FOR_A_MISS => Asked::Kept(view.content),
+            _ => Asked::WhileLoaded(Arc::<Content>::downgrade(&view.content)),
+        };
+        recent::remember_miss(wanted, name, view.origin, asked);
     }
 
     #[cold]
@@ -89,7 +96,7 @@ impl Table {
         let cause = if self.is_stale_buffer(wanted, name, &view.origin, &view.content) {
             MissCause::StaleBuffer
         } else if diag::wants(id) {
-            self.absence(wanted, name, &view.content)
+            self.absence(wanted, name, &view.origin, &view.content)
         } else {
             return;
         };
@@ -103,17 +110,20 @@ impl Table {
 
     pub fn explain_miss(&self, miss: &Unexplained) -> Option<Message> {
         let Unexplained { wanted, name, origin, content } = miss.clone();
-        let content = content.downcast_ref::<Content>()?;
-        let cause = if self.is_stale_buffer(wanted, &name.0, &origin, content) {
-            MissCause::StaleBuffer
-        } else {
-            self.absence(wanted, &name.0, content)
+        let cause = match content.get().and_then(|content| content.downcast::<Content>().ok()) {
+            Some(content) if self.is_stale_buffer(wanted, &name.0, &origin, &content) => {
+                MissCause::StaleBuffer
+            }
+            Some(content) => self.absence(wanted, &name.0, &origin, &content),
+            None => MissCause::Absent { near: None, elsewhere: Vec::new(), is_rotated: false },
         };
         Some(Message::Missed(Miss { wanted, name, origin, cause }))
     }
 
-    fn absence(&self, wanted: Wanted, name: &[u8], asked: &Content) -> MissCause {
-        let near = asked.symbols().map(|symbols| diag::near_names(name, symbols.names(wanted)));
+    fn absence(&self, wanted: Wanted, name: &[u8], origin: &Origin, asked: &Content) -> MissCause {
+        let near = asked
+            .symbols(|| image_now_in(origin))
+            .map(|symbols| diag::near_names(name, symbols.names(wanted)));
         let others = self.locked(|state| {
             let mut others = Map::default();
             for holder in state.holders() {
@@ -126,9 +136,15 @@ impl Table {
             others
         });
         let mut others: Vec<_> = others.unwrap_or_default().into_values().collect();
-        others.retain(|(_, content, _)| content.symbols().is_some_and(|symbols| symbols.has(wanted, name)));
+        others.retain(|(_, content, origin)| {
+            content.symbols(|| image_now_in(origin)).is_some_and(|symbols| symbols.has(wanted, name))
+        });
         others.sort_by_key(|&(id, ..)| id);
-        MissCause::Absent { near, elsewhere: others.into_iter().map(|(.., origin)| origin).collect() }
+        MissCause::Absent {
+            near,
+            elsewhere: others.into_iter().map(|(.., origin)| origin).collect(),
+            is_rotated: asked.is_rotated,
+        }
     }
 
     /// Whether the memory that a module came from now holds other code, never loaded, that has the kernel.
@@ -161,6 +177,14 @@ fn target_of(object: CodeObject) -> String {
 pub(super) fn may_lack_room(code: Code, cause: &LoadCause) -> bool {
     let is_hopeless = matches!(cause, LoadCause::WrongArch { .. } | LoadCause::TooNew { .. });
     CODES_OF_A_FULL_DEVICE.contains(&code) && !is_hopeless
+}
+
+/// What is now where a module came from.
+fn image_now_in(origin: &Origin) -> Option<Upload<'static>> {
+    match &origin.source {
+        Source::Memory(address) => image_now_at(*address),
+        Source::File(path) => Bytes::of_file(path).ok().map(Upload::measure),
+    }
 }
 
 /// The program may free this memory at any moment, so only the kernel reads it.

@@ -71,7 +71,7 @@ impl Table {
         origin: &Origin,
     ) -> Result<Arc<Content>, Code> {
         let admitted = self.intake(runtime).and_then(|intake| {
-            let intake = Intake { depth: Depth::Everything, may_defer: false, ..intake };
+            let intake = Intake { depth: Depth::Everything, is_rotated: true, ..intake };
             Load { table: self, runtime, upload, origin, intake, started: None }.admit()
         });
         admitted.inspect_err(|&code| self.count_failed_load(origin, code, None))
@@ -86,7 +86,7 @@ impl Table {
         content: &Arc<Content>,
     ) -> Result<Handle, Code> {
         let (device, machine) = (content.device, content.machine);
-        let intake = Intake { device, machine, depth: Depth::Everything, may_defer: false };
+        let intake = Intake { device, machine, depth: Depth::Everything, may_defer: false, is_rotated: true };
         let load = Load { table: self, runtime, upload, origin, intake, started: diag::clock() };
         load.add(Role::Alone(Unshared::Private), Some(Arc::clone(content)))
             .inspect_err(|&code| self.count_failed_load(origin, code, load.started))
@@ -114,7 +114,13 @@ impl Table {
             0 => Depth::Outline,
             _ => Depth::Verdict,
         };
-        Ok(Intake { device, machine: runtime.machine(device), depth, may_defer: policy.lazy })
+        Ok(Intake {
+            device,
+            machine: runtime.machine(device),
+            depth,
+            may_defer: policy.lazy,
+            is_rotated: false,
+        })
     }
 
     /// The only real load. Kept modules give way if the device is full.

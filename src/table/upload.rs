@@ -76,6 +76,8 @@ impl<'a> Upload<'a> {
                 }
             }
         }
+        content.is_rotated = intake.is_rotated;
+        content.can_defer &= !intake.is_rotated;
         if self.wants_copy(intake.may_defer && content.can_defer) {
             content.copy = os::padded_copy(self.image(), self.runtime_reads_at_least());
         }
@@ -153,6 +155,7 @@ pub(super) struct Intake {
     pub machine: &'static Machine,
     pub depth: Depth,
     pub may_defer: bool,
+    pub is_rotated: bool,
 }
 
 /// Why an examination ended early.

@@ -10,7 +10,7 @@ use std::process::{Command, ExitCode};
 use anyhow::anyhow;
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap::{Arg, ArgMatches, FromArgMatches, ValueHint};
-use hipshim_settings::{Form, Setting, Settings, TABLE};
+use hipshim_settings::{Form, ReportTo, Setting, Settings, TABLE};
 
 use crate::{library, output, sigpipe};
 
@@ -51,8 +51,12 @@ pub fn main(args: Args) -> ExitCode {
         Ok(list) => command.env("LD_PRELOAD", list),
         Err(error) => return fail(OWN_FAILURE, &error),
     };
-    if !args.quiet && env::var_os(REPORT).is_none_or(|value| value.is_empty()) {
-        command.env(REPORT, "stderr");
+    match (args.quiet, Settings::from_vars(env::vars_os()).0.report) {
+        (true, Some(ReportTo::Stderr)) => _ = command.env_remove(REPORT),
+        (false, _) if env::var_os(REPORT).is_none_or(|value| value.is_empty()) => {
+            _ = command.env(REPORT, "stderr")
+        }
+        _ => {}
     }
     for (setting, value) in &args.flags.0 {
         command.env(setting.variable, anchored(setting, value));

@@ -93,6 +93,9 @@ impl Report {
                 .then(|| count(self.missing_kernels.len() as u64, "missing kernel")),
         ];
         let failures: Vec<String> = failures.into_iter().flatten().collect();
-        (!failures.is_empty()).then(|| format!("{}: set HIPSHIM_LOG=info to see why", failures.join(" and ")))
+        // Where a library probes its modules, those misses would use up the log's cap before the real one.
+        let filter = if self.missing_kernels.is_empty() { "" } else { ", or info/NAME for one kernel" };
+        let advice = || format!("{}: set HIPSHIM_LOG=info to see why{filter}", failures.join(" and "));
+        (!failures.is_empty()).then(advice)
     }
 }
