@@ -22,6 +22,7 @@ foreach(concern IN LISTS concerns)
   add_subdirectory(${concern})
 endforeach()
 
+# Added from here because it is built on the harness and the runtimes above.
 if(NOT HIPSHIM_TEST_GPU)
   add_subdirectory(../bench ../bench)
 endif()
