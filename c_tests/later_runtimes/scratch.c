@@ -17,3 +17,16 @@ TEST(the_arena_leaves_the_programs_error_pending) {
   CHECK_OK(hipshim_scratch_destroy(arena));
   CHECK_EQ(hipGetLastError(), hipErrorInvalidDevice);
 }
+
+/* Here the arena cannot tell that a blocking stream is idle, and must record an event. */
+TEST(a_free_on_a_blocking_stream_follows_the_null_stream, "SIMGPU_KERNEL_US=200000") {
+  hipshim_scratch *arena = new_arena(NULL, MIB);
+  hipStream_t blocking = new_blocking_stream(), other = new_stream();
+  hipFunction_t answer = function_of(load(read_kernel("a.hsaco")), "answer");
+  start_counting();
+  char *block = take(arena, MIB, NULL);
+  launch(answer, (int *)block, NULL);
+  give(arena, block, blocking);
+  CHECK(take(arena, MIB, other) == block);
+  CHECK_EQ(counters().kernels_run, 1);
+}

@@ -21,6 +21,12 @@ static inline hipStream_t new_stream(void) {
   return stream;
 }
 
+static inline hipStream_t new_blocking_stream(void) {
+  hipStream_t stream;
+  CHECK_OK(hipStreamCreate(&stream));
+  return stream;
+}
+
 static inline char *take(hipshim_scratch *arena, size_t size, hipStream_t stream) {
   void *block;
   CHECK_OK(hipshim_scratch_alloc(arena, size, stream, &block));

@@ -49,6 +49,43 @@ TEST(at_the_limit_another_stream_waits_for_the_work, "SIMGPU_KERNEL_US=200000") 
   CHECK(kernel_has_run());
 }
 
+/* The two streams are ordered by HIP's rule for the NULL stream alone. */
+static void free_behind_implicit_order(hipStream_t user, hipStream_t freer) {
+  hipStream_t other = new_stream();
+  start(MIB);
+  if (!simulated()) skip("needs kernels that take their time");
+  char *block = take(arena, MIB, user);
+  CHECK_OK(hipStreamSynchronize(freer));
+  launch(answer, (int *)block, user);
+  give(arena, block, freer);
+  CHECK(take(arena, MIB, other) == block);
+  CHECK(kernel_has_run());
+}
+
+TEST(a_free_on_a_blocking_stream_follows_the_null_stream, "SIMGPU_KERNEL_US=200000") {
+  free_behind_implicit_order(NULL, new_blocking_stream());
+}
+
+TEST(a_free_on_the_per_thread_stream_follows_the_null_stream, "hip 6+", "SIMGPU_KERNEL_US=200000") {
+  free_behind_implicit_order(NULL, hipStreamPerThread);
+}
+
+TEST(a_free_on_the_null_stream_follows_blocking_streams, "SIMGPU_KERNEL_US=200000") {
+  free_behind_implicit_order(new_blocking_stream(), NULL);
+}
+
+TEST(a_free_does_not_order_one_blocking_stream_after_another, "SIMGPU_KERNEL_US=500000") {
+  hipStream_t busy = new_blocking_stream(), other = new_blocking_stream();
+  start(NO_LIMIT);
+  char *block = take(arena, KIB, other);
+  free_while_in_use(KIB, busy);
+  give(arena, block, other);
+  give(arena, take(arena, KIB, other), other);
+  CHECK_OK(hipStreamSynchronize(other));
+  CHECK(!kernel_has_run());
+  CHECK_OK(hipStreamSynchronize(busy));
+}
+
 /* Unlike hipFree, a framework's allocator does not wait for the device. */
 static hipError_t allocate(void *context, size_t size, void **out) {
   (void)context;
@@ -106,10 +143,11 @@ TEST(a_block_outlives_the_thread_that_freed_it, "hip 6+", "SIMGPU_KERNEL_US=2000
   CHECK(kernel_has_run());
 }
 
-TEST(a_block_outlives_the_stream_that_freed_it, "SIMGPU_KERNEL_US=200000") {
+static void outlive_a_stream(bool is_capturing) {
   start(NO_LIMIT);
   hipStream_t stream = new_stream();
   char *block = free_while_in_use(2 * MIB, stream);
+  if (is_capturing) CHECK_OK(hipStreamBeginCapture(stream, hipStreamCaptureModeRelaxed));
   CHECK_OK(hipStreamDestroy(stream));
 
   /* HIP often gives the next stream the same handle, which must not pass for the old stream. */
@@ -119,6 +157,28 @@ TEST(a_block_outlives_the_stream_that_freed_it, "SIMGPU_KERNEL_US=200000") {
   CHECK(take(arena, 2 * MIB, NULL) == block);
   CHECK(kernel_has_run());
   CHECK_OK(hipStreamEndCapture(successor, &graph));
+}
+
+TEST(a_block_outlives_the_stream_that_freed_it, "SIMGPU_KERNEL_US=200000") { outlive_a_stream(false); }
+
+TEST(a_block_outlives_its_stream_with_the_shim_disabled, "HIPSHIM_DISABLE=1", "SIMGPU_KERNEL_US=200000") {
+  outlive_a_stream(false);
+}
+
+TEST(a_block_outlives_a_stream_destroyed_in_mid_capture, "SIMGPU_KERNEL_US=200000") {
+  outlive_a_stream(true);
+}
+
+TEST(the_null_stream_is_refused_while_a_blocking_stream_captures, "hip 6+") {
+  start(NO_LIMIT);
+  hipStream_t blocking = new_blocking_stream();
+  char *block = take(arena, KIB, NULL);
+  hipGraph_t graph;
+  CHECK_OK(hipStreamBeginCapture(blocking, hipStreamCaptureModeGlobal));
+  CHECK_EQ(refusal(arena, KIB, NULL), hipErrorStreamCaptureImplicit);
+  CHECK_EQ(hipshim_scratch_free(arena, block, NULL), hipErrorStreamCaptureImplicit);
+  CHECK_OK(hipStreamEndCapture(blocking, &graph));
+  give(arena, block, NULL);
 }
 
 TEST(a_capturing_stream_is_refused) {
@@ -157,8 +217,7 @@ TEST(other_streams_leave_a_capture_intact, "SIMGPU_KERNEL_US=200000") {
 
 TEST(a_free_on_the_null_stream_leaves_a_later_capture_intact, "SIMGPU_KERNEL_US=200000") {
   start(2 * MIB);
-  hipStream_t blocking, other = new_stream();
-  CHECK_OK(hipStreamCreate(&blocking));
+  hipStream_t blocking = new_blocking_stream(), other = new_stream();
   char *block = free_while_in_use(2 * MIB, NULL);
   hipGraph_t graph;
   CHECK_OK(hipStreamBeginCapture(blocking, hipStreamCaptureModeGlobal));

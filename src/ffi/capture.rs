@@ -5,7 +5,7 @@ use std::ffi::c_int;
 use super::entry::{Shim, intercepted};
 use super::scratch;
 use crate::diag::recent;
-use crate::hip::{Code, Status, Stream, status};
+use crate::hip::{Code, Status, Stream, returned, status};
 use crate::os;
 use crate::runtime::Runtime;
 use crate::runtime::functions::Opaque;
@@ -31,7 +31,19 @@ capture_calls! {
         on stream;
     end hipStreamEndCapture(stream, graph: Opaque) on stream;
     end hipStreamEndCapture_spt(stream, graph: Opaque) on per_thread_by_default(stream);
-    destroy hipStreamDestroy(stream) on stream;
+}
+
+/// Arenas work when the shim is disabled, so they hear of this even when the call is only forwarded.
+#[unsafe(no_mangle)]
+pub unsafe extern "C-unwind" fn hipStreamDestroy(stream: Stream) -> c_int {
+    returned(scratch::destroying(stream, || {
+        status(intercepted!(hipStreamDestroy(stream), |shim, real| {
+            // SAFETY: this is the program's own argument.
+            let outcome =
+                shim.table.destroy_stream(StreamId::Handle(stream), || status(unsafe { real(stream) }));
+            outcome.inspect_err(|&code| recent::blame("hipStreamDestroy", code, None))
+        }))
+    }))
 }
 
 #[unsafe(no_mangle)]
@@ -70,12 +82,4 @@ fn begin(shim: &Shim, stream: Stream, real: impl FnOnce() -> Status) -> Status {
 
 fn end(shim: &Shim, stream: Stream, real: impl FnOnce() -> Status) -> Status {
     shim.table.end_capture(identify(shim, stream)?, real)
-}
-
-fn destroy(shim: &Shim, stream: Stream, real: impl FnOnce() -> Status) -> Status {
-    // These are not streams that a program can destroy.
-    if ![Stream::NULL, Stream::LEGACY, Stream::PER_THREAD].contains(&stream) {
-        scratch::forget_stream(stream);
-    }
-    shim.table.destroy_stream(StreamId::Handle(stream), real)
 }

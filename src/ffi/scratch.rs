@@ -155,21 +155,32 @@ pub extern "C-unwind" fn hipshim_scratch_destroy(scratch: *mut hipshim_scratch) 
     )
 }
 
-/// Settles the frees on a stream while it still exists. The runtime's own destroy would wait for the same
-/// work, but afterwards HIP 6 reads the freed stream whenever one of its events is queried.
-pub(super) fn forget_stream(stream: Stream) {
-    for arena in ARENAS.all() {
-        _ = arena.forget(Queue::of(stream));
+/// Settles the frees on a stream before `destroy` ends it. That would wait for the same work, but afterwards
+/// HIP 6 reads the freed stream whenever one of its events is queried.
+pub(super) fn destroying(stream: Stream, destroy: impl FnOnce() -> Status) -> Status {
+    // These are not streams that a program can destroy.
+    if [Stream::NULL, Stream::LEGACY, Stream::PER_THREAD].contains(&stream) {
+        return destroy();
     }
+    process::table(); // registers the fork handlers
+    let arenas = ARENAS.all();
+    let stranded: Vec<_> = arenas.iter().map(|arena| arena.forget(Queue::of(stream))).collect();
+    destroy()?;
+    for (arena, stranded) in arenas.iter().zip(stranded) {
+        _ = stranded.and_then(|stranded| arena.recover(stranded));
+    }
+    Ok(())
 }
 
-/// Does that for `hipStreamPerThread`. The runtime destroys it from a `thread_local` that was made earlier,
-/// and so goes later; a key destructor would come after both.
+/// Settles the frees on `hipStreamPerThread`. The runtime destroys it from a `thread_local` that was made
+/// earlier, and so goes later; a key destructor would come after both.
 struct OwnStream;
 
 impl Drop for OwnStream {
     fn drop(&mut self) {
-        forget_stream(Stream::PER_THREAD);
+        for arena in ARENAS.all() {
+            _ = arena.forget(Queue::of(Stream::PER_THREAD));
+        }
     }
 }
 

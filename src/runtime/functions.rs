@@ -90,7 +90,9 @@ macro_rules! with_function_list {
                 hipEventRecord(event: Event, stream: Stream);
                 hipEventQuery(event: Event);
                 hipEventSynchronize(event: Event);
+                hipStreamWaitEvent(stream: Stream, event: Event, flags: c_uint);
                 hipStreamQuery(stream: Stream);
+                hipStreamGetFlags(stream: Stream, flags: *mut c_uint);
                 hipStreamIsCapturing(stream: Stream, capture: *mut c_int);
                 hipThreadExchangeStreamCaptureMode(mode: *mut c_int);
                 hipGetLastError();

@@ -57,6 +57,12 @@ impl Machine {
         !self.is_hrx
     }
 
+    /// Whether `hipStreamWaitEvent` is sure to order a blocking stream after NULL, even with an event that was
+    /// never recorded. HIP does not promise it, so this ends at the newest release that the tests run on.
+    pub fn orders_a_blank_wait(&self) -> bool {
+        self.is_before(Version(6, 4))
+    }
+
     pub fn aborts_on_foreign_bundles(&self) -> bool {
         self.is_before(Version(5, 7))
     }

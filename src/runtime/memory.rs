@@ -46,9 +46,32 @@ impl Hip {
         unsafe { call!(self, hipEventSynchronize(event)) }
     }
 
+    pub fn queue_wait(&self, stream: Stream, event: Event) -> Status {
+        // SAFETY: the event lives as long as its arena, and the runtime checks the stream.
+        unsafe { call!(self, hipStreamWaitEvent(stream, event, 0)) }
+    }
+
     pub fn query_stream(&self, stream: Stream) -> Status {
         // SAFETY: the runtime checks the stream.
         unsafe { call!(self, hipStreamQuery(stream)) }
+    }
+
+    /// Whether [`Self::query_stream`] covers all the work that `stream` is ordered after.
+    ///
+    /// On NULL it covers the blocking streams; of HRX that is not known. On a blocking stream, HIP 6 leaves
+    /// out NULL. Querying NULL as well is no cure: that makes every blocking stream wait for the others.
+    pub fn query_is_conclusive(&self, stream: Stream) -> bool {
+        const NON_BLOCKING: c_uint = 1;
+        match stream {
+            Stream::NULL => !self.binding.is_hrx,
+            Stream::PER_THREAD => false,
+            _ => {
+                let mut flags = 0;
+                // SAFETY: the runtime checks the stream, and `flags` is writable.
+                let asked = unsafe { call!(self, hipStreamGetFlags(stream, &mut flags)) };
+                asked.is_ok() && flags & NON_BLOCKING != 0
+            }
+        }
     }
 
     /// True also when the capture has been invalidated, but not yet ended.

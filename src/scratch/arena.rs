@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::time::Duration;
 
+use super::holes::Span;
 use super::ledger::Ledger;
 use super::space::Fence;
 use super::{Device, Queue, Region, Stats};
@@ -19,6 +20,9 @@ pub struct Arena<D: Device> {
     device: D,
     ledger: Mutex<Ledger>,
 }
+
+/// Frees that could not be waited for, as on a capturing stream. Nobody gets them until they are recovered.
+pub struct Stranded(Vec<Span>);
 
 impl<D: Device> Arena<D> {
     /// An empty arena that will hold at most `limit` bytes of the device.
@@ -67,12 +71,20 @@ impl<D: Device> Arena<D> {
         waited
     }
 
-    /// Waits for every free on a stream that is about to go away. Its handle may come back as another stream.
-    pub fn forget(&self, stream: Queue) -> Status {
-        while let Some(fence) = self.locked(|ledger| ledger.space.oldest_fence(stream))? {
-            self.wait_for([fence])?;
-        }
-        Ok(())
+    /// Waits for every free on a stream that is about to go away, and for other threads' questions about them.
+    /// Afterwards nothing refers to the stream, whose handle may come back as another.
+    pub fn forget(&self, stream: Queue) -> Result<Stranded, Code> {
+        while let Some(fence) = self.locked(|ledger| ledger.space.oldest_fence(stream))?
+            && self.wait_for([fence]).is_ok()
+        {}
+        let stranded = self.locked(|ledger| ledger.withdraw(stream))?;
+        self.await_answers(|fence| fence.stream == stream)?;
+        Ok(Stranded(stranded))
+    }
+
+    /// Takes stranded memory back, once its stream's work is known to have finished.
+    pub fn recover(&self, Stranded(spans): Stranded) -> Status {
+        self.locked(|ledger| spans.into_iter().for_each(|span| ledger.space.add(span, None)))
     }
 
     /// Gives everything back and refuses further allocations. On failure the arena stays usable.
@@ -81,7 +93,8 @@ impl<D: Device> Arena<D> {
             return Err(Code::ILLEGAL_STATE);
         }
         self.trim()?;
-        self.locked(Ledger::close)?
+        self.locked(Ledger::close)??;
+        self.await_answers(|_| true)
     }
 
     /// Tries ever dearer means: frees that have finished, a new region, waiting, and trading regions in.
@@ -148,7 +161,7 @@ impl<D: Device> Arena<D> {
 
     /// An event that finishes with the work now queued on `stream`.
     fn record(&self, stream: Queue) -> Result<Event, Code> {
-        let spare = self.locked(|ledger| ledger.spare_events.pop())?;
+        let spare = self.locked(Ledger::take_spare_event)?;
         let event = spare.map_or_else(|| self.device.create_event(), Ok)?;
         if let Err(code) = self.device.record(event, stream) {
             self.locked(|ledger| ledger.spare_events.push(event))?;
@@ -163,7 +176,9 @@ impl<D: Device> Arena<D> {
             self.locked(|ledger| ledger.space.oldest_fences().filter(&wanted).collect())?;
         for fence in oldest {
             let mut next = Some(fence);
-            while let Some(fence) = next.filter(|fence| self.device.has_finished(fence.event, fence.stream)) {
+            while let Some(fence) = next
+                && self.ask(fence, D::has_finished)? != Some(false)
+            {
                 next = self.locked(|ledger| {
                     ledger.lift(fence);
                     ledger.space.oldest_fence(fence.stream).filter(&wanted)
@@ -177,10 +192,28 @@ impl<D: Device> Arena<D> {
     fn wait_for(&self, fences: impl IntoIterator<Item = Fence>) -> Status {
         let mut outcome = Ok(());
         for fence in fences {
-            let waited = self.device.wait(fence.event, fence.stream);
+            let waited = self.ask(fence, D::wait)?.unwrap_or(Ok(()));
             outcome = outcome.and(waited.and_then(|()| self.locked(|ledger| ledger.lift(fence))));
         }
         outcome
+    }
+
+    /// The only way to ask about a fence's event, since HIP 6 reads the event's stream to answer.
+    /// `None` if the fence has gone since it was copied from the ledger.
+    fn ask<T>(&self, fence: Fence, question: fn(&D, Event, Queue) -> T) -> Result<Option<T>, Code> {
+        if !self.locked(|ledger| ledger.begin_question(fence))? {
+            return Ok(None);
+        }
+        let _answered = Finally(|| _ = self.locked(|ledger| ledger.end_question(fence)));
+        Ok(Some(question(&self.device, fence.event, fence.stream)))
+    }
+
+    /// A question lasts no longer than the work before its free.
+    fn await_answers(&self, about: impl Fn(&Fence) -> bool) -> Status {
+        while self.locked(|ledger| ledger.is_asking(&about))? {
+            std::thread::sleep(PAUSE);
+        }
+        Ok(())
     }
 
     /// The only way to the ledger, so that the lock never spans a device call and no panic gets out.
@@ -190,7 +223,6 @@ impl<D: Device> Arena<D> {
 }
 
 impl<D: Device> Drop for Arena<D> {
-    /// Events go only now, because another thread may still have been asking about one when `close` ran.
     fn drop(&mut self) {
         for event in self.locked(|ledger| std::mem::take(&mut ledger.spare_events)).unwrap_or_default() {
             self.device.destroy_event(event);

@@ -8,7 +8,8 @@ use super::{ALIGNMENT, Queue, Region, Stats};
 use crate::hip::{Code, Event, Status};
 use crate::os::thread_number;
 
-const SMALLEST_REGION: usize = 2 << 20;
+/// What the arena grows by while it is smaller than this.
+const FIRST_STEP: usize = 2 << 20;
 
 /// Invariant: `stats.reserved_bytes + in_transit <= limit`.
 #[derive(Default)]
@@ -16,6 +17,9 @@ pub struct Ledger {
     pub space: Space,
     pub stats: Stats,
     pub spare_events: Vec<Event>,
+    /// The fences whose events threads are asking the device about, once for each thread. Until they have
+    /// finished, the stream must not be destroyed, nor the event recorded on another.
+    questions: Vec<Fence>,
     regions: BTreeMap<usize, Region>,
     blocks: BTreeMap<usize, Span>,
     limit: usize,
@@ -69,6 +73,39 @@ impl Ledger {
         self.spare_events.extend(self.space.lift(fence));
     }
 
+    /// Takes what is still fenced on `stream` out of use, and returns it.
+    pub fn withdraw(&mut self, stream: Queue) -> Vec<Span> {
+        let next = || {
+            let fence = self.space.oldest_fence(stream)?;
+            self.spare_events.push(fence.event);
+            self.space.withdraw(fence)
+        };
+        std::iter::from_fn(next).collect()
+    }
+
+    /// False if the fence is gone, in which case its stream may be too.
+    pub fn begin_question(&mut self, fence: Fence) -> bool {
+        let stands = self.space.behind(fence).is_some();
+        self.questions.extend(stands.then_some(fence));
+        stands
+    }
+
+    pub fn end_question(&mut self, fence: Fence) {
+        if let Some(index) = self.questions.iter().position(|asked| asked.ticket == fence.ticket) {
+            self.questions.swap_remove(index);
+        }
+    }
+
+    pub fn is_asking(&self, about: impl Fn(&Fence) -> bool) -> bool {
+        self.questions.iter().any(about)
+    }
+
+    pub fn take_spare_event(&mut self) -> Option<Event> {
+        let index =
+            self.spare_events.iter().rposition(|&event| !self.is_asking(|fence| fence.event == event))?;
+        Some(self.spare_events.swap_remove(index))
+    }
+
     /// Sets aside room for a region of at most `cap` bytes that holds a block of `len`, and returns its size.
     pub fn begin_growth(&mut self, len: usize, cap: usize) -> Result<Option<usize>, Code> {
         if self.closed {
@@ -80,7 +117,7 @@ impl Ledger {
         };
         // Double the arena, unless another thread already is. Whole blocks of this length leave no stub.
         let doubling = if self.in_transit == 0 { self.stats.reserved_bytes } else { 0 };
-        let wanted = doubling.max(SMALLEST_REGION).checked_next_multiple_of(len).unwrap_or(len);
+        let wanted = doubling.max(FIRST_STEP) / len * len;
         let size = wanted.saturating_add(self.padding).min(cap).clamp(least, room);
         self.in_transit += size;
         Ok(Some(size))

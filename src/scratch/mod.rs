@@ -6,13 +6,14 @@
 //! - **fenced**, freed on a stream that may still be working on it. That stream may have it at once;
 //! - **idle**, which any stream may have. Fenced memory turns idle when its event is seen to have finished.
 //!
-//! `holes`, `space` and `ledger` are the bookkeeping, and never call the device. `arena` makes those calls,
-//! always with its lock released. `on_hip` is the device that the C API uses.
+//! `holes`, `idle`, `space` and `ledger` are the bookkeeping, and never call the device. `arena` makes those
+//! calls, always with its lock released. `on_hip` is the device that the C API uses.
 
 #![forbid(unsafe_code)]
 
 mod arena;
 mod holes;
+mod idle;
 mod ledger;
 mod on_hip;
 mod space;
@@ -30,7 +31,7 @@ const ALIGNMENT: usize = 256;
 pub trait Device {
     fn allocate(&self, size: usize) -> Result<usize, Code>;
     fn release(&self, region: Region);
-    /// Whether all work queued on the stream has finished. False when in doubt.
+    /// Whether all work that the stream is ordered after has finished. False when in doubt.
     fn is_idle(&self, stream: Queue) -> bool;
     fn create_event(&self) -> Result<Event, Code>;
     fn destroy_event(&self, event: Event);

@@ -19,6 +19,9 @@ pub struct HipDevice {
     /// `hipMalloc` if there is none.
     backing: Option<Box<dyn Backing>>,
     any_capture_is_open: fn() -> bool,
+    /// Never recorded. Waiting for it puts a blocking stream behind any work on NULL, which makes a query of
+    /// that stream conclusive, and queues nothing otherwise. `None` where the runtime is not known to do so.
+    blank_event: Option<Event>,
 }
 
 impl Queue {
@@ -48,7 +51,11 @@ impl HipDevice {
         backing: Option<Box<dyn Backing>>,
         any_capture_is_open: fn() -> bool,
     ) -> Result<Self, Code> {
-        Ok(HipDevice { binding, ordinal: Hip::new(binding).current_device()?, backing, any_capture_is_open })
+        let hip = Hip::new(binding);
+        let ordinal = hip.current_device()?;
+        let is_of_use = hip.machine(ordinal).orders_a_blank_wait();
+        let blank_event = is_of_use.then(|| hip.create_event()).transpose()?;
+        Ok(HipDevice { binding, ordinal, backing, any_capture_is_open, blank_event })
     }
 
     /// The queue behind `stream`, if this thread may allocate and free on it.
@@ -83,6 +90,14 @@ impl HipDevice {
     }
 }
 
+impl Drop for HipDevice {
+    fn drop(&mut self) {
+        if let Some(event) = self.blank_event {
+            self.destroy_event(event);
+        }
+    }
+}
+
 impl Device for HipDevice {
     fn allocate(&self, size: usize) -> Result<usize, Code> {
         self.hip().discreetly(|| match &self.backing {
@@ -100,9 +115,9 @@ impl Device for HipDevice {
     }
 
     fn is_idle(&self, stream: Queue) -> bool {
-        stream
-            .handle()
-            .is_some_and(|stream| self.hip().discreetly(|| self.hip().query_stream(stream)).is_ok())
+        let (hip, Some(stream)) = (self.hip(), stream.handle()) else { return false };
+        let catch_up = || self.blank_event.is_some_and(|event| hip.queue_wait(stream, event).is_ok());
+        hip.discreetly(|| (hip.query_is_conclusive(stream) || catch_up()) && hip.query_stream(stream).is_ok())
     }
 
     fn create_event(&self) -> Result<Event, Code> {

@@ -3,7 +3,7 @@
 //! Free memory is a row of pieces, each idle or behind the fence of one free. Idle pieces merge. Fenced ones
 //! do not, so that no byte waits for a later free than its own. They coalesce in an index instead:
 //!
-//! - `idle` holds the idle pieces;
+//! - `idle` holds the idle pieces, and knows which streams border on each;
 //! - a stream's lane holds that stream's fenced pieces, joined with the idle pieces that border on them.
 //!
 //! `put` and `pull` keep both true by looking only at a piece's neighbours. Nothing else changes the row.
@@ -12,10 +12,8 @@ use std::collections::BTreeMap;
 
 use super::Queue;
 use super::holes::{Holes, Span};
+use super::idle::Idle;
 use crate::hip::Event;
-
-/// How many idle holes a search looks at. The cap keeps it O(log n) when a stream's frees border on very many.
-const CANDIDATES: usize = 32;
 
 /// The point in a stream at which a block was freed. It guards one piece, and owns its event.
 #[derive(Clone, Copy)]
@@ -43,7 +41,7 @@ struct Lane {
 #[derive(Default)]
 pub struct Space {
     pieces: BTreeMap<usize, Piece>,
-    idle: Holes,
+    idle: Idle,
     /// Only streams that have a fenced piece.
     lanes: BTreeMap<Queue, Lane>,
 }
@@ -74,7 +72,8 @@ impl Space {
 
     /// Takes all of `span` if it is one idle piece.
     pub fn take_idle(&mut self, span: Span) -> bool {
-        let is_idle = self.idle.around(span) == Some(span);
+        let is_idle =
+            self.pieces.get(&span.start).is_some_and(|piece| piece.span == span && piece.fence.is_none());
         if is_idle {
             self.pull(Piece { span, fence: None });
         }
@@ -83,11 +82,22 @@ impl Space {
 
     /// Makes the piece behind `fence` idle and yields its event, unless the piece has been taken since.
     pub fn lift(&mut self, fence: Fence) -> Option<Event> {
-        let start = self.lanes.get(&fence.stream)?.starts_by_ticket.get(&fence.ticket)?;
-        let piece = *self.pieces.get(start)?;
-        self.pull(piece);
-        self.put(Piece { fence: None, ..piece });
+        let span = self.withdraw(fence)?;
+        self.add(span, None);
         Some(fence.event)
+    }
+
+    /// Takes the piece behind `fence` out of the row, if it is still there.
+    pub fn withdraw(&mut self, fence: Fence) -> Option<Span> {
+        let span = self.behind(fence)?;
+        self.pull(Piece { span, fence: Some(fence) });
+        Some(span)
+    }
+
+    /// What `fence` guards. `None` once it has been lifted, or its piece taken.
+    pub fn behind(&self, fence: Fence) -> Option<Span> {
+        let start = self.lanes.get(&fence.stream)?.starts_by_ticket.get(&fence.ticket)?;
+        Some(self.pieces.get(start)?.span)
     }
 
     pub fn oldest_fence(&self, stream: Queue) -> Option<Fence> {
@@ -112,12 +122,8 @@ impl Space {
     }
 
     fn best_fit(&self, len: usize, stream: Queue) -> Option<Span> {
-        let mut idle = self.idle.fitting(len);
-        let Some(Lane { holes: own, .. }) = self.lanes.get(&stream) else { return idle.next() };
-        let Some(best_own) = own.fitting(len).next() else { return idle.next() };
-        // An idle piece in the stream's lane is no hole of its own, but part of a larger one.
-        let mut smaller = idle.take(CANDIDATES).take_while(|hole| hole.len() < best_own.len());
-        smaller.find(|&hole| own.around(hole).is_none()).or(Some(best_own))
+        let own = self.lanes.get(&stream).and_then(|lane| lane.holes.fitting(len).next());
+        own.into_iter().chain(self.idle.best_apart_from(stream, len)).min_by_key(|hole| hole.len())
     }
 
     fn put(&mut self, Piece { mut span, fence }: Piece) {
@@ -131,23 +137,27 @@ impl Space {
                 self.pull(piece);
                 span = span.join(piece.span);
             }
-            self.idle.add(span);
+            self.index_idle(span);
             for stream in self.bordering_streams(span) {
                 self.lanes.entry(stream).and_modify(|lane| lane.holes.add(span));
             }
         }
         self.pieces.insert(span.start, Piece { span, fence });
+        if fence.is_some() {
+            self.index_idle_neighbours(span);
+        }
     }
 
     fn pull(&mut self, Piece { span, fence }: Piece) {
         self.pieces.remove(&span.start);
         let Some(fence) = fence else {
-            self.idle.cut(span);
+            self.idle.remove(span);
             for stream in self.bordering_streams(span) {
                 self.lanes.entry(stream).and_modify(|lane| lane.holes.cut(span));
             }
             return;
         };
+        self.index_idle_neighbours(span);
         // An idle neighbour leaves the lane too, unless the stream borders on its other side.
         let leaving = self
             .neighbours(span)
@@ -160,6 +170,17 @@ impl Space {
             if lane.starts_by_ticket.is_empty() {
                 self.lanes.remove(&fence.stream);
             }
+        }
+    }
+
+    fn index_idle(&mut self, span: Span) {
+        let mut streams = self.bordering_streams(span);
+        self.idle.set(span, [streams.next(), streams.next()]);
+    }
+
+    fn index_idle_neighbours(&mut self, span: Span) {
+        for piece in self.neighbours(span).filter(|piece| piece.fence.is_none()) {
+            self.index_idle(piece.span);
         }
     }
 

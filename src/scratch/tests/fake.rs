@@ -21,6 +21,10 @@ pub struct State {
     pub finished: BTreeMap<Queue, u64>,
     pub capturing: Option<Queue>,
     pub waits: usize,
+    pub destroyed: Vec<Queue>,
+    /// Questions about an event whose stream had been destroyed.
+    pub late_questions: usize,
+    pub before_next_question: Option<Box<dyn FnOnce() + Send>>,
     next_address: usize,
 }
 
@@ -64,6 +68,18 @@ impl Fake {
 
     pub fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap()
+    }
+
+    /// The state for a question about `event`. HIP 6 reads the event's stream to answer one.
+    fn asked_about(&self, event: Event) -> MutexGuard<'_, State> {
+        let hook = self.state().before_next_question.take();
+        if let Some(hook) = hook {
+            hook();
+        }
+        let mut state = self.state();
+        let stream = state.events[event.0].unwrap().stream;
+        state.late_questions += usize::from(state.destroyed.contains(&stream));
+        state
     }
 }
 
@@ -110,12 +126,12 @@ impl Device for Fake {
     }
 
     fn has_finished(&self, event: Event, recorded_on: Queue) -> bool {
-        let state = self.state();
+        let state = self.asked_about(event);
         state.refuse_capture(recorded_on).is_ok() && state.has_passed(state.events[event.0].unwrap())
     }
 
     fn wait(&self, event: Event, recorded_on: Queue) -> Status {
-        let mut state = self.state();
+        let mut state = self.asked_about(event);
         state.refuse_capture(recorded_on)?;
         let mark = state.events[event.0].unwrap();
         state.finish(mark);

@@ -2,6 +2,7 @@
 
 mod fake;
 mod model;
+mod races;
 
 use std::sync::Barrier;
 
@@ -35,6 +36,35 @@ fn each_region_doubles_the_arena_up_to_the_limit() {
     while arena.alloc(MIB, A).is_ok() {}
     let sizes: Vec<usize> = arena.device().state().regions.iter().map(|region| region.size / MIB).collect();
     assert_eq!(sizes, [2, 2, 4, 8, 5]);
+}
+
+#[test]
+fn a_region_more_than_doubles_the_arena_only_for_a_larger_block() {
+    let arena = Arena::new(Fake::new(usize::MAX, 0), usize::MAX);
+    for (size, reserved) in [(100, 100), (99, 199), (60, 379), (500, 879)] {
+        arena.alloc(size * MIB, A).unwrap();
+        assert_eq!(arena.stats().unwrap().reserved_bytes, reserved * MIB);
+    }
+}
+
+#[test]
+fn the_best_fit_is_found_behind_any_number_of_smaller_pieces() {
+    const UNIT: usize = 256;
+    let arena = Arena::new(Fake::new(usize::MAX, 0), usize::MAX);
+    let take_apart = |units: usize| {
+        let block = arena.alloc(units * UNIT, A).unwrap();
+        (block, arena.alloc(UNIT, A).unwrap())
+    };
+    let pairs: Vec<_> = (0..200).map(|_| (arena.alloc(UNIT, A).unwrap(), take_apart(4).0)).collect();
+    let (best, _) = take_apart(2);
+    arena.free(best, B).unwrap();
+    // To A, each of these idle units is part of a hole of five.
+    arena.device().state().launch(A);
+    for (idle, fenced) in pairs {
+        arena.free(idle, B).unwrap();
+        arena.free(fenced, A).unwrap();
+    }
+    assert_eq!(arena.alloc(UNIT, A), Ok(best));
 }
 
 #[test]

@@ -156,7 +156,7 @@ impl Model {
                 state.finish(Mark { stream, count });
             }
             Step::Forget { stream } => {
-                assert_eq!(self.arena.forget(stream), Ok(()));
+                self.arena.forget(stream).unwrap();
                 assert!(
                     self.cells
                         .keys()
