@@ -5,41 +5,30 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::Table;
-use super::content::{self, Content, Depth};
+use super::content::{Content, Depth};
 use super::explain::may_lack_room;
-use super::module::{Address, Module, ModuleId};
-use super::state::State;
-use super::sync::{Gate, Patience};
+use super::module::{Module, ModuleId};
 use super::upload::{Intake, Upload};
 use crate::diag::{self, Arrival, Event, LoadCause, Message, Origin, Unshared};
 use crate::hip::{Code, Handle};
-use crate::os::Finally;
 use crate::runtime::Runtime;
 
 /// Loading these in place of a dangerous image gives the runtime's own code and last error for a bad one.
 static NO_CODE_OBJECT: [u8; 4096] = [b'x'; 4096];
 
 /// One load call.
-struct Load<'a, R> {
-    table: &'a Table,
+pub(super) struct Load<'a, R> {
+    pub table: &'a Table,
     runtime: &'a R,
-    upload: &'a Upload<'a>,
-    origin: &'a Origin,
-    intake: Intake,
+    pub upload: &'a Upload<'a>,
+    pub origin: &'a Origin,
+    pub intake: Intake,
     started: Option<Instant>,
-}
-
-/// What a load finds at its address.
-enum Standing {
-    Module(ModuleId, Arc<Content>),
-    Loading(Arc<Gate>),
-    /// Nothing to join, so this load leads. The reason is given if a module there has closed its doors.
-    Vacant(Arc<Gate>, Option<Unshared>),
 }
 
 /// A new module's place in the table.
 #[derive(Clone, Copy)]
-enum Role {
+pub(super) enum Role {
     /// Later loads of equal bytes may join it.
     Leader {
         displaces: Option<Unshared>,
@@ -153,76 +142,6 @@ pub struct LoadCall<'a> {
 }
 
 impl<R: Runtime> Load<'_, R> {
-    fn share(&self) -> Result<Handle, Code> {
-        // A hit is confirmed byte for byte anyway, and that is quicker than hashing. So guess first.
-        let (device, image) = (self.intake.device, self.upload.image());
-        if let Some((id, content)) = self.table.locked(|state| state.guess(device, image.len()))?
-            && content.image() == Some(image)
-            && content.verdict_from(image).is_ok()
-            && let Some(alias) = self.join(id, &content)?
-        {
-            return Ok(alias);
-        }
-        match self.upload.key() {
-            Some(key) => self.join_or_lead(Address::new(device, key)),
-            None => self.add(Role::Leader { displaces: None }, None),
-        }
-    }
-
-    fn join_or_lead(&self, address: Address) -> Result<Handle, Code> {
-        let image = self.upload.image();
-        let mut patience = Patience::for_bytes(self.upload.size());
-        loop {
-            match self.table.locked(|state| standing(state, address))? {
-                Standing::Module(id, content) => {
-                    if content.image().is_some_and(|copy| copy != image) {
-                        return self.add(Role::Alone(Unshared::Raced), None);
-                    }
-                    if let Err(why) = content.verdict_from(image) {
-                        return self.add(Role::Alone(why), Some(content));
-                    }
-                    if let Some(alias) = self.join(id, &content)? {
-                        return Ok(alias);
-                    }
-                }
-                Standing::Loading(gate) => {
-                    if let Err(why) = content::judge(image) {
-                        return self.add(Role::Alone(why), None);
-                    }
-                    if !gate.wait(&mut patience) {
-                        return self.add(Role::Alone(Unshared::Raced), None);
-                    }
-                }
-                Standing::Vacant(gate, displaces) => {
-                    let _landing = Finally(|| {
-                        let _ = self.table.locked(|state| state.in_flight.loads.remove(&address));
-                        gate.open();
-                    });
-                    return self.add(Role::Leader { displaces }, None);
-                }
-            }
-        }
-    }
-
-    /// `None` if the module went away, or closed its doors, while the bytes were compared.
-    fn join(&self, id: ModuleId, content: &Content) -> Result<Option<Handle>, Code> {
-        let joined = self.table.locked(|state| {
-            state.module(id).filter(|module| module.unshared.is_none())?;
-            let arrival = if state.kept.forget(id) { Arrival::Revived } else { Arrival::Shared };
-            state.note_use(id, content);
-            let alias = state.new_alias();
-            state.hold(alias, id, self.origin);
-            state.counts.loads += 1;
-            state.counts.shared_loads += 1;
-            state.counts.bytes_saved += content.size;
-            Some((alias, arrival))
-        })?;
-        Ok(joined.map(|(alias, arrival)| {
-            self.record(id, content, arrival, None);
-            alias
-        }))
-    }
-
     fn admit(&self) -> Result<Arc<Content>, Code> {
         self.upload.admit(self.origin, self.intake).map_err(|cause| {
             diag::fail(Message::LoadFailed { origin: self.origin.clone(), cause });
@@ -231,7 +150,7 @@ impl<R: Runtime> Load<'_, R> {
     }
 
     /// Makes a new module. `known` is the record of equal bytes, if the table has one.
-    fn add(&self, role: Role, known: Option<Arc<Content>>) -> Result<Handle, Code> {
+    pub fn add(&self, role: Role, known: Option<Arc<Content>>) -> Result<Handle, Code> {
         let content = known.map_or_else(|| self.admit(), Ok)?;
         let defers = self.intake.may_defer && content.can_defer && content.copy.is_some();
         let real_started = diag::clock();
@@ -275,7 +194,7 @@ impl<R: Runtime> Load<'_, R> {
         })
     }
 
-    fn record(&self, id: ModuleId, content: &Content, arrival: Arrival, unshared: Option<Unshared>) {
+    pub fn record(&self, id: ModuleId, content: &Content, arrival: Arrival, unshared: Option<Unshared>) {
         let (origin, started, could_defer) = (self.origin, self.started, content.can_defer);
         diag::record(|| Event::Loaded {
             module: content.subject(id),
@@ -286,18 +205,4 @@ impl<R: Runtime> Load<'_, R> {
             started,
         });
     }
-}
-
-fn standing(state: &mut State, address: Address) -> Standing {
-    let module = state.shareable.get(&address).and_then(|&id| state.module(id));
-    let closed = module.and_then(|module| module.unshared);
-    if let Some(module) = module.filter(|_| closed.is_none()) {
-        return Standing::Module(module.id, Arc::clone(&module.content));
-    }
-    if let Some(gate) = state.in_flight.loads.get(&address) {
-        return Standing::Loading(Arc::clone(gate));
-    }
-    let gate = Arc::new(Gate::default());
-    state.in_flight.loads.insert(address, Arc::clone(&gate));
-    Standing::Vacant(gate, closed)
 }

@@ -17,6 +17,7 @@ mod lookup;
 mod memo;
 mod module;
 mod outline;
+mod share;
 mod state;
 mod sticky;
 mod symbols;
