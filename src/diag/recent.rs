@@ -61,15 +61,17 @@ pub fn remember(failure: Failure) {
     RECENT.with(|recent| recent.failure = Some(failure));
 }
 
+#[inline]
 pub fn remember_miss(wanted: Wanted, name: &[u8], origin: Origin, content: Asked) {
-    RECENT.with(|recent| {
-        // A run of misses uses one buffer.
-        let mut buffer = match recent.failure.take() {
-            Some(Failure::Missed(earlier)) => earlier.name.0,
-            _ => Vec::new(),
-        };
-        name.clone_into(&mut buffer);
-        recent.failure = Some(Failure::Missed(Unexplained { wanted, name: Name(buffer), origin, content }));
+    RECENT.with(|recent| match &mut recent.failure {
+        // A run of misses uses one record.
+        Some(Failure::Missed(miss)) => {
+            name.clone_into(&mut miss.name.0);
+            (miss.wanted, miss.origin, miss.content) = (wanted, origin, content);
+        }
+        other => {
+            *other = Some(Failure::Missed(Unexplained { wanted, name: Name(name.to_vec()), origin, content }))
+        }
     });
 }
 

@@ -35,8 +35,8 @@ fn apply(state: &mut State, new: Setting) -> Option<Message> {
     let module = state.module_mut(*state.owners.get(&new.function)?)?;
     module.unshared.get_or_insert(Unshared::AttributesChanged);
     let is_same = |old: &&mut Setting| (old.function, old.attribute) == (new.function, new.attribute);
-    let Some(setting) = module.settings.iter_mut().find(is_same) else {
-        module.settings.push(new);
+    let Some(setting) = module.extras().settings.iter_mut().find(is_same) else {
+        module.extras().settings.push(new);
         return None;
     };
     let old = std::mem::replace(&mut setting.value, new.value);

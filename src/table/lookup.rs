@@ -31,13 +31,6 @@ pub(super) struct View {
     pub origin: Origin,
 }
 
-/// Why the table has no ready answer to a kernel lookup.
-enum Unanswered {
-    Ask(View),
-    Unheld(Unheld),
-    Broken(Code),
-}
-
 impl Table {
     /// `hipModuleGetFunction`, after the peek.
     #[inline]
@@ -63,26 +56,40 @@ impl Table {
         may_borrow: bool,
     ) -> Result<Function, Code> {
         let bytes = name.to_bytes();
-        let ask_table = || self.locked(|state| answer(state, handle, bytes)).map_err(Unanswered::Broken)?;
-        let view = match self.memo.recall(handle, bytes, ask_table) {
-            Ok((function, home)) => {
-                let current = runtime.current_device()?;
-                if current != home
-                    && let Ok(Some(view)) = self.locked(|state| view(state, handle))
-                {
-                    view.warn_of_device(bytes, current);
-                }
-                return Ok(function);
-            }
-            Err(Unanswered::Ask(view)) => view,
-            Err(Unanswered::Broken(code)) => return Err(code),
-            Err(Unanswered::Unheld(unheld)) => {
-                return ask_unheld(runtime, "hipModuleGetFunction", handle, unheld, |m| {
-                    runtime.function(m, name)
-                });
-            }
+        let question = self.memo.question(handle, bytes);
+        let mut view = Err(Unheld::Foreign);
+        let known = match self.memo.recall(&question) {
+            None => self
+                .locked(|state| answer(state, handle, bytes, &mut view))?
+                .inspect(|&known| self.memo.note(&question, known)),
+            recalled => recalled,
         };
+        if let Some((function, home)) = known {
+            let current = runtime.current_device()?;
+            if current != home
+                && let Ok(Some(view)) = self.locked(|state| view_of(state, handle))
+            {
+                view.warn_of_device(bytes, current);
+            }
+            return Ok(function);
+        }
+        match view {
+            Ok(view) => self.find_anew(runtime, (handle, view), name, may_borrow),
+            Err(unheld) => {
+                ask_unheld(runtime, "hipModuleGetFunction", handle, unheld, |m| runtime.function(m, name))
+            }
+        }
+    }
 
+    #[inline]
+    fn find_anew(
+        &self,
+        runtime: &impl Runtime,
+        (handle, view): (Handle, View),
+        name: &CStr,
+        may_borrow: bool,
+    ) -> Result<Function, Code> {
+        let bytes = name.to_bytes();
         let presence = view.content.presence(bytes);
         if presence == Presence::NotAKernel {
             diag::fail(Message::NotAKernel { name: Name(bytes.to_vec()), origin: view.origin });
@@ -133,7 +140,7 @@ impl Table {
         query: Query,
         call: impl Fn(Handle) -> Status,
     ) -> Status {
-        let view = match self.locked(|state| view(state, handle).ok_or_else(|| state.unheld(handle)))? {
+        let view = match self.locked(|state| view_of(state, handle).ok_or_else(|| state.unheld(handle)))? {
             Ok(view) => view,
             Err(unheld) => return ask_unheld(runtime, call_name, handle, unheld, call),
         };
@@ -173,7 +180,7 @@ impl Table {
             let id = state.holder(handle)?.module;
             for &function in functions {
                 if state.owners.insert(function, id).is_none() {
-                    state.module_mut(id)?.enumerated.push(function);
+                    state.module_mut(id)?.extras().enumerated.push(function);
                 }
             }
             Some(())
@@ -223,17 +230,26 @@ impl View {
     }
 }
 
+/// The kernel, if it was looked up before. Otherwise `view` says whom to ask.
 #[inline]
-fn answer(state: &State, handle: Handle, name: &[u8]) -> Result<(Function, Device), Unanswered> {
+fn answer(
+    state: &State,
+    handle: Handle,
+    name: &[u8],
+    view: &mut Result<View, Unheld>,
+) -> Option<(Function, Device)> {
     let held = state.holder(handle).and_then(|holder| Some((holder, state.module(holder.module)?)));
-    let (holder, module) = held.ok_or_else(|| Unanswered::Unheld(state.unheld(handle)))?;
-    match module.functions.get(name) {
-        Some(&function) => Ok((function, module.content.device)),
-        None => Err(Unanswered::Ask(module.view(&holder.origin))),
+    match held {
+        Some((holder, module)) => match module.functions.get(name) {
+            Some(&function) => return Some((function, module.content.device)),
+            None => *view = Ok(module.view(&holder.origin)),
+        },
+        None => *view = Err(state.unheld(handle)),
     }
+    None
 }
 
-fn view(state: &State, handle: Handle) -> Option<View> {
+fn view_of(state: &State, handle: Handle) -> Option<View> {
     let holder = state.holder(handle)?;
     Some(state.module(holder.module)?.view(&holder.origin))
 }

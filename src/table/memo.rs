@@ -35,34 +35,39 @@ struct Entry {
     found: Option<(Function, Device)>,
 }
 
+pub struct Question<'a> {
+    era: u64,
+    handle: Handle,
+    name: &'a [u8],
+    slot: usize,
+}
+
 impl Memo {
     pub fn new(era: Arc<Era>) -> Self {
         Self { era, entries: PerThread::new() }
     }
 
-    /// What this thread was told before, or else what `ask` finds in the table.
+    /// Ask this before the table, so that an answer which an unload overtakes is void from the start.
     #[inline]
-    pub fn recall<E>(
-        &self,
-        handle: Handle,
-        name: &[u8],
-        ask: impl Fn() -> Result<(Function, Device), E>,
-    ) -> Result<(Function, Device), E> {
-        // Read first, so that an answer which an unload overtakes is void from the start.
-        let era = self.era.0.load(Ordering::Acquire);
+    pub fn question<'a>(&self, handle: Handle, name: &'a [u8]) -> Question<'a> {
         let slot = FxBuildHasher.hash_one((handle, name)) as usize % ENTRIES;
-        let recalled = self.entries.with(|entries| {
-            let entry = entries.get_mut(slot)?;
-            if let Some(found) =
-                entry.found.filter(|_| (entry.era, entry.handle) == (era, handle) && entry.name == name)
-            {
-                return Some(Ok(found));
-            }
-            Some(ask().inspect(|&found| {
+        Question { era: self.era.0.load(Ordering::Acquire), handle, name, slot }
+    }
+
+    #[inline]
+    pub fn recall(&self, &Question { era, handle, name, slot }: &Question) -> Option<(Function, Device)> {
+        self.entries.with(|entries| {
+            let entry = entries.get(slot)?;
+            entry.found.filter(|_| (entry.era, entry.handle) == (era, handle) && entry.name == name)
+        })?
+    }
+
+    pub fn note(&self, &Question { era, handle, name, slot }: &Question, found: (Function, Device)) {
+        self.entries.with(|entries| {
+            if let Some(entry) = entries.get_mut(slot) {
                 (entry.era, entry.handle, entry.found) = (era, handle, Some(found));
                 name.clone_into(&mut entry.name);
-            }))
+            }
         });
-        recalled.flatten().unwrap_or_else(ask)
     }
 }

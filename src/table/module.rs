@@ -37,8 +37,6 @@ pub struct Module {
     pub origin: Origin,
     /// The runtime's handle. `None` while the load is deferred.
     pub real: Option<Handle>,
-    /// Copies made by threads that gave up waiting for the deferred load. They go when the module goes.
-    pub spares: Vec<Handle>,
     /// Tools read the image that the runtime was given, for as long as it is loaded.
     pub _mapping: Option<Arc<Mapping>>,
     pub holders: u64,
@@ -50,6 +48,14 @@ pub struct Module {
     pub unshared: Option<Unshared>,
     /// Every kernel looked up so far. The runtime's answer never changes.
     pub functions: Map<Box<[u8]>, Function>,
+    extras: Option<Box<Extras>>,
+}
+
+/// What few modules have.
+#[derive(Default)]
+pub struct Extras {
+    /// Copies made by threads that gave up waiting for the deferred load. They go when the module goes.
+    pub spares: Vec<Handle>,
     /// Kernels that the program got by enumeration, without their names.
     pub enumerated: Vec<Function>,
     pub settings: Vec<Setting>,
@@ -62,15 +68,13 @@ impl Module {
             content,
             origin,
             real: None,
-            spares: Vec::new(),
             _mapping: mapping,
             holders: 0,
             borrowers: 0,
             is_pinned: false,
             unshared: None,
             functions: Map::default(),
-            enumerated: Vec::new(),
-            settings: Vec::new(),
+            extras: None,
         }
     }
 
@@ -78,12 +82,20 @@ impl Module {
         Some(Address::new(self.content.device, self.content.key?))
     }
 
+    pub fn extras(&mut self) -> &mut Extras {
+        self.extras.get_or_insert_default()
+    }
+
+    pub fn take_spare(&mut self) -> Option<Handle> {
+        self.extras.as_mut()?.spares.pop()
+    }
+
     pub fn is_wanted(&self) -> bool {
         self.holders > 0 || self.borrowers > 0 || self.is_pinned
     }
 
     pub fn known_functions(&self) -> impl Iterator<Item = Function> {
-        self.functions.values().chain(&self.enumerated).copied()
+        self.functions.values().chain(self.extras.iter().flat_map(|extras| &extras.enumerated)).copied()
     }
 
     #[inline]

@@ -143,7 +143,7 @@ impl State {
     pub fn place(&mut self, id: ModuleId, real: Handle) -> Option<Handle> {
         let module = self.module_mut(id)?;
         if module.real.is_some() {
-            module.spares.push(real);
+            module.extras().spares.push(real);
         } else {
             module.real = Some(real);
             let size = module.content.size;

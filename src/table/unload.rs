@@ -94,18 +94,21 @@ impl Table {
         mut module: Box<Module>,
         evicted: bool,
     ) -> Result<(), (Code, Box<Module>)> {
-        while let Some(real) = module.spares.last().copied().or(module.real) {
-            if let Err(code) = runtime.unload(real) {
+        let unload = |real, evicted: bool| {
+            runtime.unload(real)?;
+            self.locked(|state| {
+                state.counts.real_unloads += 1;
+                state.counts.evictions += u64::from(evicted);
+            })
+        };
+        while let Some(spare) = module.take_spare() {
+            if let Err(code) = unload(spare, false) {
+                module.extras().spares.push(spare);
                 return Err((code, module));
             }
-            let was_spare = module.spares.pop().is_some();
-            let _ = self.locked(|state| {
-                state.counts.real_unloads += 1;
-                state.counts.evictions += u64::from(evicted && !was_spare);
-            });
-            if !was_spare {
-                break;
-            }
+        }
+        if let Some(Err(code)) = module.real.map(|real| unload(real, evicted)) {
+            return Err((code, module));
         }
         diag::record(|| Event::Removed {
             module: module.subject(),
