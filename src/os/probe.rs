@@ -11,8 +11,8 @@ use super::{Uncancellable, maps};
 /// From here up, touching every page would cost seconds and megabytes of page tables.
 const TOO_LONG_TO_TOUCH: usize = 2 << 30;
 const PAGES_PER_CALL: usize = 128;
-/// Most images end within this, so that one call covers both the header and what it claims.
-const LOOK_AHEAD: usize = 8 << 10;
+/// Up to so many pages, asking for each is quicker than one `madvise`.
+const FEW_PAGES: usize = 4;
 
 pub fn page_size() -> usize {
     // SAFETY: it only returns a number.
@@ -24,9 +24,9 @@ pub fn readable_until(start: usize, end: usize) -> usize {
     let page = page_size();
     let first = start - start % page;
     let end = end.checked_next_multiple_of(page).unwrap_or(usize::MAX - page + 1);
-    let ahead = first.saturating_add(page + LOOK_AHEAD.next_multiple_of(page));
-    let reached = if end < ahead && advise(first, ahead - first, libc::MADV_POPULATE_READ) {
-        ahead
+    let is_short = end.saturating_sub(first) <= FEW_PAGES * page;
+    let reached = if is_short && (first..end).step_by(page).all(|at| has_word(at.max(start))) {
+        end
     } else if end.saturating_sub(first) > TOO_LONG_TO_TOUCH {
         match maps::readable_until(first) {
             Some(mapped) if mapped < end => mapped,
@@ -54,6 +54,17 @@ pub fn snapshot(address: usize, len: usize) -> Option<Vec<u8>> {
 pub(super) fn advise(start: usize, len: usize, advice: libc::c_int) -> bool {
     // SAFETY: callers only ask for pages to be populated or made huge, and the kernel checks the range.
     unsafe { libc::syscall(libc::SYS_madvise, start, len, advice) == 0 }
+}
+
+/// Has the kernel read the word at `address`, by a comparison that then wakes and moves no waiter.
+fn has_word(address: usize) -> bool {
+    static NO_ONE_WAITS_HERE: u32 = 0;
+    let (word, elsewhere) = (address - address % 4, &raw const NO_ONE_WAITS_HERE);
+    let operation = libc::FUTEX_CMP_REQUEUE | libc::FUTEX_PRIVATE_FLAG;
+    // SAFETY: the kernel checks the address, and writes nothing.
+    let outcome =
+        unsafe { libc::syscall(libc::SYS_futex, word, operation, 0usize, 0usize, elsewhere, 0usize) };
+    outcome == 0 || io::Error::last_os_error().raw_os_error() == Some(libc::EAGAIN)
 }
 
 /// Whether the page at `address` is in memory.
