@@ -13,8 +13,6 @@ use super::{Uncancellable, probe};
 
 /// A file up to this size is read, and a larger one is mapped.
 const READ_UP_TO: u64 = 2 << 20;
-const WORTH_POPULATING: usize = 64 << 10;
-const HUGE_PAGE: usize = 2 << 20;
 
 /// Bytes of unknown extent. Only those that [`Bytes::reach`] has shown to be readable can be seen.
 pub struct Bytes<'a> {
@@ -146,30 +144,4 @@ impl Drop for Mapping {
         // SAFETY: this is the range that `of` mapped, and every view of it holds this value.
         unsafe { libc::munmap(self.start, self.len) };
     }
-}
-
-/// A copy, filled up with zeros to `at_least` bytes. `None` if memory is short.
-pub fn padded_copy(bytes: &[u8], at_least: usize) -> Option<Vec<u8>> {
-    let len = bytes.len().max(at_least);
-    let mut copy = Vec::<u8>::new();
-    copy.try_reserve_exact(len).ok()?;
-    if len > WORTH_POPULATING {
-        populate(copy.as_ptr().addr(), len);
-    }
-    copy.extend_from_slice(bytes);
-    copy.resize(len, 0);
-    Some(copy)
-}
-
-/// Faulting fresh pages in one by one would take several times as long as filling them.
-fn populate(address: usize, len: usize) {
-    let page = probe::page_size();
-    let (start, whole_pages) = (address.next_multiple_of(page), (len / page).saturating_sub(1));
-    if probe::is_resident(start + whole_pages / 2 * page) {
-        return;
-    }
-    if len > HUGE_PAGE {
-        probe::advise(start, whole_pages * page, libc::MADV_HUGEPAGE);
-    }
-    probe::advise(start, whole_pages * page, libc::MADV_POPULATE_WRITE);
 }

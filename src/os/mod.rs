@@ -1,5 +1,6 @@
 //! What the shim needs from Linux and glibc, behind safe interfaces.
 
+mod buffer;
 mod bytes;
 mod cancel;
 mod finally;
@@ -11,7 +12,8 @@ mod probe;
 mod unwatched;
 mod whole_file;
 
-pub use bytes::{Bytes, Mapping, padded_copy};
+pub use buffer::Buffer;
+pub use bytes::{Bytes, Mapping};
 pub use cancel::Uncancellable;
 pub use finally::Finally;
 pub use maps::file_mapped_at;

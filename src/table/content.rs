@@ -8,6 +8,7 @@ use super::symbols::Symbols;
 use super::upload::Upload;
 use crate::diag::{self, Unshared, Wanted};
 use crate::hip::Device;
+use crate::os::Buffer;
 use crate::runtime::Machine;
 
 /// Up to this size the table keeps its own copy of an image. Above it, vendor libraries load hundreds of
@@ -25,7 +26,7 @@ pub struct Content {
     /// It belongs to a rotation, whose copies are never deferred and never borrow kernels.
     pub(super) is_rotated: bool,
     /// Padded at the end.
-    pub(super) copy: Option<Vec<u8>>,
+    pub(super) copy: Option<Buffer>,
     verdict: OnceBox<Result<(), Unshared>>,
     symbols: OnceBox<Option<Symbols>>,
     /// Stands in for `symbols` while no one needs those.
@@ -130,7 +131,9 @@ impl Content {
     pub fn is_same_as(&self, other: &Content) -> bool {
         match self.key {
             Some(_) => self.key == other.key,
-            None => other.key.is_none() && self.copy.is_some() && self.copy == other.copy,
+            None => {
+                other.key.is_none() && self.copy.is_some() && self.copy.as_deref() == other.copy.as_deref()
+            }
         }
     }
 

@@ -83,7 +83,7 @@ impl Table {
         if ids.iter().any(|&id| diag::wants(id)) {
             let _ = diag::contain(|| self.say_miss(wanted, name, &view));
         }
-        let asked = match view.content.copy.as_ref().map_or(0, Vec::len) {
+        let asked = match view.content.copy.as_deref().map_or(0, <[u8]>::len) {
             0..=KEPT_FOR_A_MISS => Asked::Kept(view.content),
             _ => Asked::WhileLoaded(Arc::<Content>::downgrade(&view.content)),
         };

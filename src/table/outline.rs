@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use hipshim_image::{Image, SymbolKind};
 use rustc_hash::FxBuildHasher;
 
-const WORDS: usize = 16;
+const WORDS: usize = 8;
 
 pub struct Outline {
     /// Each function's name sets one bit, so a clear bit proves that a name is absent.

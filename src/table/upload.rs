@@ -79,7 +79,7 @@ impl<'a> Upload<'a> {
         content.is_rotated = intake.is_rotated;
         content.can_defer &= !intake.is_rotated;
         if self.wants_copy(intake.may_defer && content.can_defer) {
-            content.copy = os::padded_copy(self.image(), self.runtime_reads_at_least());
+            content.copy = os::Buffer::copy_of(self.image(), self.runtime_reads_at_least());
         }
         Ok(Arc::new(content))
     }
