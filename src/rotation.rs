@@ -3,12 +3,13 @@
 
 #![forbid(unsafe_code)]
 
+use std::cell::RefCell;
 use std::ffi::CStr;
 use std::sync::Arc;
 
 use crate::diag::{self, Message, Origin};
 use crate::hip::{Code, Function, Handle, Status};
-use crate::os::Mutex;
+use crate::os::{Finally, Mutex};
 use crate::runtime::Runtime;
 use crate::table::{Content, Table, Upload};
 
@@ -28,6 +29,8 @@ struct State {
     /// 0 until the first image decides.
     slots: usize,
     images: Vec<Copies>,
+    /// Left by an add that an exception ended. They wait for the destroy, since an unload might throw too.
+    strays: Vec<Handle>,
     fallbacks: u64,
     is_destroyed: bool,
 }
@@ -78,16 +81,18 @@ impl Rotation {
             }
             let slots =
                 if slots == 0 { automatic_slots(content.smallest_kernel(), content.size) } else { slots };
-            let mut handles = Vec::new();
+            let handles = RefCell::new(Vec::new());
+            let _thrown = Finally(|| self.state.lock().strays.extend(handles.take()));
             let count = if base_only { 1 } else { slots };
             let loaded = (0..count).try_for_each(|_| {
-                handles.push(table.load_copy(runtime, upload, origin, &content)?);
+                let copy = table.load_copy(runtime, upload, origin, &content)?;
+                handles.borrow_mut().push(copy);
                 Ok(())
             });
-            if loaded.is_ok() && self.state.lock().commit(&content, &mut handles, slots) {
+            if loaded.is_ok() && self.state.lock().commit(&content, &mut handles.borrow_mut(), slots) {
                 return Ok(());
             }
-            loaded.and(unload_all(table, runtime, handles))?;
+            loaded.and(unload_all(table, runtime, handles.take()))?;
         }
     }
 
@@ -121,10 +126,9 @@ impl Rotation {
     }
 
     pub fn destroy(&self, (table, runtime): (&Table, &impl Runtime)) -> Status {
-        let images =
-            std::mem::replace(&mut *self.state.lock(), State { is_destroyed: true, ..State::default() })
-                .images;
-        unload_all(table, runtime, images.into_iter().flat_map(|image| image.handles))
+        let State { images, strays, .. } =
+            std::mem::replace(&mut *self.state.lock(), State { is_destroyed: true, ..State::default() });
+        unload_all(table, runtime, images.into_iter().flat_map(|image| image.handles).chain(strays))
     }
 }
 

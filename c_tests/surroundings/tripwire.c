@@ -22,7 +22,7 @@ void trip_at(const char *place, void (*action)(void)) {
 }
 
 void cross(const char *place) {
-  for (size_t i = 0; i < wire_count; i++) {
+  for (size_t i = 0, armed_so_far = wire_count; i < armed_so_far; i++) {
     const char *armed = wires[i].place;
     if (armed && strcmp(armed, place) == 0 && atomic_exchange(&wires[i].place, NULL)) wires[i].action();
   }

@@ -12,9 +12,9 @@ int waiter;
 
 [[noreturn]] void throw_error() { throw std::runtime_error("from below"); }
 
-template <typename Call> void check_throws_at(const char *place, Call call) {
+template <typename Call> void check_throws_at(const char *place, Call call, void (*action)() = throw_error) {
   context("%s", place);
-  trip_at(place, throw_error);
+  trip_at(place, action);
   try {
     call();
   } catch (const std::runtime_error &) {
@@ -119,7 +119,10 @@ TEST(an_exception_in_a_rotation_leaves_it_usable) {
   start_counting();
   hipshim_rotation *rotation;
   CHECK_OK(hipshim_rotation_create(&rotation, 3));
-  check_throws_at("hipModuleLoadData", [&] { (void)hipshim_rotation_add(rotation, code.bytes, 0, 0); });
+  auto add = [&] { (void)hipshim_rotation_add(rotation, code.bytes, 0, 0); };
+  check_throws_at("hipModuleLoadData", add);
+  check_throws_at("hipModuleLoadData", add, [] { trip_at("hipModuleLoadData", throw_error); });
+  CHECK_EQ(real_loads(), 1); // the second copy threw
   CHECK_OK(hipshim_rotation_add(rotation, code.bytes, 0, 0));
   hipFunction_t function;
   CHECK_OK(hipshim_rotation_get_function(rotation, 2, "answer", &function));
