@@ -5,6 +5,7 @@ cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.."
 
 # Downloads live outside the checkout, so that all of a user's clones share them.
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/hipshim
+rocm=${ROCM_PATH:-/opt/rocm}
 PATH=$cache/rust/bin:$PATH:${CARGO_HOME:-$HOME/.cargo}/bin
 
 say() { printf '==> %s\n' "$*"; }
@@ -21,7 +22,7 @@ usage() {
   exit "$1"
 }
 
-has_rocm() { [[ -e ${ROCM_PATH:-/opt/rocm}/lib/libamdhip64.so ]]; }
+has_rocm() { [[ -e $rocm/lib/libamdhip64.so ]]; }
 
 # configure FOLDER [CMAKE_OPTIONS...]
 configure() {

@@ -1,7 +1,7 @@
 # One program, built by each compiler with each sanitizer. Neither the shim nor HIP is instrumented, as for
 # a user, but a sanitizer still watches their calls of malloc, memcpy and the like.
 find_program(SANITIZING_gcc gcc REQUIRED)
-find_program(SANITIZING_clang NAMES clang-19 clang REQUIRED)
+find_program(SANITIZING_clang NAMES clang-19 clang PATHS ${rocm_root}/llvm/bin REQUIRED)
 add_custom_target(sanitizers ALL)
 add_dependencies(sanitizers hipshim_cargo kernels)
 

@@ -1,10 +1,17 @@
 //! Real compiler output, made when the test runs.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 use hipshim_image::fixtures::{HOST_ID, device_id};
+
+/// The distribution's program or, where that is missing, ROCm's.
+fn tool(name: &str, in_rocm: &str) -> Command {
+    let is_on_path = env::split_paths(&env::var_os("PATH").unwrap()).any(|folder| folder.join(name).exists());
+    let from_rocm = Path::new(&env::var_os("ROCM_PATH").unwrap_or("/opt/rocm".into())).join(in_rocm);
+    Command::new(if is_on_path || !from_rocm.exists() { Path::new(name) } else { &from_rocm })
+}
 
 /// Runs a tool in a fresh folder that holds `inputs`, and returns the file `out` that it writes there.
 fn output_of(command: &mut Command, inputs: &[(String, &[u8])]) -> Vec<u8> {
@@ -22,7 +29,7 @@ fn source(name: &str) -> PathBuf {
 
 /// One case of `cases.hip`. `options` must name a target.
 pub fn clang_with(case: &str, options: &[&str]) -> Vec<u8> {
-    let mut clang = Command::new("clang-19");
+    let mut clang = tool("clang-19", "llvm/bin/clang");
     clang.args(["-x", "hip", "--cuda-device-only", "-nogpulib", "-nogpuinc", "-O2", "-o", "out"]);
     output_of(clang.arg(format!("-D{case}")).args(options).arg(source("cases.hip")), &[])
 }
@@ -33,7 +40,7 @@ pub fn clang(case: &str) -> Vec<u8> {
 }
 
 pub fn hipcc(options: &[&str]) -> Vec<u8> {
-    let mut hipcc = Command::new("hipcc");
+    let mut hipcc = tool("hipcc", "bin/hipcc");
     hipcc.args(["--genco", "--offload-arch=gfx90a", "-o", "out"]);
     output_of(hipcc.args(options).arg(source("hipcc.hip")), &[])
 }
@@ -41,7 +48,7 @@ pub fn hipcc(options: &[&str]) -> Vec<u8> {
 pub fn bundler(code: &[(&str, &[u8])], options: &[&str]) -> Vec<u8> {
     let devices = code.iter().map(|&(target, code)| (device_id(target), code));
     let inputs: Vec<_> = [(HOST_ID.to_owned(), &[][..])].into_iter().chain(devices).collect();
-    let mut bundler = Command::new("clang-offload-bundler-19");
+    let mut bundler = tool("clang-offload-bundler-19", "llvm/bin/clang-offload-bundler");
     for (id, _) in &inputs {
         bundler.args([format!("--targets={id}"), format!("--input={id}")]);
     }
@@ -52,7 +59,7 @@ pub fn bundler(code: &[(&str, &[u8])], options: &[&str]) -> Vec<u8> {
 pub fn assemble(sources: &[&str], options: &[&str]) -> Vec<u8> {
     let inputs: Vec<_> =
         sources.iter().enumerate().map(|(n, text)| (format!("{n}.s"), text.as_bytes())).collect();
-    let mut clang = Command::new("clang-19");
+    let mut clang = tool("clang-19", "llvm/bin/clang");
     clang.args(["--target=amdgcn-amd-amdhsa", "-mcpu=gfx90a", "-o", "out"]).args(options);
     output_of(clang.args(inputs.iter().map(|(name, _)| name)), &inputs)
 }
