@@ -3,6 +3,7 @@
 #   hipshim_cargo    the target. It always runs: cargo knows best what is stale
 #   HIPSHIM_LIBRARY  lib/libhipshim.so, with its SONAME beside it
 #   HIPSHIM_COMMAND  bin/hipshim
+#   HIPSHIM_BUILD    the cargo command line
 
 find_program(HIPSHIM_CARGO cargo PATHS "$ENV{CARGO_HOME}/bin" "$ENV{HOME}/.cargo/bin" REQUIRED)
 
@@ -12,6 +13,7 @@ if(NOT target_dir)
 endif()
 cmake_path(ABSOLUTE_PATH target_dir BASE_DIRECTORY "${PROJECT_SOURCE_DIR}")
 set(HIPSHIM_CARGO_TARGET_DIR "${target_dir}" CACHE PATH "Where cargo builds")
+set(HIPSHIM_BUILD "${HIPSHIM_CARGO}" build --release --workspace --locked --target-dir "${HIPSHIM_CARGO_TARGET_DIR}")
 set(built "${HIPSHIM_CARGO_TARGET_DIR}/release")
 
 set(HIPSHIM_COMMAND "${PROJECT_BINARY_DIR}/bin/hipshim")
@@ -22,7 +24,7 @@ set(HIPSHIM_FILE "${PROJECT_BINARY_DIR}/lib/${HIPSHIM_FILE_NAME}")
 
 file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/bin" "${PROJECT_BINARY_DIR}/lib")
 add_custom_target(hipshim_cargo ALL
-  COMMAND "${HIPSHIM_CARGO}" build --release --workspace --locked --target-dir "${HIPSHIM_CARGO_TARGET_DIR}"
+  COMMAND ${HIPSHIM_BUILD}
   COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${built}/hipshim" "${HIPSHIM_COMMAND}"
   COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${built}/libhipshim.so" "${HIPSHIM_FILE}"
   COMMAND "${CMAKE_COMMAND}" -E create_symlink ${HIPSHIM_FILE_NAME} "${PROJECT_BINARY_DIR}/lib/${HIPSHIM_SONAME}"

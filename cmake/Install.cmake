@@ -15,7 +15,13 @@ add_custom_command(
   DEPENDS hipshim_cargo "${HIPSHIM_COMMAND}"
   WORKING_DIRECTORY "${generated}"
   VERBATIM)
-add_custom_target(hipshim_manual ALL DEPENDS "${generated}/hipshim.1")
+add_custom_command(
+  OUTPUT "${generated}/NOTICES"
+  COMMAND sh packaging/notices "${generated}/NOTICES" ${HIPSHIM_BUILD}
+  DEPENDS hipshim_cargo Cargo.lock packaging/notices
+  WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
+  VERBATIM)
+add_custom_target(hipshim_manual ALL DEPENDS "${generated}/hipshim.1" "${generated}/NOTICES")
 
 configure_package_config_file(cmake/hipshimConfig.cmake.in "${generated}/hipshimConfig.cmake"
   INSTALL_DESTINATION "${package_dir}"
@@ -39,4 +45,4 @@ install(FILES "${generated}/hipshim.1" DESTINATION "${CMAKE_INSTALL_MANDIR}/man1
 install(FILES "${generated}/hipshim.bash" DESTINATION "${share}/bash-completion/completions" RENAME hipshim)
 install(FILES "${generated}/_hipshim" DESTINATION "${share}/zsh/site-functions")
 install(FILES "${generated}/hipshim.fish" DESTINATION "${share}/fish/vendor_completions.d")
-install(FILES LICENSE DESTINATION "${share}/doc/hipshim")
+install(FILES LICENSE "${generated}/NOTICES" DESTINATION "${share}/doc/hipshim")

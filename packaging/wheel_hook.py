@@ -37,7 +37,7 @@ def meets_manylinux(binary: Path) -> bool:
 
 
 def build_with_cargo(root: Path) -> Path:
-    """Returns the folder of the results."""
+    """Returns the folder that holds the library, the command and NOTICES."""
     cargo_home = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
     cargo = shutil.which("cargo") or shutil.which("cargo", path=str(cargo_home / "bin"))
     if cargo is None:
@@ -45,7 +45,9 @@ def build_with_cargo(root: Path) -> Path:
     target = root / (os.environ.get("CARGO_TARGET_DIR") or "target")
     command = [cargo, "build", "--release", "--workspace", "--locked", "--target-dir", str(target)]
     subprocess.run(command, cwd=root, check=True)
-    return target / "release"
+    built = target / "release"
+    subprocess.run(["sh", "packaging/notices", str(built / "NOTICES"), *command], cwd=root, check=True)
+    return built
 
 
 class CargoHook(BuildHookInterface):  # type: ignore[misc]  # hatchling is not installed for the linters
@@ -55,6 +57,7 @@ class CargoHook(BuildHookInterface):  # type: ignore[misc]  # hatchling is not i
         build_data["shared_scripts"][str(command)] = command.name
         # Where the command looks, relative to itself.
         build_data["shared_data"][str(library)] = f"lib/hipshim/{library.name}"
+        build_data["shared_data"][str(built / "NOTICES")] = "share/doc/hipshim/NOTICES"
 
         system = "manylinux_2_28" if meets_manylinux(command) and meets_manylinux(library) else "linux"
         build_data["tag"] = f"py3-none-{system}_{platform.machine()}"
