@@ -107,8 +107,7 @@ pub fn image_bytes(path: &Path) -> Result<Vec<u8>, Fault> {
             Extent::Opaque(why) => return Err(Unreadable::from(why).into()),
         };
         let truncated = |has| {
-            let message =
-                format_args!("the headers claim at least {needs} bytes but the file has only {has}");
+            let message = format!("the headers claim at least {needs} bytes but the file has only {has}");
             // A byte or two of a magic number prove nothing.
             Fault { is_other_format: has < 4, ..Fault::new("truncated-image", message) }
         };

@@ -133,7 +133,7 @@ fn kernargs(out: &mut impl Write, kernargs: &Kernargs) -> io::Result<()> {
         kernargs.declared_size, kernargs.reserve_size
     )?;
     if let Some(block) = kernargs.implicit_block.as_ref().filter(|_| kernargs.partial_implicit_suffix) {
-        let mark = format_args!("{STRONG}partial implicit suffix{STRONG:#}");
+        let mark = format!("{STRONG}partial implicit suffix{STRONG:#}");
         writeln!(
             out,
             "                 {mark}: the whole block would span {} to {}",
