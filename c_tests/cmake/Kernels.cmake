@@ -43,11 +43,16 @@ function(hipshim_compile_kernel name source)
     DEPENDS ${source} ${KERNEL_SOURCE_DIR}/kernel.h ${KERNEL_SOURCE_DIR}/answers.h)
 endfunction()
 
-# hipshim_generate_kernel(NAME [options of assembly.py...])
+# hipshim_generate_kernel(NAME [ARCH gfx] [options of assembly.py...])
 function(hipshim_generate_kernel name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "ARCH" "")
+  if(NOT arg_ARCH)
+    set(arg_ARCH ${HIPSHIM_TEST_ARCH})
+  endif()
   add_kernel_rule(${name}
-    COMMAND Python3::Interpreter ${KERNEL_SOURCE_DIR}/assembly.py ${name}.s --arch ${HIPSHIM_TEST_ARCH} ${ARGN}
-    COMMAND ${KERNEL_CLANG} --target=amdgcn-amd-amdhsa -mcpu=${HIPSHIM_TEST_ARCH} -mcode-object-version=4
+    COMMAND Python3::Interpreter ${KERNEL_SOURCE_DIR}/assembly.py ${name}.s --arch ${arg_ARCH}
+      ${arg_UNPARSED_ARGUMENTS}
+    COMMAND ${KERNEL_CLANG} --target=amdgcn-amd-amdhsa -mcpu=${arg_ARCH} -mcode-object-version=4
       ${name}.s -o ${name}
     DEPENDS ${KERNEL_SOURCE_DIR}/assembly.py ${KERNEL_SOURCE_DIR}/answers.h)
 endfunction()

@@ -154,6 +154,10 @@ TEST(a_function_that_is_no_kernel_in_a_compressed_bundle, "hip 6+", "crashes bar
   look_up_a_plain_function("not_a_kernel.v2.zstd");
 }
 
+TEST(a_kernel_is_found_though_it_is_none_for_another_gpu, "passes bare") {
+  CHECK(function_of(load(read_kernel("helper_differs.bundle")), "helper"));
+}
+
 TEST(a_kernel_descriptor_is_no_variable, "crashes bare") {
   const char *names[] = {"a.hsaco", "a.hsaco", "large.hsaco", "variable.hsaco"};
   for (size_t i = 0; i < COUNT_OF(names); i++) {

@@ -1,4 +1,6 @@
 /* Equal code is loaded once, each load has its own handle, and the last holder frees the code. */
+#include <errno.h>
+
 #include "harness.h"
 
 TEST(many_loads_make_one_copy_which_the_last_unload_frees) {
@@ -19,6 +21,15 @@ TEST(many_loads_make_one_copy_which_the_last_unload_frees) {
   }
   CHECK_EQ(live_code(), 0);
   CHECK_EQ(count_messages(""), 0);
+}
+
+TEST(a_shared_load_leaves_errno_alone) {
+  image code = read_kernel("a.hsaco");
+  load(code);
+  errno = EDOM;
+  load(code);
+  CHECK_EQ(errno, EDOM);
+  CHECK_EQ(real_loads(), 1);
 }
 
 TEST(holders_have_their_own_handles_and_one_function) {

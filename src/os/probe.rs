@@ -6,7 +6,7 @@ use std::ffi::c_void;
 use std::os::fd::AsRawFd;
 use std::{io, ptr};
 
-use super::{Uncancellable, maps};
+use super::{Finally, Uncancellable, maps};
 
 /// From here up, touching every page would cost seconds and megabytes of page tables.
 const TOO_LONG_TO_TOUCH: usize = 2 << 30;
@@ -21,6 +21,7 @@ pub fn page_size() -> usize {
 
 /// How far memory is readable from `start`: to `end` or a little beyond if all is well, otherwise less.
 pub fn readable_until(start: usize, end: usize) -> usize {
+    let _errno = keep_errno();
     let page = page_size();
     let first = start - start % page;
     let end = end.checked_next_multiple_of(page).unwrap_or(usize::MAX - page + 1);
@@ -40,6 +41,14 @@ pub fn readable_until(start: usize, end: usize) -> usize {
         first_bad_page(first, end)
     };
     reached.max(start)
+}
+
+/// The probes answer by failing, which the program should not see.
+fn keep_errno() -> Finally<impl FnMut()> {
+    // SAFETY: this thread's `errno` lives as long as the thread.
+    let before = unsafe { *libc::__errno_location() };
+    // SAFETY: as above.
+    Finally(move || unsafe { *libc::__errno_location() = before })
 }
 
 /// A copy of memory that another thread may free at any moment.

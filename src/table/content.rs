@@ -69,7 +69,7 @@ impl Content {
             let is_indexed = self.symbols.get_or_init(|| Box::new(self.read_symbols(image))).is_some();
             self.can_defer = is_indexed && self.is_sure_to_load(image);
         } else {
-            self.outline.get_or_init(|| Box::new(Outline::read(image)));
+            self.outline.get_or_init(|| Box::new(self.read_outline(image)));
         }
     }
 
@@ -157,21 +157,28 @@ impl Content {
         match self.known_symbols().map(|symbols| symbols.kind_of(name)) {
             Some(Some(SymbolKind::Function)) => Presence::NotAKernel,
             Some(_) => Presence::Possible,
-            None => match self.outline.get_or_init(|| Box::new(self.read_outline())).presence(name) {
+            None => match self.outline.get_or_init(|| Box::new(self.outline_of_copy())).presence(name) {
                 Presence::Absent if !self.machine.can_replay_a_miss() => Presence::Possible,
                 presence => presence,
             },
         }
     }
 
-    fn read_outline(&self) -> Outline {
+    fn outline_of_copy(&self) -> Outline {
         // Inflating a vendor library for the sake of this would tax every correct program.
         let is_cheap = self.size <= COPY_UP_TO;
-        is_cheap.then(|| self.reread(Outline::read)).flatten().unwrap_or_else(Outline::blank)
+        is_cheap
+            .then(|| self.reread(|image| self.read_outline(image)))
+            .flatten()
+            .unwrap_or_else(Outline::blank)
     }
 
     fn reread<T>(&self, read: impl FnOnce(&Image) -> T) -> Option<T> {
         diag::contain(|| Some(read(&Image::open(self.image()?).ok()?))).ok()?
+    }
+
+    fn read_outline(&self, image: &Image) -> Outline {
+        Outline::read(image, self.machine.target.as_ref())
     }
 
     fn read_symbols(&self, image: &Image) -> Option<Symbols> {

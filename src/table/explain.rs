@@ -37,7 +37,7 @@ impl Table {
             return other(format!("it is a {}, too new for HIP {}", image.container(), machine.version));
         }
         let Some(target) = &machine.target else { return LoadCause::Other { code, detail: None } };
-        let Some(object) = image.objects().find(|object| object.fits(target) != Fit::No) else {
+        let Some(object) = image.candidates_for(Some(target)).next() else {
             return wrong_arch(&image, content.device, target, false);
         };
         let newest = machine.newest_code_object_version();

@@ -2,8 +2,8 @@
 
 use std::hash::BuildHasher;
 
-use hipshim_image::{Image, SymbolKind};
-use rustc_hash::FxBuildHasher;
+use hipshim_image::{Image, SymbolKind, Target};
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 const WORDS: usize = 8;
 
@@ -28,21 +28,25 @@ impl Outline {
         Self { marks: [u64::MAX; WORDS], non_kernels: Box::default() }
     }
 
-    /// It covers every target, so it holds whichever the runtime chose.
-    pub fn read(image: &Image) -> Self {
-        let (mut marks, mut non_kernels) = ([0; WORDS], Vec::new());
-        let mut is_complete = image.objects().next().is_some();
-        for object in image.objects() {
-            let symbols = object.symbols();
+    /// It covers all code that `device` may get, so it holds whichever the runtime chose.
+    pub fn read(image: &Image, device: Option<&Target>) -> Self {
+        let mut is_complete = image.candidates_for(device).next().is_some();
+        let mut symbols = Vec::new();
+        for object in image.candidates_for(device) {
+            let listed = object.symbols();
             // Older versions describe their kernels in other ways.
-            is_complete &= symbols.is_ok() && object.version() >= Some(4);
-            for symbol in symbols.unwrap_or_default() {
-                if let SymbolKind::Kernel | SymbolKind::Function = symbol.kind {
-                    let (word, bit) = mark(symbol.name);
-                    marks.get_mut(word).into_iter().for_each(|word| *word |= bit);
-                }
-                non_kernels.extend((symbol.kind == SymbolKind::Function).then(|| symbol.name.into()));
-            }
+            is_complete &= listed.is_ok() && object.version() >= Some(4);
+            symbols.extend(listed.unwrap_or_default());
+        }
+        let names = |kind| symbols.iter().filter(move |symbol| symbol.kind == kind).map(|symbol| symbol.name);
+        let mut marks = [0; WORDS];
+        for (word, bit) in names(SymbolKind::Kernel).chain(names(SymbolKind::Function)).map(mark) {
+            marks.get_mut(word).into_iter().for_each(|word| *word |= bit);
+        }
+        let mut non_kernels: Vec<Box<[u8]>> = names(SymbolKind::Function).map(Box::from).collect();
+        if !non_kernels.is_empty() {
+            let kernels: FxHashSet<_> = names(SymbolKind::Kernel).collect();
+            non_kernels.retain(|name| !kernels.contains(&**name));
         }
         non_kernels.sort_unstable();
         non_kernels.dedup();
@@ -79,7 +83,7 @@ mod tests {
         let names: Vec<_> = (0..400).map(|number| format!("kernel_{number}")).collect();
         let (present, others) = names.split_at(100);
         let image = fixtures::elf(&present.iter().map(String::as_str).collect::<Vec<_>>(), 0);
-        let outline = Outline::read(&Image::open(&image).unwrap());
+        let outline = Outline::read(&Image::open(&image).unwrap(), None);
         let absent = |name: &&String| outline.presence(name.as_bytes()) == Presence::Absent;
         assert_eq!(present.iter().filter(absent).count(), 0);
         assert!(others.iter().filter(absent).count() > others.len() * 3 / 4);
@@ -89,6 +93,9 @@ mod tests {
     fn an_entry_that_cannot_be_read_may_have_any_name() {
         let code = fixtures::elf(&["kernel"], 0);
         let bundle = fixtures::bundle(&[("gfx90a", &code), ("amdgcnspirv", b"\x03\x02\x23\x07 and so on")]);
-        assert_eq!(Outline::read(&Image::open(&bundle).unwrap()).presence(b"other"), Presence::Possible);
+        assert_eq!(
+            Outline::read(&Image::open(&bundle).unwrap(), None).presence(b"other"),
+            Presence::Possible
+        );
     }
 }

@@ -1,6 +1,6 @@
 //! The names in an image, kept after its bytes are gone.
 
-use hipshim_image::{CodeObject, Fit, Image, SymbolKind, Target};
+use hipshim_image::{Image, SymbolKind, Target};
 
 use super::Map;
 use crate::diag::Wanted;
@@ -15,9 +15,8 @@ pub struct Symbols {
 impl Symbols {
     /// Those in the code that `device` may get. `None` if some of it cannot be read.
     pub fn read(image: &Image, device: Option<&Target>) -> Option<Self> {
-        let may_be_chosen = |object: &CodeObject| device.is_none_or(|device| object.fits(device) != Fit::No);
         let mut symbols = Self::default();
-        for object in image.objects().filter(may_be_chosen) {
+        for object in image.candidates_for(device) {
             for symbol in
                 object.symbols().ok()?.into_iter().filter(|symbol| symbol.kind != SymbolKind::Descriptor)
             {
@@ -25,7 +24,11 @@ impl Symbols {
                     symbols.smallest_kernel =
                         Some(symbol.size.min(symbols.smallest_kernel.unwrap_or(u64::MAX)));
                 }
-                symbols.kinds.entry(symbol.name.into()).or_insert(symbol.kind);
+                let kind = symbols.kinds.entry(symbol.name.into()).or_insert(symbol.kind);
+                // Where candidates differ, the runtime may have chosen the one with the kernel.
+                if symbol.kind == SymbolKind::Kernel {
+                    *kind = SymbolKind::Kernel;
+                }
             }
         }
         Some(symbols)

@@ -75,6 +75,11 @@ impl<'a> Image<'a> {
         self.entries().filter(|object| !object.bytes().is_empty())
     }
 
+    /// The objects that a runtime may load on `device`: all of them, if that is not known.
+    pub fn candidates_for(&self, device: Option<&Target>) -> impl Iterator<Item = CodeObject<'_>> {
+        self.objects().filter(move |object| device.is_none_or(|device| object.fits(device) != Fit::No))
+    }
+
     fn entries(&self) -> impl Iterator<Item = CodeObject<'_>> {
         let is_elf = self.container == Container::Elf;
         let is_compressed = matches!(self.container, Container::Compressed { .. });
