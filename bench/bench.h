@@ -25,6 +25,8 @@ hipModule_t load_with(const module_calls *calls, source from);
 /* Makes a generated object differ from its copies, in place. */
 source salted(source generated, uint32_t salt);
 
+int count_arguments(char **arguments); /* up to the NULL */
+
 double now_ns(void);
 
 /* For what takes so long that no sample escapes other programs. It counts all threads, and the kernel. */

@@ -36,4 +36,7 @@ class Machine:
         processor = model[1] if model else os.uname().machine
         system = f"Linux {'.'.join(os.uname().release.split('.')[:2])}, {os.confstr('CS_GNU_LIBC_VERSION')}"
         cores = len(os.sched_getaffinity(0))
+        switch = Path("/sys/kernel/mm/transparent_hugepage/enabled")
+        mode = re.search(r"\[(.*)\]", switch.read_text() if switch.exists() else "")
+        system += f"; transparent huge pages: {mode[1] if mode else 'never'}"
         return f"HIP {self.hip_version} over a simulated GPU; {processor}, {cores} cores; {system}"

@@ -47,6 +47,12 @@ source salted(source generated, uint32_t salt) {
   return generated;
 }
 
+int count_arguments(char **arguments) {
+  int count = 0;
+  while (arguments[count]) count++;
+  return count;
+}
+
 int main(int argc, char **argv) {
   bare = (module_calls){BARE(hipModuleLoadData), BARE(hipModuleLoad), BARE(hipModuleGetFunction),
                         BARE(hipModuleUnload)};

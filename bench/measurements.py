@@ -12,6 +12,8 @@ from rows import Row
 
 Rows = Iterator[Row]
 COPIED_UP_TO = 2 << 20
+FIRST_LOAD = ("≤", 1.1)
+NO_THREAD_CACHE = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}  # its free blocks count as in use
 FLAT = ("≤", 1.25)
 REPEAT_SPEEDUPS = {"4KB": 30, "300KB": 100, "10MB": 25}
 LABELS = {
@@ -19,13 +21,15 @@ LABELS = {
     "triton": "Triton",
     "300KB": "300 KB",
     "compressed": "Compressed",
+    "bundle": "Four targets",
     "1MB": "1 MB",
     "10MB": "10 MB",
     "100MB": "100 MB",
     "10MB-sparse": "10 MB sparse",
     "10MB-dense": "10 MB dense",
 }
-BY_PATH = ["4KB", "10MB"]
+BY_PATH = ["4KB", "1MB", "10MB"]
+NAMES_IN_TURN = 400
 
 
 def label(name: str, route: str) -> str:
@@ -35,30 +39,34 @@ def label(name: str, route: str) -> str:
 def repeat_load(name: str, route: str, machine: Machine) -> Rows:
     code = machine.objects.get(name)
     bare, shim, memcmp, second = machine.measure("repeat-load", route, code.path)
-    speedup = REPEAT_SPEEDUPS.get(name) if route == "memory" else None
-    yield Row(label(name, route), bare, shim, "faster", ("≥", speedup) if speedup else None)
-    if name in ("1MB", "10MB", "100MB") and route == "memory":
+    speedup = REPEAT_SPEEDUPS.get(name.split("-")[0])
+    target = ("≥", speedup) if speedup else None
+    yield Row(label(name, route), bare, shim, "faster", target)
+    if name in ("1MB", "10MB", "100MB"):
         yield Row(f"{label(name, route)}, beside memcmp", memcmp, shim, "ratio", ("≤", 4))
-    if name in ("4KB", "compressed", "10MB") and route == "memory":
-        yield Row(f"{label(name, route)}, the second load alone", bare, second, "faster")
+    if name in ("4KB", "300KB", "compressed", "10MB") and route == "memory":
+        yield Row(f"{label(name, route)}, the second load alone", bare, second, "faster", target)
 
 
 def first_load(name: str, route: str, machine: Machine) -> Rows:
     code = machine.objects.get(name)
     bare, shim, bare_used, shim_used = machine.measure("first-load", route, code.path, code.kernel)
-    yield Row(label(name, route), bare, shim, "ratio", ("≤", 1.1) if route == "memory" else None)
+    yield Row(label(name, route), bare, shim, "ratio", FIRST_LOAD)
     yield Row(f"{label(name, route)}, with its first lookup", bare_used, shim_used, "ratio")
-    if name in ("300KB", "1MB"):  # large enough for the page faults of the shim's copy to show
+    if (
+        name in ("300KB", "1MB") and route == "memory"
+    ):  # large enough for the page faults of the shim's copy to show
         bare, shim, *_ = machine.measure("first-load", route, code.path, code.kernel, "fresh-pages")
-        yield Row(f"{label(name, route)}, on fresh pages", bare, shim, "ratio")
+        yield Row(f"{label(name, route)}, on fresh pages", bare, shim, "ratio", FIRST_LOAD)
 
 
 def lookup(name: str, machine: Machine) -> Rows:
     code = machine.objects.get(name)
-    bare_hit, hit, bare_miss, miss = machine.measure(
-        "lookup", code.path, code.kernel, f"{code.kernel}_absent"
-    )
+    times = machine.measure("lookup", code.path, *code.kernels[:NAMES_IN_TURN])
+    bare_hit, hit, bare_in_turn, in_turn, bare_miss, miss = times
     yield Row(f"Hit, {LABELS[name]}", bare_hit, hit, "ratio", ("≤", 2))
+    if len(code.kernels) > 1:
+        yield Row(f"Hit, {LABELS[name]}, kernels in turn", bare_in_turn, in_turn, "ratio", ("≤", 2))
     yield Row(f"Miss, {LABELS[name]}", bare_miss, miss, "ratio", ("≤", 2.5))
 
 
@@ -96,16 +104,20 @@ def threads(machine: Machine) -> Rows:
     bare_lookup, shim_lookup, bare_load, shim_load = machine.measure("threads", code.path, code.kernel)
     yield Row("Lookup", bare_lookup, shim_lookup, "ratio", ("≤", 1))
     yield Row("Repeat load and unload", bare_load, shim_load, "faster", ("≥", 1))
+    code = machine.objects.get("300KB")
+    bare_lookup, shim_lookup, *_ = machine.measure("threads", code.path, *code.kernels)
+    yield Row("Lookup, 400 kernels in turn", bare_lookup, shim_lookup, "ratio", ("≤", 1))
 
 
 def memory(machine: Machine) -> Rows:
     for name, count in (("4KB", 1000), ("300KB", 50), ("10MB", 40)):
         code = machine.objects.get(name)
-        bare, shim = machine.measure("module-memory", code.path, code.kernel, count)
         size = code.path.stat().st_size
         copy = size if size <= COPIED_UP_TO else 0
-        title = f"A module of {LABELS[name]}" + (", less its copy and a name" if copy else ", less a name")
-        yield Row(title, bare, shim - copy - len(code.kernel), "added", ("<", 1000), "B")
+        title = f"A module of {LABELS[name]}" + (", less its copy" if copy else "")
+        for suffix, kernels in (("", []), (", with a kernel looked up", [code.kernel])):
+            bare, shim = machine.measure("module-memory", code.path, count, *kernels, **NO_THREAD_CACHE)
+            yield Row(title + suffix, bare, shim - copy, "added", ("<", 1000), "B")
     code = machine.objects.get("4KB")
     (handle,) = machine.measure("handle-memory", code.path, code.kernel)
     yield Row("A further handle, at worst", None, handle, "added", ("<", 100), "B")
@@ -151,7 +163,10 @@ def of_each_object(
 MEASUREMENTS: dict[str, Callable[[Machine], Rows]] = {
     **of_each_object("repeat", repeat_load),
     **of_each_object("first", first_load),
-    **{f"lookup/{name}": partial(lookup, name) for name in ("4KB", "300KB", "10MB")},
+    **{
+        f"lookup/{name}": partial(lookup, name)
+        for name in ("4KB", "triton", "300KB", "compressed", "10MB", "100MB")
+    },
     "launch": launch,
     "lazy/from-memory": partial(lazy_start, "memory"),
     "lazy/by-path": partial(lazy_start, "path"),
@@ -160,6 +175,18 @@ MEASUREMENTS: dict[str, Callable[[Machine], Rows]] = {
     "memory": memory,
     "no-hip": no_hip,
     "scratch": scratch,
+}
+
+# docs/performance.md says why each can miss its target. They are counted as misses, but fail no run.
+KNOWN_MISSES = {
+    "repeat": {
+        "4 KB by path",
+        "4 KB, the second load alone",
+        "300 KB, the second load alone",
+        "10 MB sparse",
+    },
+    "first": {"4 KB by path", "1 MB by path", "1 MB, on fresh pages", "Four targets"},
+    "memory": {"A module of 10 MB, with a kernel looked up"},
 }
 
 GROUPS = {

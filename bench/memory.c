@@ -13,7 +13,8 @@ static double heap_bytes(void) {
 
 static void load_and_use(const module_calls *calls, source object, const char *kernel) {
   hipFunction_t function;
-  CHECK_OK(calls->get_function(&function, load_with(calls, object), kernel));
+  hipModule_t module = load_with(calls, object);
+  if (kernel) CHECK_OK(calls->get_function(&function, module, kernel));
 }
 
 static double bytes_per_module(const module_calls *calls, source object, const char *kernel, int count) {
@@ -23,11 +24,11 @@ static double bytes_per_module(const module_calls *calls, source object, const c
   return (heap_bytes() - before) / count;
 }
 
-/* Arguments: FILE KERNEL COUNT. Prints: bare and shim, for a distinct module with one kernel looked up. */
+/* Arguments: FILE COUNT [KERNEL]. Prints: bare and shim, for a distinct module, with KERNEL looked up. */
 void measure_module_memory(char **arguments) {
   source object = open_source("memory", arguments[0]);
-  printf("%f ", bytes_per_module(&bare, object, arguments[1], atoi(arguments[2])));
-  printf("%f\n", bytes_per_module(&shim, object, arguments[1], atoi(arguments[2])));
+  printf("%f ", bytes_per_module(&bare, object, arguments[2], atoi(arguments[1])));
+  printf("%f\n", bytes_per_module(&shim, object, arguments[2], atoi(arguments[1])));
 }
 
 /* Arguments: FILE KERNEL. Prints the bytes of a further handle at their worst, just after a table grew. */

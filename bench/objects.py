@@ -9,6 +9,7 @@ from pathlib import Path
 
 ARCH = "gfx90a"
 HERE = Path(__file__).parent
+OTHER_ARCHS = ["gfx940", "gfx941", "gfx942"]
 LIBRARY_MODULES = 150
 
 
@@ -40,7 +41,11 @@ SHAPES = {
 @dataclass(frozen=True)
 class CodeObject:
     path: Path
-    kernel: str
+    kernels: list[str]
+
+    @property
+    def kernel(self) -> str:
+        return self.kernels[0]
 
 
 def kernel_name(shape: Shape, index: int, module: int = 0) -> str:
@@ -102,7 +107,7 @@ class Objects:
     bundler: str
 
     def get(self, name: str) -> CodeObject:
-        """`name` is one of SHAPES, "compressed" or "triton"."""
+        """`name` is one of SHAPES, "compressed", "bundle" or "triton"."""
         path = self.folder / name
         if not is_fresh(path):
             self.folder.mkdir(exist_ok=True)
@@ -110,13 +115,19 @@ class Objects:
             if name == "triton":
                 subprocess.run([sys.executable, HERE / "triton_object.py", ARCH, unfinished], check=True)
             elif name == "compressed":
-                self.compress(self.get("4MB").path, unfinished)
+                self.bundle({ARCH: self.get("4MB").path}, unfinished, "--compress")
+            elif name == "bundle":
+                entries = {arch: self.folder / f"4MB-{arch}" for arch in [*OTHER_ARCHS, ARCH]}
+                for arch, entry in entries.items():
+                    self.assemble(SHAPES["4MB"], entry, arch)
+                self.bundle(entries, unfinished)
             else:
                 self.assemble(SHAPES[name], unfinished)
             unfinished.rename(path)
         if name == "triton":
-            return CodeObject(path, "matmul")
-        return CodeObject(path, kernel_name(SHAPES["4MB" if name == "compressed" else name], 0))
+            return CodeObject(path, ["matmul"])
+        shape = SHAPES["4MB" if name in ("compressed", "bundle") else name]
+        return CodeObject(path, [kernel_name(shape, index) for index in range(shape.kernels)])
 
     def library(self) -> list[CodeObject]:
         """Copies of the 4 MB object, each with kernel names of its own."""
@@ -126,30 +137,30 @@ class Objects:
             path = self.folder / f"module{module:03}"
             if not is_fresh(path) or path.stat().st_size != len(model):
                 path.write_bytes(model.replace(b"module000", path.name.encode()))
-            modules.append(CodeObject(path, kernel_name(SHAPES["4MB"], 0, module)))
+            modules.append(CodeObject(path, [kernel_name(SHAPES["4MB"], 0, module)]))
         return modules
 
-    def assemble(self, shape: Shape, output: Path) -> None:
+    def assemble(self, shape: Shape, output: Path, arch: str = ARCH) -> None:
         filler = self.folder / "filler"
         filler.write_bytes(filler_bytes(shape.kernels * shape.code_bytes))
         names = [kernel_name(shape, index) for index in range(shape.kernels)]
         note = {
             "amdhsa.version": [1, 1],
-            "amdhsa.target": f"amdgcn-amd-amdhsa--{ARCH}",
+            "amdhsa.target": f"amdgcn-amd-amdhsa--{arch}",
             "amdhsa.kernels": [kernel_metadata(name, shape) for name in names],
         }
         text = "".join(kernel_text(name, shape, index, filler) for index, name in enumerate(names))
         text += f'.ascii "salt follows:...."\n.amdgpu_metadata\n{json.dumps(note)}\n.end_amdgpu_metadata\n'
-        target = ["--target=amdgcn-amd-amdhsa", f"-mcpu={ARCH}", "-mcode-object-version=4"]
+        target = ["--target=amdgcn-amd-amdhsa", f"-mcpu={arch}", "-mcode-object-version=4"]
         command = [self.clang, *target, "-x", "assembler", "-", "-o", str(output)]
         subprocess.run(command, input=text, text=True, check=True)
         filler.unlink()
 
-    def compress(self, elf: Path, output: Path) -> None:
-        targets = f"--targets=host-x86_64-unknown-linux-gnu,hipv4-amdgcn-amd-amdhsa--{ARCH}"
-        files = ["--input=/dev/null", f"--input={elf}", f"--output={output}"]
-        options = ["--type=o", "--bundle-align=4096", "--compress"]
-        subprocess.run([self.bundler, *options, targets, *files], check=True)
+    def bundle(self, entries: dict[str, Path], output: Path, *options: str) -> None:
+        targets = ["host-x86_64-unknown-linux-gnu", *(f"hipv4-amdgcn-amd-amdhsa--{arch}" for arch in entries)]
+        files = ["--input=/dev/null", *(f"--input={elf}" for elf in entries.values()), f"--output={output}"]
+        layout = ["--type=o", "--bundle-align=4096", f"--targets={','.join(targets)}"]
+        subprocess.run([self.bundler, *layout, *options, *files], check=True)
 
 
 def is_fresh(path: Path) -> bool:

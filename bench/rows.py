@@ -34,6 +34,7 @@ class Row:
     result: Literal["faster", "less", "ratio", "added"]
     target: tuple[str, float] | None = None
     unit: Unit = "ns"
+    may_miss: bool = False
 
     @property
     def value(self) -> float:
@@ -56,7 +57,8 @@ class Row:
         if self.target:
             relation, limit = self.target
             bound = quantity(limit, self.unit).replace(".00", "") if self.result == "added" else f"{limit:g}×"
-            target, holds = f"{relation} {bound}", "NO" if self.misses else "yes"
+            target = f"{relation} {bound}"
+            holds = "yes" if not self.misses else "no, known" if self.may_miss else "NO"
         baseline = "" if self.baseline is None else quantity(self.baseline, self.unit)
         return [self.title, baseline, quantity(self.shim, self.unit), result, target, holds]
 
@@ -65,7 +67,7 @@ HEADINGS = ["Measure", "Baseline", "hipshim", "Result", "Target", "Holds"]
 
 
 def terminal_line(cells: list[str]) -> str:
-    return "  {:<58}{:>9}{:>10}{:>16}{:>11}  {}".format(*cells).rstrip()
+    return "  {:<60}{:>9}{:>10}{:>16}{:>11}  {}".format(*cells).rstrip()
 
 
 def markdown_table(groups: dict[str, list[Row]]) -> str:

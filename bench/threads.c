@@ -1,4 +1,4 @@
-/* Two threads, each on its own core, making the same call. Arguments: FILE KERNEL.
+/* Two threads, each on its own core, making the same call. Arguments: FILE KERNEL...
  * The best sample would be one in which they hardly met, so this takes the median. */
 #include <pthread.h>
 #include <sched.h>
@@ -6,7 +6,7 @@
 
 #include "bench.h"
 
-enum { THREADS = 2, SAMPLES = 101, WINDOW_NS = 1000000, LOOKUP_BATCH = 50 };
+enum { THREADS = 2, SAMPLES = 101, WINDOW_NS = 1000000, LOOKUP_BATCH = 400 };
 
 typedef struct {
   const module_calls *calls;
@@ -16,7 +16,7 @@ typedef struct {
 } workload;
 
 static source object;
-static const char *kernel;
+static const char *kernels[LOOKUP_BATCH];
 static const workload *current;
 static cpu_set_t allowed;
 static atomic_int ready;
@@ -24,7 +24,7 @@ static double ns_per_call[THREADS];
 
 static int look_up(const module_calls *calls, hipModule_t module) {
   hipFunction_t function;
-  for (int i = 0; i < LOOKUP_BATCH; i++) CHECK_OK(calls->get_function(&function, module, kernel));
+  for (int i = 0; i < LOOKUP_BATCH; i++) CHECK_OK(calls->get_function(&function, module, kernels[i]));
   return LOOKUP_BATCH;
 }
 
@@ -71,7 +71,7 @@ void measure_threads(char **arguments) {
   CHECK_EQ(sched_getaffinity(0, sizeof allowed, &allowed), 0);
   if (CPU_COUNT(&allowed) < THREADS) skip("needs two cores");
   object = open_source("memory", arguments[0]);
-  kernel = arguments[1];
+  for (int i = 0; i < LOOKUP_BATCH; i++) kernels[i] = arguments[1 + i % count_arguments(arguments + 1)];
   workload loads[] = {{.calls = &bare, .work = look_up},
                       {.calls = &shim, .work = look_up},
                       {.calls = &bare, .work = load_and_unload},
