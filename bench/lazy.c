@@ -5,7 +5,7 @@
 
 #include "bench.h"
 
-enum { MODULES = 150, USED = 10, ROUNDS = 2 };
+enum { MODULES = 150, USED = 10, ROUNDS = 3 };
 
 static source objects[MODULES];
 static const char *kernels[MODULES];

@@ -4,7 +4,7 @@
 
 #include "bench.h"
 
-enum { MIN_ROUNDS = 8, TURN_NS = 2000000, TOTAL_NS = 1500000000 };
+enum { MIN_ROUNDS = 24, TURN_NS = 2000000, TOTAL_NS = 1500000000 };
 
 static double read_ns(clockid_t clock) {
   struct timespec now;
