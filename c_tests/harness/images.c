@@ -4,7 +4,7 @@
 
 #include "harness.h"
 
-enum { TRAILING_ZEROS = 4096, GUARD_BYTES = 16 << 20 };
+enum { TRAILING_ZEROS = 64 << 10, GUARD_BYTES = 16 << 20 };
 
 static unsigned char *map_zeros(size_t size, int protection) {
   void *bytes = mmap(NULL, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
