@@ -77,6 +77,7 @@ mod tests {
     use hipshim_image::fixtures;
 
     use super::*;
+    use crate::table::symbols::Symbols;
 
     #[test]
     fn no_kernel_is_absent_and_most_other_names_are() {
@@ -87,6 +88,18 @@ mod tests {
         let absent = |name: &&String| outline.presence(name.as_bytes()) == Presence::Absent;
         assert_eq!(present.iter().filter(absent).count(), 0);
         assert!(others.iter().filter(absent).count() > others.len() * 3 / 4);
+    }
+
+    #[test]
+    fn a_kernel_of_one_candidate_is_not_refused_for_being_none_in_another() {
+        let plain = fixtures::Spec { functions: &["helper"], ..fixtures::Spec::default() }.build();
+        let kernel = fixtures::elf(&["helper"], 0);
+        for (first, second) in [(&plain, &kernel), (&kernel, &plain)] {
+            let bundle = fixtures::bundle(&[("gfx90a", first), ("gfx90a:xnack-", second)]);
+            let image = Image::open(&bundle).unwrap();
+            assert_eq!(Outline::read(&image, None).presence(b"helper"), Presence::Possible);
+            assert_eq!(Symbols::read(&image, None).unwrap().kind_of(b"helper"), Some(SymbolKind::Kernel));
+        }
     }
 
     #[test]
