@@ -88,7 +88,7 @@ static void use_variable(hipModule_t module, bool writable) {
   if (!address || strcmp(name, "counter") != 0) return;
   printf(" value=%d", read_device_int(address));
   int value = below(1000);
-  if (writable) CHECK_OK(hipMemcpy(address, &value, sizeof value, hipMemcpyHostToDevice));
+  if (writable) write_device_int(address, value);
 }
 
 static void use_texture(hipModule_t module) {

@@ -41,22 +41,33 @@ void launch(hipFunction_t function, int *device_out, hipStream_t stream) {
   CHECK_OK(hipModuleLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, stream, arguments, NULL));
 }
 
+/* On HIP 5, a wait for a stream that other threads are using can return early. */
+static pthread_mutex_t null_stream = PTHREAD_MUTEX_INITIALIZER;
+
+static void copy_int(void *to, const void *from, hipMemcpyKind kind) {
+  pthread_mutex_lock(&null_stream);
+  CHECK_OK(hipMemcpy(to, from, sizeof(int), kind));
+  pthread_mutex_unlock(&null_stream);
+}
+
 int read_device_int(const void *device_address) {
   int value;
-  CHECK_OK(hipMemcpy(&value, device_address, sizeof value, hipMemcpyDeviceToHost));
+  copy_int(&value, device_address, hipMemcpyDeviceToHost);
   return value;
+}
+
+void write_device_int(void *device_address, int value) {
+  copy_int(device_address, &value, hipMemcpyHostToDevice);
 }
 
 int run(hipFunction_t function) {
   int *out;
   CHECK_OK(hipHostMalloc((void **)&out, sizeof *out, hipHostMallocDefault));
   *out = 0;
-  /* On HIP 5, a wait for a stream that other threads are using can return early. */
-  static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
-  pthread_mutex_lock(&turn);
+  pthread_mutex_lock(&null_stream);
   launch(function, out, NULL);
   CHECK_OK(hipStreamSynchronize(NULL));
-  pthread_mutex_unlock(&turn);
+  pthread_mutex_unlock(&null_stream);
   int value = *out;
   CHECK_OK(hipHostFree(out));
   return value;

@@ -22,6 +22,7 @@ void launch(hipFunction_t function, int *device_out, hipStream_t stream);
 int run(hipFunction_t function);
 int answer_of(hipModule_t module); /* runs its kernel `answer` */
 int read_device_int(const void *device_address);
+void write_device_int(void *device_address, int value);
 
 int hip_major(void);
 void need_two_devices(void); /* or skips the case */

@@ -49,7 +49,7 @@ TEST(constants_that_the_host_writes_stay_apart) {
   start_with_sharing_on();
   hipModule_t first = load(read_kernel("constant_variable.hsaco"));
   hipModule_t second = load_path(KERNEL_PATH("constant_variable.hsaco"));
-  CHECK_OK(hipMemcpy(counter_of(first), &(int){7}, sizeof(int), hipMemcpyHostToDevice));
+  write_device_int(counter_of(first), 7);
   CHECK_EQ(run(function_of(first, "next")), 7);
   CHECK_EQ(run(function_of(second, "next")), COUNTER_START);
 }

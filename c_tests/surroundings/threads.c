@@ -6,20 +6,10 @@ enum { THREADS = 32, ROUNDS = 120, CONTENTS = 6, HELD = 2 };
 static image contents[CONTENTS], with_state;
 static int device_count;
 
-/* Copies must take turns with launches, for the reason given in run(). */
-static pthread_mutex_t null_stream = PTHREAD_MUTEX_INITIALIZER;
-
 static hipModule_t load_somehow(int content, unsigned way) {
   char path[16];
   snprintf(path, sizeof path, "%d", content);
   return way % 2 ? load(contents[content]) : load_path(path);
-}
-
-static void check_answer(hipModule_t module, int expected) {
-  hipFunction_t function = function_of(module, "answer");
-  pthread_mutex_lock(&null_stream);
-  CHECK_EQ(run(function), expected);
-  pthread_mutex_unlock(&null_stream);
 }
 
 static void use_private_state(int mark) {
@@ -27,11 +17,9 @@ static void use_private_state(int mark) {
   hipDeviceptr_t counter;
   size_t size;
   CHECK_OK(hipModuleGetGlobal(&counter, &size, module, "counter"));
-  pthread_mutex_lock(&null_stream);
   CHECK_EQ(read_device_int(counter), COUNTER_START);
-  CHECK_OK(hipMemcpy(counter, &mark, sizeof mark, hipMemcpyHostToDevice));
+  write_device_int(counter, mark);
   CHECK_EQ(read_device_int(counter), mark);
-  pthread_mutex_unlock(&null_stream);
   CHECK_OK(hipModuleUnload(module));
 }
 
@@ -46,7 +34,7 @@ static void churn(int thread) {
     hipFunction_t function;
     CHECK_EQ(hipModuleGetFunction(&function, module, "absent"), hipErrorNotFound);
     if (rand_r(&seed) % 4) function = function_of(module, "answer");
-    if (rand_r(&seed) % 4 == 0) check_answer(module, content + 1);
+    if (rand_r(&seed) % 4 == 0) CHECK_EQ(answer_of(module), content + 1);
     if (rand_r(&seed) % 16 == 0) use_private_state(-thread);
 
     /* Half the threads hold nothing, so that last unloads meet first loads. */
