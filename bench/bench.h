@@ -25,7 +25,8 @@ hipModule_t load_with(const module_calls *calls, source from);
 /* Makes a generated object differ from its copies, in place. */
 source salted(source generated, uint32_t salt);
 
-int count_arguments(char **arguments); /* up to the NULL */
+/* Fills `batch` with `names`, over and over. A NULL ends those. */
+void fill_in_turn(char **batch, int size, char **names);
 
 double now_ns(void);
 

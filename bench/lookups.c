@@ -28,9 +28,9 @@ static double lookup_ns(const void *argument) {
 void measure_lookup(char **arguments) {
   source object = open_source("memory", arguments[0]);
   char **kernels = arguments + 1, *same[BATCH], *in_turn[BATCH], *absent[BATCH];
+  fill_in_turn(in_turn, BATCH, kernels);
   for (int i = 0; i < BATCH; i++) {
     same[i] = kernels[0];
-    in_turn[i] = kernels[i % count_arguments(kernels)];
     CHECK(asprintf(&absent[i], "%s_absent%d", kernels[0], i) > 0);
   }
   hipModule_t own = load_with(&bare, object);

@@ -47,10 +47,10 @@ source salted(source generated, uint32_t salt) {
   return generated;
 }
 
-int count_arguments(char **arguments) {
+void fill_in_turn(char **batch, int size, char **names) {
   int count = 0;
-  while (arguments[count]) count++;
-  return count;
+  while (names[count]) count++;
+  for (int i = 0; i < size; i++) batch[i] = names[i % count];
 }
 
 int main(int argc, char **argv) {

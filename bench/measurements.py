@@ -53,9 +53,8 @@ def first_load(name: str, route: str, machine: Machine) -> Rows:
     bare, shim, bare_used, shim_used = machine.measure("first-load", route, code.path, code.kernel)
     yield Row(label(name, route), bare, shim, "ratio", FIRST_LOAD)
     yield Row(f"{label(name, route)}, with its first lookup", bare_used, shim_used, "ratio")
-    if (
-        name in ("300KB", "1MB") and route == "memory"
-    ):  # large enough for the page faults of the shim's copy to show
+    # These are large enough for the page faults of the shim's copy to show.
+    if name in ("300KB", "1MB") and route == "memory":
         bare, shim, *_ = machine.measure("first-load", route, code.path, code.kernel, "fresh-pages")
         yield Row(f"{label(name, route)}, on fresh pages", bare, shim, "ratio", FIRST_LOAD)
 

@@ -16,7 +16,7 @@ typedef struct {
 } workload;
 
 static source object;
-static const char *kernels[LOOKUP_BATCH];
+static char *kernels[LOOKUP_BATCH];
 static const workload *current;
 static cpu_set_t allowed;
 static atomic_int ready;
@@ -71,7 +71,7 @@ void measure_threads(char **arguments) {
   CHECK_EQ(sched_getaffinity(0, sizeof allowed, &allowed), 0);
   if (CPU_COUNT(&allowed) < THREADS) skip("needs two cores");
   object = open_source("memory", arguments[0]);
-  for (int i = 0; i < LOOKUP_BATCH; i++) kernels[i] = arguments[1 + i % count_arguments(arguments + 1)];
+  fill_in_turn(kernels, LOOKUP_BATCH, arguments + 1);
   workload loads[] = {{.calls = &bare, .work = look_up},
                       {.calls = &shim, .work = look_up},
                       {.calls = &bare, .work = load_and_unload},
