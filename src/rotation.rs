@@ -169,19 +169,15 @@ impl State {
         let in_slot = self.images.iter().filter_map(|image| Some((image, *image.handles.get(slot)?, false)));
         let base_only = self.images.iter().filter(|image| image.handles.len() <= slot);
         let all = in_slot.chain(base_only.filter_map(|image| Some((image, *image.handles.first()?, true))));
-        let that_answer = |answer: Option<bool>| {
-            let matching = all.clone().filter(move |(image, ..)| image.content.has_kernel(name) == answer);
-            matching.map(|(_, handle, is_fallback)| (handle, is_fallback))
-        };
-        Ok(match that_answer(Some(true)).next() {
-            Some(sure) => vec![sure],
-            // The last is asked only so that the miss is the runtime's own, and is explained.
-            None => {
-                let lacking = all.clone().filter(|(image, ..)| image.content.has_kernel(name) == Some(false));
-                let nearest = lacking.max_by_key(|(image, ..)| image.content.likeness(name));
-                that_answer(None).chain(nearest.map(|(_, handle, _)| (handle, false))).collect()
-            }
-        })
+        let that_answer =
+            |answer| all.clone().filter(move |(image, ..)| image.content.has_kernel(name) == answer);
+        let to_ask = |(_, handle, is_fallback)| (handle, is_fallback);
+        if let Some(sure) = that_answer(Some(true)).next() {
+            return Ok(vec![to_ask(sure)]);
+        }
+        // This one is asked only so that the miss is the runtime's own, and is explained.
+        let nearest = that_answer(Some(false)).max_by_key(|(image, ..)| image.content.likeness(name));
+        Ok(that_answer(None).chain(nearest).map(to_ask).collect())
     }
 }
 

@@ -66,9 +66,10 @@ impl Holes {
         (span.end <= hole.end).then_some(hole)
     }
 
-    /// The holes of at least `len` bytes, smallest first, then lowest first.
-    pub fn fitting(&self, len: usize) -> impl Iterator<Item = Span> {
-        self.by_len_and_start.range((len, 0)..).filter_map(|(_, start)| self.by_start.get(start).copied())
+    /// The smallest hole of at least `len` bytes, and the lowest of that size.
+    pub fn best_fit(&self, len: usize) -> Option<Span> {
+        let (_, start) = self.by_len_and_start.range((len, 0)..).next()?;
+        self.by_start.get(start).copied()
     }
 
     fn insert(&mut self, hole: Span) {

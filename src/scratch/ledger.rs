@@ -149,7 +149,7 @@ impl Ledger {
 
     /// The fences that keep other streams from the best hole for `len` bytes, if there is such a hole.
     pub fn fences_before_hole(&self, len: usize) -> Option<Vec<Fence>> {
-        let hole = self.space.settled().fitting(len).next()?;
+        let hole = self.space.settled().best_fit(len)?;
         Some(self.space.fences_in(Span { end: hole.start + len, ..hole }).collect())
     }
 

@@ -122,7 +122,7 @@ impl Space {
     }
 
     fn best_fit(&self, len: usize, stream: Queue) -> Option<Span> {
-        let own = self.lanes.get(&stream).and_then(|lane| lane.holes.fitting(len).next());
+        let own = self.lanes.get(&stream).and_then(|lane| lane.holes.best_fit(len));
         own.into_iter().chain(self.idle.best_apart_from(stream, len)).min_by_key(|hole| hole.len())
     }
 

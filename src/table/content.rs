@@ -25,7 +25,7 @@ pub struct Content {
     pub(super) can_defer: bool,
     /// It belongs to a rotation, whose copies are never deferred and never borrow kernels.
     pub(super) is_rotated: bool,
-    /// Padded at the end.
+    /// Padded at the end, where the runtime reads past the image.
     pub(super) copy: Option<Buffer>,
     verdict: OnceBox<Result<(), Unshared>>,
     symbols: OnceBox<Option<Symbols>>,
@@ -46,7 +46,6 @@ pub enum Depth {
 
 impl Content {
     pub(super) fn new(key: Option<ContentKey>, size: u64, device: Device, machine: &'static Machine) -> Self {
-        let (verdict, symbols, outline) = (OnceBox::new(), OnceBox::new(), OnceBox::new());
         Self {
             key,
             device,
@@ -55,9 +54,9 @@ impl Content {
             can_defer: false,
             is_rotated: false,
             copy: None,
-            verdict,
-            symbols,
-            outline,
+            verdict: OnceBox::new(),
+            symbols: OnceBox::new(),
+            outline: OnceBox::new(),
         }
     }
 

@@ -197,8 +197,8 @@ impl Table {
         call: impl Fn(Handle) -> Result<T, Code>,
     ) -> Result<T, Code> {
         let at_home = || call(view.real.map_or_else(|| self.place_deferred(runtime, view), Ok)?);
-        // On HRX a miss could not be made again after the switch.
-        if current == view.content.device || view.content.machine.is_hrx {
+        // A switch is of use only where a miss can be made again after it.
+        if current == view.content.device || !view.content.machine.can_replay_a_miss() {
             return at_home();
         }
         runtime.set_device(view.content.device)?;
@@ -230,7 +230,8 @@ impl View {
     }
 }
 
-/// The kernel, if it was looked up before. Otherwise `view` says whom to ask.
+/// The kernel, if it was looked up before. Otherwise `view` says whom to ask: returning that too would
+/// have every miss copy it several times.
 #[inline]
 fn answer(
     state: &State,
