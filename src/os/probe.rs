@@ -53,6 +53,7 @@ fn keep_errno() -> Finally<impl FnMut()> {
 
 /// A copy of memory that another thread may free at any moment.
 pub fn snapshot(address: usize, len: usize) -> Option<Vec<u8>> {
+    let _errno = keep_errno();
     let mut copy = Vec::new();
     copy.try_reserve_exact(len).ok()?;
     copy.resize(len, 0);
@@ -61,6 +62,7 @@ pub fn snapshot(address: usize, len: usize) -> Option<Vec<u8>> {
 
 /// Gives advice that leaves the contents of memory as they are.
 pub(super) fn advise(start: usize, len: usize, advice: libc::c_int) -> bool {
+    let _errno = keep_errno();
     // SAFETY: callers only ask for pages to be populated or made huge, and the kernel checks the range.
     unsafe { libc::syscall(libc::SYS_madvise, start, len, advice) == 0 }
 }
@@ -78,6 +80,7 @@ fn has_word(address: usize) -> bool {
 
 /// Whether the page at `address` is in memory.
 pub(super) fn is_resident(address: usize) -> bool {
+    let _errno = keep_errno();
     let mut state = 0u8;
     // SAFETY: the kernel checks the address, and writes one byte for the one page.
     unsafe { libc::syscall(libc::SYS_mincore, address, 1usize, &mut state) == 0 && state & 1 == 1 }
@@ -126,4 +129,26 @@ fn kernel_can_copy(address: usize) -> bool {
         // SAFETY: the kernel checks the address, and an empty pipe has room for a byte.
         unsafe { libc::syscall(libc::SYS_write, writer.as_raw_fd(), address, 1usize) == 1 }
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failed_probe_leaves_errno_alone() {
+        let page = page_size();
+        let failures: [&dyn Fn() -> bool; 4] = [
+            &|| readable_until(0, page) == 0,
+            &|| snapshot(0, 1).is_none(),
+            &|| !advise(0, page, libc::MADV_POPULATE_READ),
+            &|| !is_resident(0),
+        ];
+        for (number, fails) in failures.iter().enumerate() {
+            // SAFETY: this thread's `errno` lives as long as the thread.
+            unsafe { *libc::__errno_location() = libc::EDOM };
+            assert!(fails(), "probe {number}");
+            assert_eq!(io::Error::last_os_error().raw_os_error(), Some(libc::EDOM), "probe {number}");
+        }
+    }
 }
