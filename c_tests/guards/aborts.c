@@ -155,7 +155,23 @@ TEST(a_function_that_is_no_kernel_in_a_compressed_bundle, "hip 6+", "crashes bar
 }
 
 TEST(a_kernel_is_found_though_it_is_none_for_another_gpu, "passes bare") {
-  CHECK(function_of(load(read_kernel("helper_differs.bundle")), "helper"));
+  CHECK(function_of(load(read_kernel("kernel_helper.bundle")), "helper"));
+}
+
+TEST(a_function_is_not_found_though_it_is_a_kernel_for_another_gpu, "crashes bare") {
+  hipFunction_t function;
+  CHECK_EQ(hipModuleGetFunction(&function, load(read_kernel("plain_helper.bundle")), "helper"),
+           hipErrorNotFound);
+  CHECK_MESSAGE("warn[not-a-kernel]", "helper");
+}
+
+TEST(a_fallback_never_asks_for_what_may_be_no_kernel, "HIPSHIM_FALLBACK=on") {
+  hipModule_t a = load(read_kernel("a.hsaco"));
+  load(read_kernel("disputed_helper.bundle"));
+  hipFunction_t function;
+  CHECK_EQ(hipModuleGetFunction(&function, a, "helper"), hipErrorNotFound);
+  load(read_kernel("b.hsaco"));
+  CHECK_EQ(run(function_of(a, "helper")), ANSWER_HELPER);
 }
 
 TEST(a_kernel_descriptor_is_no_variable, "crashes bare") {

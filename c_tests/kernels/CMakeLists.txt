@@ -35,6 +35,14 @@ endforeach()
 hipshim_compress_bundle(b 2 zstd)
 hipshim_compress_bundle(large 2 zstd)
 
+# Bundles whose entries differ on whether `helper` is a kernel. In the last both fit, and the first is loaded.
+hipshim_generate_kernel(plain_helper.hsaco --function helper)
+hipshim_generate_kernel(other_arch_helper.hsaco ARCH ${OTHER_ARCH} --function helper)
+hipshim_compile_kernel(other_arch_b.hsaco b.hip ARCH ${OTHER_ARCH})
+hipshim_bundle_kernels(kernel_helper.bundle ${OTHER_ARCH} other_arch_helper.hsaco ${arch} b.hsaco)
+hipshim_bundle_kernels(plain_helper.bundle ${OTHER_ARCH} other_arch_b.hsaco ${arch} plain_helper.hsaco)
+hipshim_bundle_kernels(disputed_helper.bundle ${arch} plain_helper.hsaco gfx9-generic b.hsaco)
+
 # For another GPU
 hipshim_compile_kernel(other_arch.hsaco a.hip ARCH ${OTHER_ARCH})
 hipshim_bundle_kernels(other_arch.bundle ${OTHER_ARCH} other_arch.hsaco)

@@ -87,6 +87,13 @@ TEST(a_base_only_image_is_a_counted_fallback) {
   CHECK_EQ(stats_of(rotation).copies, SLOTS + 1);
 }
 
+TEST(an_image_in_which_a_name_may_be_no_kernel_is_passed_over) {
+  hipshim_rotation *rotation = create(SLOTS);
+  CHECK_OK(add(rotation, read_kernel("disputed_helper.bundle"), 0));
+  CHECK_OK(add(rotation, read_kernel("b.hsaco"), 0));
+  CHECK_EQ(addresses_of(rotation, "helper", ANSWER_HELPER), SLOTS);
+}
+
 TEST(a_failed_add_leaves_no_copies, "SIMGPU_CODE_MB=8") {
   start_counting();
   hipshim_rotation *rotation = create(SLOTS);

@@ -1,6 +1,6 @@
 //! What is known of one image on one device. Each fact is worked out when it is first needed, without a lock.
 
-use hipshim_image::{Container, ContentKey, Image, SymbolKind, Unreadable};
+use hipshim_image::{Container, ContentKey, Image, Unreadable};
 use once_cell::race::OnceBox;
 
 use super::outline::{Outline, Presence};
@@ -141,9 +141,9 @@ impl Content {
         self.known_symbols().map_or(0, |symbols| diag::best_likeness(name, symbols.names(Wanted::Kernel)))
     }
 
-    /// `None` if the names could not be read.
+    /// `None` if the names could not be read, or leave it open.
     pub fn has_kernel(&self, name: &[u8]) -> Option<bool> {
-        self.known_symbols().map(|symbols| symbols.has(Wanted::Kernel, name))
+        self.known_symbols()?.has_kernel(name)
     }
 
     pub fn smallest_kernel(&self) -> Option<u64> {
@@ -153,9 +153,9 @@ impl Content {
     /// Whether a kernel lookup of `name` can succeed.
     #[inline]
     pub(super) fn presence(&self, name: &[u8]) -> Presence {
-        match self.known_symbols().map(|symbols| symbols.kind_of(name)) {
-            Some(Some(SymbolKind::Function)) => Presence::NotAKernel,
-            Some(_) => Presence::Possible,
+        match self.known_symbols().map(|symbols| symbols.is_plain_function(name)) {
+            Some(true) => Presence::NotAKernel,
+            Some(false) => Presence::Possible,
             None => match self.outline.get_or_init(|| Box::new(self.outline_of_copy())).presence(name) {
                 Presence::Absent if !self.machine.can_replay_a_miss() => Presence::Possible,
                 presence => presence,

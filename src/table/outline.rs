@@ -98,7 +98,9 @@ mod tests {
             let bundle = fixtures::bundle(&[("gfx90a", first), ("gfx90a:xnack-", second)]);
             let image = Image::open(&bundle).unwrap();
             assert_eq!(Outline::read(&image, None).presence(b"helper"), Presence::Possible);
-            assert_eq!(Symbols::read(&image, None).unwrap().kind_of(b"helper"), Some(SymbolKind::Kernel));
+            let symbols = Symbols::read(&image, None).unwrap();
+            assert!(!symbols.is_plain_function(b"helper"));
+            assert_eq!(symbols.has_kernel(b"helper"), None);
         }
     }
 

@@ -7,9 +7,17 @@ use crate::diag::Wanted;
 
 #[derive(Default)]
 pub struct Symbols {
-    kinds: Map<Box<[u8]>, SymbolKind>,
+    kinds: Map<Box<[u8]>, Kinds>,
     /// The size of the shortest kernel's machine code.
     pub smallest_kernel: Option<u64>,
+}
+
+/// What a name stands for. It can be several things where several entries of a bundle fit the device.
+#[derive(Clone, Copy, Default)]
+struct Kinds {
+    kernel: bool,
+    function: bool,
+    variable: bool,
 }
 
 impl Symbols {
@@ -24,33 +32,49 @@ impl Symbols {
                     symbols.smallest_kernel =
                         Some(symbol.size.min(symbols.smallest_kernel.unwrap_or(u64::MAX)));
                 }
-                let kind = symbols.kinds.entry(symbol.name.into()).or_insert(symbol.kind);
-                // Where candidates differ, the runtime may have chosen the one with the kernel.
-                if symbol.kind == SymbolKind::Kernel {
-                    *kind = SymbolKind::Kernel;
-                }
+                let kinds = symbols.kinds.entry(symbol.name.into()).or_default();
+                kinds.kernel |= symbol.kind == SymbolKind::Kernel;
+                kinds.function |= symbol.kind == SymbolKind::Function;
+                kinds.variable |= symbol.kind == SymbolKind::Variable;
             }
         }
         Some(symbols)
     }
 
+    /// `None` if it is a kernel in one entry and a plain function in another, so that asking may abort.
     #[inline]
-    pub fn kind_of(&self, name: &[u8]) -> Option<SymbolKind> {
-        self.kinds.get(name).copied()
+    pub fn has_kernel(&self, name: &[u8]) -> Option<bool> {
+        let Kinds { kernel, function, .. } = self.kinds_of(name);
+        (!(kernel && function)).then_some(kernel)
     }
 
+    /// Whether it is a device function that is a kernel in no entry.
+    #[inline]
+    pub fn is_plain_function(&self, name: &[u8]) -> bool {
+        let kinds = self.kinds_of(name);
+        kinds.function && !kinds.kernel
+    }
+
+    /// Whether any entry has it.
     pub fn has(&self, wanted: Wanted, name: &[u8]) -> bool {
-        self.kind_of(name) == Some(kind(wanted))
+        self.kinds_of(name).include(wanted)
     }
 
     pub fn names(&self, wanted: Wanted) -> impl Iterator<Item = &[u8]> {
-        self.kinds.iter().filter(move |&(_, &found)| found == kind(wanted)).map(|(name, _)| &**name)
+        self.kinds.iter().filter(move |(_, kinds)| kinds.include(wanted)).map(|(name, _)| &**name)
+    }
+
+    #[inline]
+    fn kinds_of(&self, name: &[u8]) -> Kinds {
+        self.kinds.get(name).copied().unwrap_or_default()
     }
 }
 
-fn kind(wanted: Wanted) -> SymbolKind {
-    match wanted {
-        Wanted::Kernel => SymbolKind::Kernel,
-        Wanted::Variable => SymbolKind::Variable,
+impl Kinds {
+    fn include(self, wanted: Wanted) -> bool {
+        match wanted {
+            Wanted::Kernel => self.kernel,
+            Wanted::Variable => self.variable,
+        }
     }
 }
