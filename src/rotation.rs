@@ -177,7 +177,10 @@ impl State {
         }
         // This one is asked only so that the miss is the runtime's own, and is explained.
         let nearest = that_answer(Some(false)).max_by_key(|(image, ..)| image.content.likeness(name));
-        Ok(that_answer(None).chain(nearest).map(to_ask).collect())
+        let mut unsure: Vec<_> = that_answer(None).collect();
+        // Last, since asking those may abort the runtime.
+        unsure.sort_by_key(|(image, ..)| image.content.disputes(name));
+        Ok(unsure.into_iter().chain(nearest).map(to_ask).collect())
     }
 }
 

@@ -165,13 +165,13 @@ TEST(a_function_is_not_found_though_it_is_a_kernel_for_another_gpu, "crashes bar
   CHECK_MESSAGE("warn[not-a-kernel]", "helper");
 }
 
-TEST(a_fallback_never_asks_for_what_may_be_no_kernel, "HIPSHIM_FALLBACK=on") {
+TEST(a_fallback_never_asks_for_what_may_be_no_kernel, "HIPSHIM_FALLBACK=on", "HIPSHIM_LOG=info") {
   hipModule_t a = load(read_kernel("a.hsaco"));
   load(read_kernel("disputed_helper.bundle"));
   hipFunction_t function;
   CHECK_EQ(hipModuleGetFunction(&function, a, "helper"), hipErrorNotFound);
-  load(read_kernel("b.hsaco"));
-  CHECK_EQ(run(function_of(a, "helper")), ANSWER_HELPER);
+  CHECK_MESSAGE("info[kernel-not-found]", "helper");
+  CHECK_EQ(count_messages("info[kernel-not-found]", "ask that module"), 0);
 }
 
 TEST(a_kernel_descriptor_is_no_variable, "crashes bare") {

@@ -32,6 +32,7 @@ foreach(version 1 2 3)
   hipshim_compress_bundle(a ${version} zstd)
   hipshim_compress_bundle(a ${version} zlib)
 endforeach()
+hipshim_compress_bundle(b 1 zlib)
 hipshim_compress_bundle(b 2 zstd)
 hipshim_compress_bundle(large 2 zstd)
 

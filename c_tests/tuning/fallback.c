@@ -54,6 +54,14 @@ TEST(two_contents_with_the_name_stay_a_miss, "HIPSHIM_FALLBACK=on", "HIPSHIM_LOG
   CHECK_MESSAGE("info[kernel-not-found]", "b.hsaco", "b.bundle");
 }
 
+TEST(a_content_that_may_have_the_kernel_is_a_second_one, "HIPSHIM_FALLBACK=on") {
+  hipModule_t a = load(read_kernel("a.hsaco")), disputed = load(read_kernel("disputed_helper.bundle"));
+  load(read_kernel("b.hsaco"));
+  CHECK_EQ(look_up_helper(a), hipErrorNotFound);
+  CHECK_OK(hipModuleUnload(disputed));
+  CHECK_EQ(run(function_of(a, "helper")), ANSWER_HELPER);
+}
+
 TEST(two_copies_of_one_content_are_no_ambiguity, "HIPSHIM_FALLBACK=on", "HIPSHIM_SHARE=off") {
   hipModule_t a = load(read_kernel("a.hsaco"));
   load(read_kernel("b.hsaco"));

@@ -146,6 +146,11 @@ impl Content {
         self.known_symbols()?.has_kernel(name)
     }
 
+    /// Whether it is a kernel in one entry that fits the device, and a plain function in another.
+    pub fn disputes(&self, name: &[u8]) -> bool {
+        self.known_symbols().is_some_and(|symbols| symbols.has_kernel(name).is_none())
+    }
+
     pub fn smallest_kernel(&self) -> Option<u64> {
         self.known_symbols()?.smallest_kernel
     }

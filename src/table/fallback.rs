@@ -31,11 +31,11 @@ fn earlier_supplier(state: &State, handle: Handle, name: &[u8]) -> Option<Module
 
 fn take_loan(state: &mut State, handle: Handle, name: &[u8]) -> Option<ModuleId> {
     let device = state.module(state.holder(handle)?.module)?.content.device;
-    let supplies = |module: &&Module| {
-        module.holders > 0 && module.content.device == device && module.content.has_kernel(name) == Some(true)
-    };
-    let oldest = state.modules().filter(supplies).min_by_key(|module| module.id)?;
-    if state.modules().filter(supplies).any(|module| module.content.key != oldest.content.key) {
+    let live = || state.modules().filter(|module| module.holders > 0 && module.content.device == device);
+    let supplies = |module: &&Module| module.content.has_kernel(name) == Some(true);
+    let may_supply = |module: &&Module| supplies(module) || module.content.disputes(name);
+    let oldest = live().filter(supplies).min_by_key(|module| module.id)?;
+    if live().filter(may_supply).any(|module| module.content.key != oldest.content.key) {
         return None;
     }
     let supplier = oldest.id;

@@ -55,13 +55,13 @@ impl Symbols {
         kinds.function && !kinds.kernel
     }
 
-    /// Whether any entry has it.
+    /// Whether an entry has it, and asking for it is safe.
     pub fn has(&self, wanted: Wanted, name: &[u8]) -> bool {
-        self.kinds_of(name).include(wanted)
+        self.kinds_of(name).offer(wanted)
     }
 
     pub fn names(&self, wanted: Wanted) -> impl Iterator<Item = &[u8]> {
-        self.kinds.iter().filter(move |(_, kinds)| kinds.include(wanted)).map(|(name, _)| &**name)
+        self.kinds.iter().filter(move |(_, kinds)| kinds.offer(wanted)).map(|(name, _)| &**name)
     }
 
     #[inline]
@@ -71,9 +71,9 @@ impl Symbols {
 }
 
 impl Kinds {
-    fn include(self, wanted: Wanted) -> bool {
+    fn offer(self, wanted: Wanted) -> bool {
         match wanted {
-            Wanted::Kernel => self.kernel,
+            Wanted::Kernel => self.kernel && !self.function,
             Wanted::Variable => self.variable,
         }
     }
