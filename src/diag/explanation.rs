@@ -151,6 +151,8 @@ pub enum MissCause {
         near: Option<Near>,
         /// One holder for each other content that has the name.
         elsewhere: Vec<Origin>,
+        /// The same, where entries of a bundle disagree on whether it is a kernel.
+        disputed: Vec<Origin>,
         is_rotated: bool,
     },
 }
@@ -195,7 +197,7 @@ impl Display for Miss {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let kind = if self.wanted == Wanted::Kernel { "kernel" } else { "variable" };
         write!(f, "no {kind} {} in {}", self.name, self.origin)?;
-        let MissCause::Absent { near, elsewhere, is_rotated } = &self.cause else {
+        let MissCause::Absent { near, elsewhere, disputed, is_rotated } = &self.cause else {
             return f.write_str(
                 "; that address now holds different code, which has it and was never loaded; \
                  a cache keyed by address probably skipped the load, so key it by content",
@@ -204,10 +206,13 @@ impl Display for Miss {
         match elsewhere.as_slice() {
             [] => {}
             all if *is_rotated => write!(f, "; it is in {}, so add that to the rotation", List(all))?,
-            [only] if self.wanted == Wanted::Kernel => {
+            [only] if self.wanted == Wanted::Kernel && disputed.is_empty() => {
                 write!(f, "; {only} has it, so ask that module or set HIPSHIM_FALLBACK=on")?;
             }
             several => write!(f, "; it is in {}, so ask the one that you mean", List(several))?,
+        }
+        if !disputed.is_empty() {
+            write!(f, "; it may be in {}, whose entries disagree on whether it is a kernel", List(disputed))?;
         }
         let Some(Near { mangled, nearest }) = near else {
             return f.write_str("; its other names cannot be read any more, or not in this format");

@@ -115,7 +115,7 @@ impl Table {
                 MissCause::StaleBuffer
             }
             Some(content) => self.absence(wanted, &name.0, &origin, &content),
-            None => MissCause::Absent { near: None, elsewhere: Vec::new(), is_rotated: false },
+            None => MissCause::Absent { near: None, elsewhere: vec![], disputed: vec![], is_rotated: false },
         };
         Some(Message::Missed(Miss { wanted, name, origin, cause }))
     }
@@ -136,15 +136,17 @@ impl Table {
             others
         });
         let mut others: Vec<_> = others.unwrap_or_default().into_values().collect();
-        others.retain(|(_, content, origin)| {
-            content.symbols(|| image_now_in(origin)).is_some_and(|symbols| symbols.has(wanted, name))
-        });
         others.sort_by_key(|&(id, ..)| id);
-        MissCause::Absent {
-            near,
-            elsewhere: others.into_iter().map(|(.., origin)| origin).collect(),
-            is_rotated: asked.is_rotated,
+        let (mut elsewhere, mut disputed) = (Vec::new(), Vec::new());
+        for (_, content, origin) in others {
+            let Some(symbols) = content.symbols(|| image_now_in(&origin)) else { continue };
+            if symbols.has(wanted, name) {
+                elsewhere.push(origin);
+            } else if wanted == Wanted::Kernel && symbols.has_kernel(name).is_none() {
+                disputed.push(origin);
+            }
         }
+        MissCause::Absent { near, elsewhere, disputed, is_rotated: asked.is_rotated }
     }
 
     /// Whether the memory that a module came from now holds other code, never loaded, that has the kernel.
