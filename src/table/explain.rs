@@ -142,7 +142,7 @@ impl Table {
             let Some(symbols) = content.symbols(|| image_now_in(&origin)) else { continue };
             if symbols.has(wanted, name) {
                 elsewhere.push(origin);
-            } else if wanted == Wanted::Kernel && symbols.has_kernel(name).is_none() {
+            } else if wanted == Wanted::Kernel && content.disputes(name) {
                 disputed.push(origin);
             }
         }
