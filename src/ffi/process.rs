@@ -41,7 +41,7 @@ fn policy() -> Policy {
         share: config::shares(),
         sticky: settings.sticky,
         keep_bytes: settings.keep,
-        lazy: settings.lazy,
+        lazy: settings.lazy != hipshim_settings::Lazy::Off,
         fallback: settings.fallback,
         examine: settings.report.is_some() || explains_misses,
     }

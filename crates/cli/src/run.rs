@@ -91,7 +91,7 @@ struct SettingFlags(Vec<(&'static Setting, OsString)>);
 
 fn flag(setting: &'static Setting) -> Arg {
     // In `--lazy ./program`, the program is taken for the flag's value.
-    let hint = if setting.form == Form::Switch { "; if that is the program, put -- before it" } else { "" };
+    let hint = if setting.form.is_switch() { "; if that is the program, put -- before it" } else { "" };
     let checked = OsStringValueParser::new().try_map(move |value| {
         setting.apply(&mut Settings::default(), &value).map(|()| value).map_err(|why| format!("{why}{hint}"))
     });
@@ -104,9 +104,9 @@ fn flag(setting: &'static Setting) -> Arg {
         .help(format!("{} [{}, default: {default}]", setting.meaning, setting.variable))
         .help_heading("Settings");
     match setting.form {
-        Form::Switch => flag.num_args(0..=1).default_missing_value("on"),
+        Form::Switch | Form::Modes(_) => flag.num_args(0..=1).default_missing_value("on"),
         Form::File | Form::StderrOrFile | Form::Library => flag.value_hint(ValueHint::FilePath),
-        Form::Folder => flag.value_hint(ValueHint::DirPath),
+        Form::Directory => flag.value_hint(ValueHint::DirPath),
         Form::Choice(_) | Form::Size | Form::Filter => flag.value_hint(ValueHint::Other),
     }
 }

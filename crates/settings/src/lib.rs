@@ -4,6 +4,7 @@
 mod bytes;
 mod filter;
 mod path;
+mod place;
 mod table;
 mod value;
 
@@ -17,6 +18,8 @@ pub use table::{Form, Setting, TABLE};
 pub use value::BadValue;
 
 const PREFIX: &str = "HIPSHIM_";
+/// Not `hipshim`, which holds what `scripts/setup` unpacks.
+const CACHE_DIRECTORY_NAME: &str = "hipshim-kernels";
 const RUNTIME_SONAMES: [&str; 4] =
     ["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", "libamdhip64.so"];
 
@@ -27,7 +30,10 @@ pub struct Settings {
     pub share: Option<bool>,
     pub sticky: Sticky,
     pub keep: u64,
-    pub lazy: bool,
+    pub lazy: Lazy,
+    pub cache: CacheLocation,
+    pub cache_size: u64,
+    pub defer: bool,
     pub fallback: bool,
     /// A filter that `env_logger` accepts whole. Its targets are `hipshim::MESSAGE-ID`.
     pub log: String,
@@ -48,11 +54,32 @@ pub enum Sticky {
     Fail,
 }
 
+/// When a module's code goes to the device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lazy {
+    /// At the load.
+    Off,
+    /// At the first lookup of a symbol that it has.
+    On,
+    /// As `On`, but a large module's kernels go one at a time.
+    Kernels,
+}
+
+/// Where the disk cache is. [`Settings::cache_directory`] gives the path.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum CacheLocation {
+    Off,
+    Default,
+    Directory(PathPattern),
+}
+
 /// Where the report goes at exit.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ReportTo {
     /// The summary, for people.
     Stderr,
+    /// JSON.
+    Stdout,
     /// JSON.
     File(PathPattern),
 }
@@ -63,7 +90,10 @@ impl Default for Settings {
             share: None,
             sticky: Sticky::Warn,
             keep: 0,
-            lazy: false,
+            lazy: Lazy::Off,
+            cache: CacheLocation::Default,
+            cache_size: 2 << 30,
+            defer: true,
             fallback: false,
             log: filter::DEFAULT.to_owned(),
             log_file: None,
@@ -84,11 +114,13 @@ impl Settings {
         let mut mistakes = Vec::new();
         for (name, value) in vars {
             match TABLE.iter().find(|setting| name == setting.variable) {
-                Some(setting) => {
-                    if let Err(why) = setting.apply(&mut settings, &value) {
-                        mistakes.push(BadSetting::Value { setting, value, why });
-                    }
-                }
+                Some(setting) => match setting.apply(&mut settings, &value) {
+                    Err(why) => mistakes.push(BadSetting::Value { setting, value, why }),
+                    Ok(()) if setting.form == Form::Size => mistakes.extend(
+                        value::size_without_unit(&value).map(|bytes| BadSetting::NoUnit { setting, bytes }),
+                    ),
+                    Ok(()) => {}
+                },
                 None => mistakes.extend(misspelling(name)),
             }
         }
@@ -110,21 +142,38 @@ impl Settings {
             std::env::var_os("ROCM_PATH").map_or_else(|| "/opt/rocm".into(), PathBuf::from).join("lib");
         [PathBuf::new(), rocm]
             .iter()
-            .flat_map(|folder| RUNTIME_SONAMES.map(|name| folder.join(name)))
+            .flat_map(|directory| RUNTIME_SONAMES.map(|name| directory.join(name)))
             .collect()
     }
 
-    /// The files and folders that the library will write.
+    /// The disk cache's directory, which need not exist yet. `None` if it is off, or the user has no home.
+    pub fn cache_directory(&self) -> Option<PathBuf> {
+        match &self.cache {
+            CacheLocation::Off => None,
+            CacheLocation::Directory(path) => Some(path.expand()),
+            CacheLocation::Default => {
+                let under_home = || Some(path::home().filter(|home| home.is_dir())?.join(".cache"));
+                Some(path::absolute_in("XDG_CACHE_HOME").or_else(under_home)?.join(CACHE_DIRECTORY_NAME))
+            }
+        }
+    }
+
+    /// The paths that the library will write, where they depend on the working directory.
     pub fn outputs(&self) -> impl Iterator<Item = &PathPattern> {
         let report = match &self.report {
             Some(ReportTo::File(path)) => Some(path),
             _ => None,
         };
-        [self.log_file.as_ref(), report, self.trace.as_ref(), self.dump.as_ref()].into_iter().flatten()
+        let cache = match &self.cache {
+            CacheLocation::Directory(path) => Some(path),
+            _ => None,
+        };
+        let paths = [self.log_file.as_ref(), report, self.trace.as_ref(), self.dump.as_ref(), cache];
+        paths.into_iter().flatten().filter(|path| path.is_relative())
     }
 }
 
-/// Judges a variable that is no setting. Nearly all of them belong to someone else.
+/// Checks a variable that is not a setting. Nearly all of them belong to someone else.
 fn misspelling(name: OsString) -> Option<BadSetting> {
     let upper = name.to_string_lossy().to_ascii_uppercase();
     let rest = upper.strip_prefix(PREFIX)?;
@@ -137,11 +186,12 @@ fn misspelling(name: OsString) -> Option<BadSetting> {
     Some(BadSetting::Name { name, nearest })
 }
 
-/// A variable that was ignored. It displays as one line, whatever the user wrote.
+/// A variable that was ignored, or is unlikely to be what was meant. It displays as one line, whatever the user wrote.
 #[derive(Debug)]
 pub enum BadSetting {
     Name { name: OsString, nearest: Option<&'static Setting> },
     Value { setting: &'static Setting, value: OsString, why: BadValue },
+    NoUnit { setting: &'static Setting, bytes: u64 },
 }
 
 impl fmt::Display for BadSetting {
@@ -160,6 +210,11 @@ impl fmt::Display for BadSetting {
                 setting.variable,
                 escaped(value),
                 setting.default
+            ),
+            BadSetting::NoUnit { setting, bytes } => write!(
+                f,
+                "{}={bytes} means {bytes} bytes, too little to hold any code; did you mean {bytes}M?",
+                setting.variable
             ),
         }
     }

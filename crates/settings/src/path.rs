@@ -1,8 +1,8 @@
-//! Paths with `%p` and `%r`, so that the processes of one job can each have their own file.
+//! Paths with `~`, and with `%p` and `%r` so that the processes of one job can each have their own file.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// Innermost launcher first: torchrun is often started by mpirun or srun, and inherits their ranks.
 const RANK_VARIABLES: [&str; 6] =
@@ -17,17 +17,35 @@ fn rank_in(variable: impl Fn(&str) -> Option<String>) -> Option<u32> {
     RANK_VARIABLES.iter().find_map(|name| variable(name)?.trim().parse().ok())
 }
 
+/// The value of `variable`, if it is an absolute path.
+pub fn absolute_in(variable: &str) -> Option<PathBuf> {
+    std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute())
+}
+
+/// `HOME` alone: the user database would load NSS modules into someone else's process.
+pub fn home() -> Option<PathBuf> {
+    absolute_in("HOME")
+}
+
 /// A path as the user gave it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PathPattern(OsString);
+pub struct PathPattern {
+    /// What a leading `~` stood for. It is kept apart because a `%` in it is no placeholder.
+    home: Option<PathBuf>,
+    pattern: OsString,
+}
 
 impl PathPattern {
     pub fn new(pattern: impl Into<OsString>) -> Self {
-        PathPattern(pattern.into())
+        PathPattern { home: None, pattern: pattern.into() }
     }
 
-    pub fn as_os_str(&self) -> &OsStr {
-        &self.0
+    pub(crate) fn under_home(home: PathBuf, rest: &OsStr) -> Self {
+        PathPattern { home: Some(home), pattern: rest.into() }
+    }
+
+    pub(crate) fn is_relative(&self) -> bool {
+        self.home.is_none() && Path::new(&self.pattern).is_relative()
     }
 
     /// The path for the process as it is now. Outside a job the rank is 0.
@@ -37,7 +55,7 @@ impl PathPattern {
 
     fn expand_for(&self, process: u32, rank: impl Fn() -> u32) -> PathBuf {
         let mut path = Vec::new();
-        let mut rest = self.0.as_bytes();
+        let mut rest = self.pattern.as_bytes();
         while let [byte, after @ ..] = rest {
             let number = match rest {
                 [b'%', b'p', ..] => process,
@@ -51,7 +69,7 @@ impl PathPattern {
             path.extend(number.to_string().bytes());
             rest = &rest[2..];
         }
-        OsString::from_vec(path).into()
+        self.home.clone().unwrap_or_default().join(OsString::from_vec(path))
     }
 }
 
@@ -63,6 +81,12 @@ mod tests {
     fn only_the_two_placeholders_change() {
         let pattern = PathPattern::new(OsStr::from_bytes(b" Out %r/%p-%p %d%%p \xff%"));
         assert_eq!(pattern.expand_for(77, || 3).as_os_str().as_bytes(), b" Out 3/77-77 %d%77 \xff%");
+    }
+
+    #[test]
+    fn a_home_directory_has_no_placeholders() {
+        let pattern = PathPattern::under_home("/home/100%r".into(), "%r.json".as_ref());
+        assert_eq!(pattern.expand_for(77, || 3), Path::new("/home/100%r/3.json"));
     }
 
     #[test]

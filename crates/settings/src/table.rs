@@ -2,8 +2,9 @@
 
 use std::ffi::OsStr;
 
+use crate::place::Place;
 use crate::value::{self, BadValue};
-use crate::{PREFIX, PathPattern, Settings, filter};
+use crate::{CacheLocation, PREFIX, ReportTo, Settings, filter};
 
 /// One variable, which is also a flag of `hipshim run`.
 #[derive(Debug)]
@@ -20,6 +21,8 @@ pub struct Setting {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
     Switch,
+    /// A switch with further modes. The list has every word.
+    Modes(&'static [&'static str]),
     Choice(&'static [&'static str]),
     Size,
     Filter,
@@ -27,23 +30,28 @@ pub enum Form {
     File,
     /// `stderr`, or a file that the library writes.
     StderrOrFile,
-    /// A folder that the library writes into.
-    Folder,
+    /// A directory that the library writes into.
+    Directory,
     /// A path or a soname for `dlopen`.
     Library,
 }
 
 impl Form {
+    /// Whether the flag alone, with no value, means `on`.
+    pub fn is_switch(self) -> bool {
+        matches!(self, Form::Switch | Form::Modes(_))
+    }
+
     /// What stands for the value in `--help` and the manual.
     pub fn placeholder(self) -> String {
         match self {
             Form::Switch => "on|off".into(),
-            Form::Choice(words) => words.join("|"),
+            Form::Modes(words) | Form::Choice(words) => words.join("|"),
             Form::Size => "SIZE".into(),
             Form::Filter => "FILTER".into(),
             Form::File => "FILE".into(),
             Form::StderrOrFile => "stderr|FILE".into(),
-            Form::Folder => "FOLDER".into(),
+            Form::Directory => "DIR".into(),
             Form::Library => "LIBRARY".into(),
         }
     }
@@ -90,10 +98,37 @@ pub static TABLE: &[Setting] = &[
     },
     Setting {
         variable: "HIPSHIM_LAZY",
-        form: Form::Switch,
+        form: Form::Modes(value::LAZY_MODES),
         default: "off",
-        meaning: "Put a module on the device only when a symbol that it has is asked for",
-        store: |to, text| value::switch(text).map(|on| to.lazy = on),
+        meaning: "Load a module when a symbol that it has is asked for; with kernels, only the kernel asked for",
+        store: |to, text| value::lazy(text).map(|mode| to.lazy = mode),
+    },
+    Setting {
+        variable: "HIPSHIM_CACHE",
+        form: Form::Directory,
+        default: "on",
+        meaning: "The disk cache of HIPSHIM_LAZY=kernels, or off. On is hipshim-kernels in XDG_CACHE_HOME or ~/.cache",
+        store: |to, text| {
+            to.cache = match Place::parse(text)? {
+                Place::On => CacheLocation::Default,
+                other => other.path()?.map_or(CacheLocation::Off, CacheLocation::Directory),
+            };
+            Ok(())
+        },
+    },
+    Setting {
+        variable: "HIPSHIM_CACHE_SIZE",
+        form: Form::Size,
+        default: "2G",
+        meaning: "The disk cache's limit, least recently used out first. With 0 it is only read",
+        store: |to, text| value::size(text).map(|bytes| to.cache_size = bytes),
+    },
+    Setting {
+        variable: "HIPSHIM_DEFER",
+        form: Form::Switch,
+        default: "on",
+        meaning: "Register compiled-in kernels with HIP only when they are first used",
+        store: |to, text| value::switch(text).map(|on| to.defer = on),
     },
     Setting {
         variable: "HIPSHIM_FALLBACK",
@@ -115,7 +150,10 @@ pub static TABLE: &[Setting] = &[
         default: "stderr",
         meaning: "Where messages go. A file is appended to",
         store: |to, text| {
-            to.log_file = (!value::is_stderr(text)).then(|| PathPattern::new(text));
+            to.log_file = match Place::parse(text)? {
+                Place::On | Place::Stderr => None,
+                other => other.file()?,
+            };
             Ok(())
         },
     },
@@ -125,7 +163,12 @@ pub static TABLE: &[Setting] = &[
         default: "none",
         meaning: "At exit, print a summary to stderr or write a JSON report",
         store: |to, text| {
-            to.report = value::report(text);
+            to.report = match Place::parse(text)? {
+                Place::Off => None,
+                Place::On | Place::Stderr => Some(ReportTo::Stderr),
+                Place::Stdout => Some(ReportTo::Stdout),
+                Place::Path(path) => Some(ReportTo::File(path)),
+            };
             Ok(())
         },
     },
@@ -134,21 +177,21 @@ pub static TABLE: &[Setting] = &[
         form: Form::File,
         default: "none",
         meaning: "At exit, write a timeline of loads and unloads that Perfetto opens",
-        store: |to, text| store_path(&mut to.trace, text),
+        store: |to, text| Place::parse(text)?.file().map(|path| to.trace = path),
     },
     Setting {
         variable: "HIPSHIM_DUMP",
-        form: Form::Folder,
+        form: Form::Directory,
         default: "none",
-        meaning: "Save each image in this folder, named by its key, before it is loaded",
-        store: |to, text| store_path(&mut to.dump, text),
+        meaning: "Save each image in this directory, named by its key, before it is loaded",
+        store: |to, text| Place::parse(text)?.path().map(|path| to.dump = path),
     },
     Setting {
         variable: "HIPSHIM_RUNTIME",
         form: Form::Library,
         default: "none",
         meaning: "The HIP runtime to open if the process has none",
-        store: |to, text| store_path(&mut to.runtime, text),
+        store: |to, text| Place::parse(text)?.path().map(|path| to.runtime = path),
     },
     Setting {
         variable: "HIPSHIM_DLSYM",
@@ -165,8 +208,3 @@ pub static TABLE: &[Setting] = &[
         store: |to, text| value::switch(text).map(|on| to.disable = on),
     },
 ];
-
-fn store_path(field: &mut Option<PathPattern>, text: &OsStr) -> Result<(), BadValue> {
-    *field = Some(PathPattern::new(text));
-    Ok(())
-}

@@ -3,9 +3,10 @@
 use std::ffi::OsStr;
 use std::fmt;
 
-use crate::{Bytes, PathPattern, ReportTo, Sticky};
+use crate::{Bytes, Lazy, Sticky};
 
 pub const STICKY_MODES: &[&str] = &["off", "warn", "fail"];
+pub const LAZY_MODES: &[&str] = &["off", "on", "kernels"];
 
 /// Why a value was refused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,7 +29,7 @@ pub fn folded(text: &str) -> String {
     text.chars().filter(|c| !c.is_whitespace()).map(|c| c.to_ascii_lowercase()).collect()
 }
 
-fn word(text: &OsStr) -> String {
+pub fn word(text: &OsStr) -> String {
     folded(&text.to_string_lossy())
 }
 
@@ -63,24 +64,26 @@ pub fn sticky(text: &OsStr) -> Result<Sticky, BadValue> {
     }
 }
 
+pub fn lazy(text: &OsStr) -> Result<Lazy, BadValue> {
+    match (word(text).as_str(), switch(text)) {
+        (_, Ok(on)) => Ok(if on { Lazy::On } else { Lazy::Off }),
+        ("kernels", _) => Ok(Lazy::Kernels),
+        (other, _) => Err(BadValue {
+            expected: "off, on or kernels",
+            nearest: nearest(other, LAZY_MODES.iter().copied()),
+        }),
+    }
+}
+
 pub fn size(text: &OsStr) -> Result<u64, BadValue> {
-    if switch(text) == Ok(false) {
+    if switch(text) == Ok(false) || word(text) == "none" {
         return Ok(0);
     }
     let expected = "a size such as 512K, 64M or 1.5G";
     Bytes::parse(&word(text)).map(|bytes| bytes.0).ok_or(BadValue { expected, nearest: None })
 }
 
-pub fn is_stderr(text: &OsStr) -> bool {
-    word(text) == "stderr"
-}
-
-/// Nobody who writes `HIPSHIM_REPORT=1` wants a file named 1.
-pub fn report(text: &OsStr) -> Option<ReportTo> {
-    match switch(text) {
-        Ok(on) => on.then_some(ReportTo::Stderr),
-        Err(_) if word(text) == "none" => None,
-        Err(_) if is_stderr(text) => Some(ReportTo::Stderr),
-        Err(_) => Some(ReportTo::File(PathPattern::new(text))),
-    }
+/// The bytes that `text` gives, if it is so small a bare number that its unit was probably forgotten.
+pub fn size_without_unit(text: &OsStr) -> Option<u64> {
+    word(text).parse().ok().filter(|bytes| (1..=2048).contains(bytes))
 }

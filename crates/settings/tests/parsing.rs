@@ -2,8 +2,9 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
 
-use hipshim_settings::{Bytes, PathPattern, ReportTo, Settings, Sticky, TABLE};
+use hipshim_settings::{Bytes, Lazy, PathPattern, ReportTo, Settings, Sticky, TABLE};
 
 fn read(name: &str, value: impl Into<OsString>) -> (Settings, Vec<String>) {
     let (settings, mistakes) = Settings::from_vars([(name.into(), value.into())]);
@@ -38,17 +39,21 @@ fn the_table_states_the_real_defaults() {
 #[test]
 fn switches_take_every_usual_spelling() {
     for on in ["1", "true", "YES", " On\r"] {
-        assert!(good("HIPSHIM_LAZY", on).lazy);
+        assert_eq!(good("HIPSHIM_LAZY", on).lazy, Lazy::On);
         assert!(good("HIPSHIM_FALLBACK", on).fallback);
         assert!(good("HIPSHIM_DISABLE", on).disable);
         assert_eq!(good("HIPSHIM_SHARE", on).share, Some(true));
     }
     for off in ["0", "False", "no", "OFF"] {
         assert!(!good("HIPSHIM_DLSYM", off).dlsym);
+        assert!(!good("HIPSHIM_DEFER", off).defer);
+        assert_eq!(good("HIPSHIM_LAZY", off).lazy, Lazy::Off);
         assert_eq!(good("HIPSHIM_SHARE", off).share, Some(false));
         assert_eq!(good("HIPSHIM_STICKY", off).sticky, Sticky::Off);
     }
     assert_eq!(good("HIPSHIM_STICKY", " Fail").sticky, Sticky::Fail);
+    assert_eq!(good("HIPSHIM_LAZY", "Kernels ").lazy, Lazy::Kernels);
+    assert!(warning("HIPSHIM_LAZY", "kernel").ends_with("did you mean kernels?"));
 }
 
 #[test]
@@ -83,6 +88,70 @@ fn paths_are_kept_as_given() {
         assert_eq!(good("HIPSHIM_REPORT", stderr).report, Some(ReportTo::Stderr));
     }
     assert_eq!(good("HIPSHIM_REPORT", "off").report, None);
+}
+
+#[test]
+fn a_small_size_without_a_unit_is_taken_as_bytes_with_a_warning() {
+    let (settings, warnings) = read("HIPSHIM_KEEP", "64");
+    assert_eq!(settings.keep, 64);
+    assert_eq!(warnings, ["HIPSHIM_KEEP=64 means 64 bytes, too little to hold any code; did you mean 64M?"]);
+    let (settings, warnings) = read("HIPSHIM_CACHE_SIZE", " 512");
+    assert_eq!((settings.cache_size, warnings.len()), (512, 1));
+    assert_eq!(good("HIPSHIM_KEEP", "64B").keep, 64);
+}
+
+const PATH_SETTINGS: [&str; 6] = [
+    "HIPSHIM_LOG_FILE",
+    "HIPSHIM_REPORT",
+    "HIPSHIM_TRACE",
+    "HIPSHIM_DUMP",
+    "HIPSHIM_CACHE",
+    "HIPSHIM_RUNTIME",
+];
+
+/// The path that `name` was set to.
+fn path_in(settings: &Settings, name: &str) -> Option<PathBuf> {
+    match (name, &settings.report) {
+        ("HIPSHIM_CACHE", _) => settings.cache_directory(),
+        (_, Some(ReportTo::File(path))) => Some(path.expand()),
+        _ => [&settings.log_file, &settings.trace, &settings.dump, &settings.runtime]
+            .into_iter()
+            .find_map(|path| path.as_ref().map(PathPattern::expand)),
+    }
+}
+
+#[test]
+fn no_word_becomes_a_file_name() {
+    for name in PATH_SETTINGS {
+        for off in ["off", "0", "False", "no", " none"] {
+            assert_eq!(path_in(&good(name, off), name), None, "{name}={off}");
+        }
+        for word in ["on", "1", "true", "-", "stdout", "STDERR"] {
+            assert!(
+                path_in(&read(name, word).0, name).is_none_or(|path| path.is_absolute()),
+                "{name}={word}"
+            );
+        }
+        assert_eq!(path_in(&good(name, "./off"), name), Some("./off".into()));
+    }
+    for stdout in ["-", "stdout"] {
+        assert_eq!(good("HIPSHIM_REPORT", stdout).report, Some(ReportTo::Stdout));
+        assert_eq!(good("HIPSHIM_TRACE", stdout).trace, Some(PathPattern::new("/dev/stdout")));
+        assert!(warning("HIPSHIM_DUMP", stdout).contains("expected a path or off"));
+    }
+    assert!(warning("HIPSHIM_TRACE", "1").contains("expected a path or off"));
+}
+
+#[test]
+fn a_tilde_is_the_home_directory() {
+    let home = std::env::var_os("HOME").unwrap();
+    for name in PATH_SETTINGS {
+        let settings = good(name, "~/a/~");
+        assert_eq!(path_in(&settings, name), Some(Path::new(&home).join("a/~")));
+        assert_eq!(settings.outputs().count(), 0, "it does not depend on the working directory");
+        assert_eq!(path_in(&good(name, "~draft"), name), Some("~draft".into()));
+        assert!(warning(name, "~bob/r.json").contains("full path"));
+    }
 }
 
 #[test]
@@ -131,6 +200,6 @@ fn a_misspelt_name_suggests_the_right_one() {
 fn a_warning_is_one_plain_line() {
     assert_eq!(
         warning("HIPSHIM_LAZY", OsString::from_vec(b"a\n\x1b[2J\xff".to_vec())),
-        r#"HIPSHIM_LAZY="a\n\x1b[2J\xff" is ignored, so it stays off: expected on or off"#
+        r#"HIPSHIM_LAZY="a\n\x1b[2J\xff" is ignored, so it stays off: expected off, on or kernels"#
     );
 }

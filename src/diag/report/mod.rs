@@ -27,6 +27,9 @@ pub fn deliver(report: &Report, to: &ReportTo) {
             // In one write, so that the summaries of a job's ranks do not interleave.
             output::to_stderr(report.summary(layout).to_string().as_bytes());
         }
+        ReportTo::Stdout => {
+            destination::write("the report", "/dev/stdout".into(), &|out| report.write_json(out))
+        }
         ReportTo::File(path) => {
             destination::write("the report", destination::resolve(path), &|out| report.write_json(out))
         }
