@@ -39,18 +39,18 @@ pub type Device = c_int;
 
 /// A `hipError_t` other than success.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Code(NonZeroI32);
+pub struct Error(NonZeroI32);
 
-pub type Status = Result<(), Code>;
+pub type Status = Result<(), Error>;
 
 macro_rules! codes {
     ($($constant:ident = $number:literal $name:literal,)*) => {
-        impl Code {
-            $(pub const $constant: Code = Code(NonZeroI32::new($number).unwrap());)*
+        impl Error {
+            $(pub const $constant: Error = Error(NonZeroI32::new($number).unwrap());)*
 
             pub fn name(self) -> Option<&'static str> {
                 match self {
-                    $(Code::$constant => Some($name),)*
+                    $(Error::$constant => Some($name),)*
                     _ => None,
                 }
             }
@@ -88,13 +88,13 @@ codes! {
     UNKNOWN = 999 "hipErrorUnknown",
 }
 
-impl Code {
+impl Error {
     pub fn number(self) -> c_int {
         self.0.get()
     }
 }
 
-impl fmt::Display for Code {
+impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} ({})", self.name().unwrap_or("HIP error"), self.0)
     }
@@ -102,12 +102,12 @@ impl fmt::Display for Code {
 
 /// Reads what a HIP function returned.
 pub fn status(returned: c_int) -> Status {
-    NonZeroI32::new(returned).map_or(Ok(()), |number| Err(Code(number)))
+    NonZeroI32::new(returned).map_or(Ok(()), |number| Err(Error(number)))
 }
 
 /// What an export returns.
 pub fn returned(status: Status) -> c_int {
-    status.err().map_or(0, Code::number)
+    status.err().map_or(0, Error::number)
 }
 
 /// A release of HIP.

@@ -32,8 +32,13 @@ mod diag;
 #[cfg(not(all(test, feature = "loom")))]
 mod ffi;
 mod hip;
+mod last_error;
+mod module;
 mod os;
+#[cfg(not(all(test, feature = "loom")))]
+mod process;
 mod rotation;
 mod runtime;
 mod scratch;
+mod stats;
 mod table;

@@ -7,11 +7,12 @@ use std::cell::RefCell;
 use std::ffi::CStr;
 use std::sync::Arc;
 
-use crate::diag::{self, Message, Origin};
-use crate::hip::{Code, Function, Handle, Status};
-use crate::os::{Finally, Mutex};
+use crate::diag::{self, Message};
+use crate::hip::{Error, Function, Handle, Status};
+use crate::module::Origin;
+use crate::os::Mutex;
 use crate::runtime::Runtime;
-use crate::table::{Content, Table, Upload};
+use crate::table::{Content, ImageRef, Table};
 
 pub const MOST_SLOTS: usize = 65_536;
 /// The largest instruction cache of a CDNA or RDNA compute unit.
@@ -49,10 +50,10 @@ pub struct Stats {
 }
 
 /// A call that cannot be served, and why.
-struct Misuse(Code, &'static str);
+struct Misuse(Error, &'static str);
 
 impl Misuse {
-    fn explain(self, call: &'static str) -> Code {
+    fn explain(self, call: &'static str) -> Error {
         diag::fail(Message::Rejected { call, why: self.1 });
         self.0
     }
@@ -66,7 +67,7 @@ impl Rotation {
     pub fn add(
         &self,
         (table, runtime): (&Table, &impl Runtime),
-        upload: &Upload,
+        upload: &ImageRef,
         origin: &Origin,
         base_only: bool,
     ) -> Status {
@@ -82,7 +83,7 @@ impl Rotation {
             let slots =
                 if slots == 0 { automatic_slots(content.smallest_kernel(), content.size) } else { slots };
             let handles = RefCell::new(Vec::new());
-            let _thrown = Finally(|| self.state.lock().strays.extend(handles.take()));
+            let _thrown = scopeguard::guard((), |()| self.state.lock().strays.extend(handles.take()));
             let count = if base_only { 1 } else { slots };
             let loaded = (0..count).try_for_each(|_| {
                 let copy = table.load_copy(runtime, upload, origin, &content)?;
@@ -101,13 +102,13 @@ impl Rotation {
         (table, runtime): (&Table, &impl Runtime),
         slot: usize,
         name: &CStr,
-    ) -> Result<Function, Code> {
-        let mut outcome = Err(Code::NOT_FOUND);
+    ) -> Result<Function, Error> {
+        let mut outcome = Err(Error::NOT_FOUND);
         let candidates = self.state.lock().candidates(slot, name.to_bytes());
         let candidates = candidates.map_err(|misuse| misuse.explain("hipshim_rotation_get_function"))?;
         for (handle, is_fallback) in candidates {
             outcome = table.own_function(runtime, handle, name);
-            if outcome != Err(Code::NOT_FOUND) {
+            if outcome != Err(Error::NOT_FOUND) {
                 self.state.lock().fallbacks += u64::from(is_fallback && outcome.is_ok());
                 break;
             }
@@ -137,9 +138,9 @@ impl State {
     fn turns_away(&self, content: &Content) -> Option<Result<(), Misuse>> {
         let is_same = |image: &Copies| image.content.is_same_as(content);
         if self.is_destroyed {
-            Some(Err(Misuse(Code::INVALID_HANDLE, "the rotation was destroyed")))
+            Some(Err(Misuse(Error::INVALID_HANDLE, "the rotation was destroyed")))
         } else if self.images.first().is_some_and(|first| first.content.device != content.device) {
-            Some(Err(Misuse(Code::INVALID_DEVICE, "the rotation belongs to another device")))
+            Some(Err(Misuse(Error::INVALID_DEVICE, "the rotation belongs to another device")))
         } else {
             self.images.iter().any(is_same).then_some(Ok(()))
         }
@@ -161,10 +162,10 @@ impl State {
     /// One that is known to have the name is asked alone, since on ROCm 7 a miss would outlast the success.
     fn candidates(&self, slot: usize, name: &[u8]) -> Result<Vec<(Handle, bool)>, Misuse> {
         if slot >= self.slots.max(1) {
-            return Err(Misuse(Code::INVALID_VALUE, "the rotation has no such slot"));
+            return Err(Misuse(Error::INVALID_VALUE, "the rotation has no such slot"));
         }
         if self.images.is_empty() {
-            return Err(Misuse(Code::NOT_FOUND, "no image has been added to the rotation"));
+            return Err(Misuse(Error::NOT_FOUND, "no image has been added to the rotation"));
         }
         let in_slot = self.images.iter().filter_map(|image| Some((image, *image.handles.get(slot)?, false)));
         let base_only = self.images.iter().filter(|image| image.handles.len() <= slot);

@@ -1,126 +1,128 @@
-//! What happened in the table, for whoever keeps a record.
+//! What happened, for the report, the timeline and the debug log.
+
+#![allow(dead_code, reason = "not every event is emitted yet")]
 
 use std::fmt;
 use std::time::Instant;
 
-use hipshim_image::{ContentKey, Escaped, State};
+use hipshim_image::{ContentKey, Escaped};
 
-use super::Origin;
-use crate::hip::{Code, Device};
-
-/// The module that an event is about.
-#[derive(Clone, Copy, Debug)]
-pub struct Subject {
-    /// One for each copy of the code, never reused.
-    pub id: u64,
-    pub device: Device,
-    /// `None` for an image that could not be sized, or is past a limit.
-    pub key: Option<ContentKey>,
-    /// The size of the image, inflated if it is compressed.
-    pub bytes: u64,
-}
-
-/// How a load call was served.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Arrival {
-    /// By a real load, which an [`Event::Placed`] has told of.
-    Placed,
-    /// By a new module that is not on the device yet.
-    Deferred,
-    /// By a module that has other holders, or is pinned.
-    Shared,
-    /// By a module that `HIPSHIM_KEEP` kept.
-    Revived,
-}
-
-/// Why a module takes no further holders, or why a load could not join one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Unshared {
-    Off,
-    Private,
-    HasState(State),
-    AttributesChanged,
-    UnknownFormat,
-    PastLimit,
-    /// Another thread's load of the same bytes took too long, or other bytes have the same key.
-    Raced,
-}
+use crate::hip::Error;
+use crate::module::{LoadOutcome, ModuleInfo, Origin, Unshared};
 
 pub enum Event<'a> {
-    /// An image is about to be screened and loaded. One that is cut off comes as far as it is readable.
-    Offered {
+    /// An image is about to be validated and loaded. A truncated one comes as far as it is readable.
+    NewImage {
         image: &'a [u8],
         key: Option<ContentKey>,
     },
-    /// A real load succeeded: during a load call, or later for a deferred module.
-    Placed {
-        module: Subject,
-        started: Option<Instant>,
-        was_deferred: bool,
-    },
-    /// A load call succeeded.
-    Loaded {
-        module: Subject,
+    /// The runtime loaded a whole module, or one slice of it.
+    RealLoad {
+        module: ModuleInfo,
+        /// Of the handle on whose behalf it was loaded.
         origin: &'a Origin,
-        arrival: Arrival,
-        /// As far as it is known. The table examines every new module while a report is wanted.
+        /// What went to the device: `module.bytes`, or the size of the slice.
+        bytes: u64,
+        is_slice: bool,
+        /// The symbol whose lookup needed it, if the load was deferred. It is empty for an enumeration.
+        symbol: Option<&'a [u8]>,
+        /// It includes the making of a slice.
+        started: Option<Instant>,
+    },
+    /// A load call succeeded. If it made a real load, that event came first.
+    Loaded {
+        module: ModuleInfo,
+        origin: &'a Origin,
+        outcome: LoadOutcome,
+        /// As far as it is known. A large image is examined only when it is loaded again.
         unshared: Option<Unshared>,
+        /// Whether `HIPSHIM_LAZY` defers such an image. For a large compressed one, by its header alone.
         could_defer: bool,
+        /// How many kernels it has, if it is a new module whose kernels are loaded one at a time.
+        sliced_kernels: Option<u64>,
         started: Option<Instant>,
     },
     LoadFailed {
         origin: &'a Origin,
-        code: Code,
+        code: Error,
         started: Option<Instant>,
     },
     /// The program used a module: the first lookup of each kernel in it, and each lookup of anything else.
     Found {
-        module: Subject,
+        module: ModuleInfo,
         name: &'a [u8],
     },
     /// A kernel lookup missed, and no fallback answered it.
     Missed {
-        module: Subject,
+        module: ModuleInfo,
         name: &'a [u8],
+    },
+    /// `HIPSHIM_FALLBACK` answered a lookup.
+    Fallback,
+    /// The disk cache was asked for a symbol index or a slice.
+    CacheLookup {
+        hit: bool,
     },
     /// An unload call succeeded.
     Unloaded {
-        module: Subject,
+        module: ModuleInfo,
         started: Option<Instant>,
     },
-    /// A module left the table, by a real unload if it was on the device.
+    /// `HIPSHIM_KEEP` holds a module that has lost its last handle. It ends with a reuse or a removal.
+    Kept {
+        module: ModuleInfo,
+    },
+    /// A module stays on the device for good.
+    Pinned {
+        module: ModuleInfo,
+    },
+    /// A module left the table, with one real unload for each of its real loads.
     Removed {
-        module: Subject,
+        module: ModuleInfo,
         was_on_device: bool,
         evicted: bool,
     },
-    /// The first time that a lookup finds this code pending.
+    /// The first time that this error is found pending.
     Sticky {
-        code: Code,
+        code: Error,
         left_by: Option<&'a str>,
+    },
+    /// A constructor registered a fat binary. `started` times the runtime's work, if it was not deferred.
+    BinaryRegistered {
+        binary: BinaryInfo,
+        deferred: bool,
+        started: Option<Instant>,
+    },
+    /// The first use of one of a fat binary's kernels or variables. `started` times its real registration.
+    BinaryUsed {
+        binary: BinaryInfo,
+        symbol: &'a [u8],
+        started: Option<Instant>,
     },
 }
 
-impl fmt::Display for Unshared {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Off => "sharing is off",
-            Self::Private => "a private copy was asked for",
-            Self::HasState(state) => return state.fmt(f),
-            Self::AttributesChanged => "its function attributes were changed",
-            Self::UnknownFormat => "its format is not understood",
-            Self::PastLimit => "it is too large to examine",
-            Self::Raced => "another thread's load of it took too long",
-        })
-    }
+/// A fat binary that was compiled into a program or library.
+#[derive(Clone, Copy, Debug)]
+pub struct BinaryInfo {
+    /// Never reused.
+    pub id: u64,
+    /// Of its wrapper, which lies in that program or library.
+    pub address: usize,
+    /// Its size when decompressed, as its header gives it.
+    pub bytes: u64,
 }
 
-impl fmt::Display for Subject {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "module {} ({} bytes, device {}", self.id, self.bytes, self.device)?;
-        self.key.map_or(Ok(()), |key| write!(f, ", key {key}"))?;
-        f.write_str(")")
-    }
+/// A call into the runtime that may well be the last thing that a process does.
+pub enum Activity<'a> {
+    /// `symbol` is the one whose lookup needs a deferred load.
+    Loading {
+        origin: &'a Origin,
+        symbol: Option<&'a [u8]>,
+    },
+    FirstUse {
+        binary: BinaryInfo,
+        symbol: &'a [u8],
+    },
 }
 
 impl fmt::Display for Event<'_> {
@@ -129,21 +131,27 @@ impl fmt::Display for Event<'_> {
             started.map_or(Ok(()), |started| write!(f, " in {} us", started.elapsed().as_micros()))
         };
         match self {
-            Self::Offered { image, key: Some(key) } => {
+            Self::NewImage { image, key: Some(key) } => {
                 write!(f, "new image of {} bytes, key {key}", image.len())
             }
-            Self::Offered { key: None, .. } => f.write_str("new image of unknown size"),
-            Self::Placed { module, started, was_deferred } => {
-                write!(f, "{} load of {module}", if *was_deferred { "late real" } else { "real" })?;
+            Self::NewImage { key: None, .. } => f.write_str("new image of unknown size"),
+            Self::RealLoad { module, bytes, is_slice, symbol, started, .. } => {
+                match symbol {
+                    Some(name) if *is_slice => {
+                        write!(f, "real load of \"{}\" ({bytes} bytes) from {module}", Escaped(name))?
+                    }
+                    Some(_) => write!(f, "late real load of {module}")?,
+                    None => write!(f, "real load of {module}")?,
+                }
                 took(f, started)
             }
-            Self::Loaded { module, origin, arrival, unshared, could_defer, started } => {
-                let how = match arrival {
-                    Arrival::Placed if *could_defer => "loaded, though it could have waited,",
-                    Arrival::Placed => "loaded",
-                    Arrival::Deferred => "deferred",
-                    Arrival::Shared => "shared",
-                    Arrival::Revived => "reused",
+            Self::Loaded { module, origin, outcome, unshared, could_defer, started, .. } => {
+                let how = match outcome {
+                    LoadOutcome::Loaded if *could_defer => "loaded, though it could have waited,",
+                    LoadOutcome::Loaded => "loaded",
+                    LoadOutcome::Deferred => "deferred",
+                    LoadOutcome::Shared => "shared",
+                    LoadOutcome::Reused => "reused",
                 };
                 write!(f, "{origin} {how} as {module}")?;
                 took(f, started)?;
@@ -155,15 +163,28 @@ impl fmt::Display for Event<'_> {
             }
             Self::Found { module, name } => write!(f, "\"{}\" found in {module}", Escaped(name)),
             Self::Missed { module, name } => write!(f, "\"{}\" missed in {module}", Escaped(name)),
+            Self::Fallback => f.write_str("a lookup was answered from another module"),
+            Self::CacheLookup { hit } => write!(f, "disk cache {}", if *hit { "hit" } else { "miss" }),
             Self::Unloaded { module, started } => {
-                write!(f, "a holder let go of {module}")?;
+                write!(f, "a handle of {module} was unloaded")?;
                 took(f, started)
             }
+            Self::Kept { module } => write!(f, "{module} kept"),
+            Self::Pinned { module } => write!(f, "{module} pinned"),
             Self::Removed { module, evicted: true, .. } => write!(f, "{module} evicted"),
             Self::Removed { module, was_on_device: true, .. } => write!(f, "real unload of {module}"),
             Self::Removed { module, .. } => write!(f, "{module} dropped without reaching the device"),
             Self::Sticky { code, left_by } => {
                 write!(f, "{code} left by {}", left_by.unwrap_or("an unseen call"))
+            }
+            Self::BinaryRegistered { binary, deferred, started } => {
+                let how = if *deferred { "deferred" } else { "registered" };
+                write!(f, "fat binary {} ({} bytes) {how}", binary.id, binary.bytes)?;
+                took(f, started)
+            }
+            Self::BinaryUsed { binary, symbol, started } => {
+                write!(f, "first use of fat binary {}, for \"{}\"", binary.id, Escaped(symbol))?;
+                took(f, started)
             }
         }
     }

@@ -6,8 +6,9 @@ use std::io;
 use hipshim_image::{Damage, Escaped, Opaque, Target};
 use hipshim_settings::Bytes;
 
-use super::{Id, Origin};
-use crate::hip::{Code, Device, Version};
+use super::Id;
+use crate::hip::{Device, Error, Version};
+use crate::module::{Origin, Wanted};
 
 const NEAREST_NAMES: usize = 3;
 const LISTED_ITEMS: usize = 8;
@@ -45,22 +46,22 @@ pub enum LoadCause {
         runtime: Version,
     },
     DeviceFull {
-        code: Code,
+        code: Error,
         device: Device,
         modules: u64,
         bytes: u64,
         loaders: Vec<(String, u64)>,
     },
     File {
-        code: Code,
+        code: Error,
         error: io::Error,
     },
     Opaque {
-        code: Code,
+        code: Error,
         why: Opaque,
     },
     Other {
-        code: Code,
+        code: Error,
         detail: Option<String>,
     },
 }
@@ -128,12 +129,6 @@ impl Display for LoadCause {
             Self::Other { code, detail: None } => write!(f, "failed to load with {code}"),
         }
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Wanted {
-    Kernel,
-    Variable,
 }
 
 /// A name that a module was asked for and does not have.

@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use log::{Level, Log, Metadata, Record};
 use once_cell::race::OnceBox;
 
-use super::{Event, Id, Message, contain, destination};
+use super::{Event, Id, Message, destination};
 use crate::config;
-use crate::os::output;
+use crate::os::{catch_panic, output};
 
 const LINES_PER_ID: u32 = 20;
 const TARGET_PREFIX: &str = "hipshim::";
@@ -45,7 +45,7 @@ pub fn say(message: &Message) {
     if !is_enabled(level, id.target()) {
         return;
     }
-    let _ = contain(|| {
+    let _ = catch_panic(|| {
         // What a text filter drops does not count against the cap.
         if said(id).load(Ordering::Relaxed) >= LINES_PER_ID
             || !passes_filter(level, id.target(), format_args!("{message}"))

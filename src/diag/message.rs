@@ -8,8 +8,9 @@ use hipshim_settings::BadSetting;
 use log::Level;
 
 use super::origin::text;
-use super::{LoadCause, Miss, MissCause, Name, Origin, Wanted};
-use crate::hip::{Code, Device, Handle};
+use super::{LoadCause, Miss, MissCause, Name};
+use crate::hip::{Device, Error, Handle};
+use crate::module::{Origin, Wanted};
 
 macro_rules! ids {
     ($($variant:ident $level:ident $id:literal,)*) => {
@@ -72,17 +73,17 @@ pub enum Message {
     AttributeConflict { kernel: Name, attribute: String, old: i32, new: i32, holders: u64 },
     BadHandle { call: &'static str, handle: Handle },
     BadSetting { mistake: &'static BadSetting },
-    CallFailed { call: &'static str, code: Code },
+    CallFailed { call: &'static str, code: Error },
     DoubleUnload { handle: Handle },
     InternalError { what: String },
-    LazyLoadFailed { origin: Origin, code: Code },
+    LazyLoadFailed { origin: Origin, code: Error },
     LoadFailed { origin: Origin, cause: LoadCause },
     Missed(Miss),
     NoRuntime { why: String },
     NotAKernel { name: Name, origin: Origin },
     PastLimit { origin: Origin, why: String },
     Rejected { call: &'static str, why: &'static str },
-    StickyError { code: Code, left_by: Option<String>, kernel: Name, refused: bool },
+    StickyError { code: Error, left_by: Option<String>, kernel: Name, refused: bool },
     TwoRuntimes { used: PathBuf, other: PathBuf },
     UnknownLogId { id: &'static str },
     UnloadInCapture { origin: Origin },

@@ -10,34 +10,25 @@ mod origin;
 pub mod recent;
 pub mod recorder;
 mod report;
-mod stats;
 mod timeline;
 
-use std::panic::{self, AssertUnwindSafe};
+use std::panic;
 use std::time::Instant;
 
-pub use event::{Arrival, Event, Subject, Unshared};
-pub use explanation::{LoadCause, Miss, MissCause, Name, Wanted, best_likeness, near_names};
+#[allow(unused_imports, reason = "not every event is emitted yet")]
+pub use event::{Activity, BinaryInfo, Event};
+pub use explanation::{LoadCause, Miss, MissCause, Name, best_likeness, near_names};
 pub use logger::{say, wants};
 pub use message::{Id, Message};
-pub use origin::{Origin, Source};
-pub use stats::Stats;
+pub use origin::text as path_text;
 
 use crate::config;
-use crate::hip::Code;
-
-/// Runs work that makes no call into HIP, and turns a panic in it into an error.
-///
-/// Calls into HIP stay outside, because catching a C++ exception here would abort.
-#[inline]
-pub fn contain<T>(work: impl FnOnce() -> T) -> Result<T, Code> {
-    panic::catch_unwind(AssertUnwindSafe(work)).map_err(|_| Code::UNKNOWN)
-}
+use crate::os::catch_panic;
 
 /// Says why the current call fails, and keeps that for `hipshim_last_message`.
 pub fn fail(message: Message) {
     say(&message);
-    recent::remember(recent::Failure::Explained(message));
+    recent::remember(message);
 }
 
 /// Called once, on the process's first HIP call.
@@ -62,11 +53,17 @@ pub fn clock() -> Option<Instant> {
     is_recording().then(Instant::now)
 }
 
+/// Notes what this thread is doing until the result is dropped, in case the process dies of it.
+#[allow(dead_code, reason = "nothing records it yet")]
+pub fn activity<'a>(_what: impl FnOnce() -> Activity<'a>) -> impl Drop {
+    scopeguard::guard((), |()| {})
+}
+
 /// Never call this with the table locked.
 #[inline]
 pub fn record<'a>(event: impl FnOnce() -> Event<'a>) {
     if is_recording() {
-        let _ = contain(|| deliver(&event()));
+        let _ = catch_panic(|| deliver(&event()));
     }
 }
 

@@ -1,26 +1,13 @@
-//! Where a module came from.
+//! A module's origin, in words.
 
 use std::fmt;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use hipshim_image::Escaped;
 
+use crate::module::{Origin, Source};
 use crate::os;
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Origin {
-    pub source: Source,
-    /// The return address of the load call. It is given a name only when someone reads it.
-    pub caller: usize,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Source {
-    Memory(usize),
-    File(Arc<Path>),
-}
 
 impl Origin {
     /// The program or library that made the load call. This reads the memory map, so it is slow.
@@ -42,6 +29,6 @@ impl fmt::Display for Origin {
     }
 }
 
-pub(super) fn text(path: &Path) -> Escaped<'_> {
+pub fn text(path: &Path) -> Escaped<'_> {
     Escaped(path.as_os_str().as_bytes())
 }

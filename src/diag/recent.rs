@@ -1,11 +1,11 @@
-//! Each thread's latest failures: who left its pending error, and what `hipshim_last_message` explains.
+//! Each thread's latest failure, which `hipshim_last_message` explains.
 
 use std::any::Any;
 use std::ffi::{CString, c_char};
 use std::sync::{Arc, Weak};
 
-use super::{Message, Name, Origin, Source, Wanted, origin};
-use crate::hip::Code;
+use super::{Message, Name};
+use crate::module::{Origin, Wanted};
 use crate::os::PerThread;
 
 static RECENT: PerThread<Recent> = PerThread::new();
@@ -13,13 +13,10 @@ static RECENT: PerThread<Recent> = PerThread::new();
 #[derive(Default)]
 struct Recent {
     failure: Option<Failure>,
-    culprit: Option<Culprit>,
-    /// Whether a lookup has missed since the last error was last seen to be clear.
-    missed: bool,
     explained: CString,
 }
 
-pub enum Failure {
+enum Failure {
     Explained(Message),
     /// Programs miss by the hundred on purpose, so a miss is explained only on request.
     Missed(Unexplained),
@@ -51,14 +48,8 @@ impl Asked {
     }
 }
 
-struct Culprit {
-    code: Code,
-    call: &'static str,
-    source: Option<Source>,
-}
-
-pub fn remember(failure: Failure) {
-    RECENT.with(|recent| recent.failure = Some(failure));
+pub fn remember(message: Message) {
+    RECENT.with(|recent| recent.failure = Some(Failure::Explained(message)));
 }
 
 #[inline]
@@ -73,45 +64,6 @@ pub fn remember_miss(wanted: Wanted, name: &[u8], origin: Origin, content: Asked
             *other = Some(Failure::Missed(Unexplained { wanted, name: Name(name.to_vec()), origin, content }))
         }
     });
-}
-
-/// Notes that `call` left `code` as the thread's last error.
-#[cold]
-pub fn blame(call: &'static str, code: Code, source: Option<Source>) {
-    RECENT.with(|recent| {
-        recent.missed &= code != Code::NOT_FOUND;
-        recent.culprit = Some(Culprit { code, call, source });
-    });
-}
-
-/// As [`blame`], for a lookup. Its misses are no one's fault.
-pub fn blame_lookup(call: &'static str, code: Code) {
-    if code == Code::NOT_FOUND {
-        RECENT.with(|recent| recent.missed = true);
-    } else {
-        blame(call, code, None);
-    }
-}
-
-/// Notes that the thread has no error pending, so that no old call is blamed for a new one.
-pub fn acquit() {
-    RECENT.with(|recent| (recent.culprit, recent.missed) = (None, false));
-}
-
-pub fn is_earlier_miss(code: Code) -> bool {
-    code == Code::NOT_FOUND && RECENT.with(|recent| recent.missed).unwrap_or(true)
-}
-
-/// The call that left `code`, if the shim saw it.
-pub fn culprit(code: Code) -> Option<String> {
-    RECENT.with(|recent| {
-        let culprit = recent.culprit.as_ref().filter(|culprit| culprit.code == code)?;
-        Some(match &culprit.source {
-            Some(Source::File(path)) => format!("{}(\"{}\")", culprit.call, origin::text(path)),
-            Some(Source::Memory(address)) => format!("{}({address:#x})", culprit.call),
-            None => culprit.call.into(),
-        })
-    })?
 }
 
 /// The last failure in words. The text lasts until this thread asks again, or ends.

@@ -9,7 +9,8 @@ use hipshim_report::{Process, text_from_bytes};
 
 use super::report::{self, Tally};
 use super::timeline::Timeline;
-use super::{Event, Stats, destination, dump};
+use super::{Event, destination, dump};
+use crate::stats::Stats;
 use crate::{config, os};
 
 /// `None` until this process does something with a module.
@@ -31,7 +32,7 @@ pub fn record(event: &Event) {
     // Taken first, so that no call is charged for the wait for the lock.
     let now = Instant::now();
     let _whole = os::Uncancellable::begin();
-    if let Event::Offered { image, key } = *event {
+    if let Event::NewImage { image, key } = *event {
         return config::settings().dump.iter().for_each(|folder| dump::save(folder, image, key));
     }
     let mut records = RECORDS.lock();

@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 use hipshim_report::Process;
 use serde_json::{Value, json};
 
+use super::Event;
 use super::report::text;
-use super::{Arrival, Event, Source, Subject};
-use crate::hip::Code;
+use crate::hip::Error;
+use crate::module::{LoadOutcome, ModuleInfo, Source};
 use crate::os;
 
 /// About 20 MB in memory, and as much in the file.
@@ -28,7 +29,7 @@ struct Entry {
 }
 
 enum What {
-    Call { name: &'static str, took: Duration, outcome: Result<Subject, Code>, source: Option<Source> },
+    Call { name: &'static str, took: Duration, outcome: Result<ModuleInfo, Error>, source: Option<Source> },
     LiveBytes(u64),
 }
 
@@ -39,11 +40,11 @@ impl Timeline {
             self.push(start, What::Call { name, took: now - start, outcome, source: source.cloned() });
         };
         match *event {
-            Event::Loaded { module, origin, arrival, started, .. } => {
-                let name = match arrival {
-                    Arrival::Placed => "load",
-                    Arrival::Deferred => "deferred load",
-                    Arrival::Shared | Arrival::Revived => "hit",
+            Event::Loaded { module, origin, outcome, started, .. } => {
+                let name = match outcome {
+                    LoadOutcome::Loaded => "load",
+                    LoadOutcome::Deferred => "deferred load",
+                    LoadOutcome::Shared | LoadOutcome::Reused => "hit",
                 };
                 call(name, started, Ok(module), Some(&origin.source));
             }
@@ -51,8 +52,8 @@ impl Timeline {
                 call("failed load", started, Err(code), Some(&origin.source))
             }
             Event::Unloaded { module, started } => call("unload", started, Ok(module), None),
-            Event::Placed { module, started, was_deferred } => {
-                if was_deferred {
+            Event::RealLoad { module, started, symbol, .. } => {
+                if symbol.is_some() {
                     call("load", started, Ok(module), None);
                 }
                 self.count(self.live_bytes.saturating_add(module.bytes));
@@ -122,7 +123,7 @@ impl Entry {
                     _ => None,
                 };
                 let args = match outcome {
-                    Ok(Subject { id, device, key, bytes }) => {
+                    Ok(ModuleInfo { id, device, key, bytes }) => {
                         let key = key.map(|key| key.to_string());
                         json!({ "module": id, "device": device, "key": key, "bytes": bytes, "path": path })
                     }

@@ -6,11 +6,13 @@ use hipshim_image::ContentKey;
 
 use super::entry::{Unused, intercepted, jump_with_caller};
 use super::load::{Request, clear_on_failure};
-use super::{hipError_t, hipModule_t, pointers, process};
-use crate::diag::{self, Origin, Source, Unshared, recent};
-use crate::hip::{Code, returned, status};
+use super::{hipError_t, hipModule_t, pointers};
+use crate::diag::recent;
+use crate::hip::{Error, returned, status};
+use crate::module::{Origin, Source, Unshared};
 use crate::os::Unwatched;
-use crate::table::Upload;
+use crate::process;
+use crate::table::ImageRef;
 
 /// Load a copy of the code that is shared with no other handle.
 pub const HIPSHIM_LOAD_PRIVATE: c_uint = 1;
@@ -162,8 +164,8 @@ pub unsafe extern "C" fn hipshim_content_key(
     // SAFETY: these are the program's own arguments, which stay valid during its call.
     returned(unsafe {
         pointers::fill(key, || {
-            let bytes = pointers::image(image, size).ok_or(Code::INVALID_VALUE)?;
-            Ok(hipshim_key::from(Upload::measure(bytes).key().ok_or(Code::INVALID_IMAGE)?))
+            let bytes = pointers::image(image, size).ok_or(Error::INVALID_VALUE)?;
+            Ok(hipshim_key::from(ImageRef::measure(bytes).key().ok_or(Error::INVALID_IMAGE)?))
         })
     })
 }
@@ -194,7 +196,7 @@ pub unsafe extern "C" fn hipshim_module_info(module: hipModule_t, info: *mut hip
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hipshim_get_stats(stats: *mut hipshim_stats) -> hipError_t {
     // SAFETY: `stats` is null or has the size that it states.
-    returned(unsafe { pointers::fill(stats, || Ok(process::table().stats().into())) })
+    returned(unsafe { pointers::fill(stats, || Ok(process::stats().into())) })
 }
 
 /// Explains this thread's last module failure as "id: text", or gives "" if there was none. It is never
@@ -203,7 +205,7 @@ pub unsafe extern "C" fn hipshim_get_stats(stats: *mut hipshim_stats) -> hipErro
 #[unsafe(no_mangle)]
 pub extern "C" fn hipshim_last_message() -> *const c_char {
     let _unwatched = Unwatched::begin();
-    let text = diag::contain(|| recent::last_message(|miss| process::table().explain_miss(miss)));
+    let text = crate::os::catch_panic(|| recent::last_message(|miss| process::table().explain_miss(miss)));
     text.ok().flatten().unwrap_or(c"".as_ptr())
 }
 
@@ -234,8 +236,8 @@ impl From<Option<Result<(), Unshared>>> for hipshim_sharing {
     }
 }
 
-impl From<diag::Stats> for hipshim_stats {
-    fn from(stats: diag::Stats) -> Self {
+impl From<crate::stats::Stats> for hipshim_stats {
+    fn from(stats: crate::stats::Stats) -> Self {
         Self {
             struct_size: size_of::<Self>(),
             loads: stats.loads,

@@ -3,8 +3,8 @@
 use std::ffi::c_int;
 
 use super::entry::intercepted;
-use crate::diag::recent;
 use crate::hip::{Device, Function, status};
+use crate::last_error;
 use crate::table::Attribute::{CacheConfig, Numbered, SharedMemoryConfig};
 
 macro_rules! setters {
@@ -14,7 +14,7 @@ macro_rules! setters {
             intercepted!($name($($argument),*), |shim, real| {
                 // SAFETY: these are the program's own arguments.
                 let outcome = status(unsafe { real($($argument),*) });
-                outcome.inspect_err(|&code| recent::blame(stringify!($name), code, None))?;
+                outcome.inspect_err(|&code| last_error::note(stringify!($name), code, None))?;
                 shim.table.note_attribute($function, $attribute, $value);
                 Ok(())
             })

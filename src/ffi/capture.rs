@@ -4,8 +4,8 @@ use std::ffi::c_int;
 
 use super::entry::{Shim, intercepted};
 use super::scratch;
-use crate::diag::recent;
-use crate::hip::{Code, Status, Stream, returned, status};
+use crate::hip::{Error, Status, Stream, returned, status};
+use crate::last_error;
 use crate::os;
 use crate::runtime::Runtime;
 use crate::runtime::functions::Opaque;
@@ -18,7 +18,7 @@ macro_rules! capture_calls {
             intercepted!($name($stream $(, $argument)*), |shim, real| {
                 // SAFETY: these are the program's own arguments.
                 let outcome = $step(shim, $meant, || status(unsafe { real($stream $(, $argument)*) }));
-                outcome.inspect_err(|&code| recent::blame(stringify!($name), code, None))
+                outcome.inspect_err(|&code| last_error::note(stringify!($name), code, None))
             })
         }
     )*};
@@ -41,7 +41,7 @@ pub unsafe extern "C-unwind" fn hipStreamDestroy(stream: Stream) -> c_int {
             // SAFETY: this is the program's own argument.
             let outcome =
                 shim.table.destroy_stream(StreamId::Handle(stream), || status(unsafe { real(stream) }));
-            outcome.inspect_err(|&code| recent::blame("hipStreamDestroy", code, None))
+            outcome.inspect_err(|&code| last_error::note("hipStreamDestroy", code, None))
         }))
     }))
 }
@@ -61,7 +61,7 @@ fn per_thread_by_default(stream: Stream) -> Stream {
     if stream == Stream::NULL || stream == Stream::LEGACY { Stream::PER_THREAD } else { stream }
 }
 
-fn identify(shim: &Shim, stream: Stream) -> Result<StreamId, Code> {
+fn identify(shim: &Shim, stream: Stream) -> Result<StreamId, Error> {
     Ok(match stream {
         Stream::PER_THREAD => {
             StreamId::PerThread { thread: os::thread_number(), device: shim.hip.current_device()? }

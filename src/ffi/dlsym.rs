@@ -6,9 +6,10 @@
 use std::arch::naked_asm;
 use std::ffi::{CStr, c_char, c_void};
 
-use super::{entry, process, resolve};
+use super::resolve;
+use crate::config;
+use crate::process;
 use crate::runtime::{self, loader};
-use crate::{config, diag};
 
 #[cfg(target_arch = "x86_64")]
 #[unsafe(no_mangle)]
@@ -75,12 +76,12 @@ unsafe extern "C-unwind" fn look_up_hip(handle: *mut c_void, name: *const c_char
     let found = look_up();
     if found.is_null()
         || loader::is_looking_up()
-        || entry::is_inside()
+        || process::is_inside()
         || !resolve::is_intercepted(text.to_bytes())
     {
         return found;
     }
-    let substitute = diag::contain(|| {
+    let substitute = crate::os::catch_panic(|| {
         process::table();
         let settings = config::settings();
         let binding =

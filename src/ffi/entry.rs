@@ -1,17 +1,13 @@
 //! The way in for every export that does more than forward.
 
-use std::cell::Cell;
 use std::ffi::c_int;
 
-use super::process;
 use crate::config;
-use crate::hip::{self, Code, Status};
+use crate::hip::{self, Error, Status};
 use crate::os::Unwatched;
+use crate::process::{self, INSIDE};
 use crate::runtime::{self, Binding, Functions, Hip};
 use crate::table::Table;
-
-// It has no destructor, so it works in exit handlers and thread destructors too.
-thread_local!(static INSIDE: Cell<bool> = const { Cell::new(false) });
 
 /// Marks this thread as inside the shim until it is dropped.
 pub struct Shim {
@@ -33,7 +29,7 @@ impl Shim {
     }
 
     /// For hipshim's own API.
-    pub fn enter(caller: Option<usize>) -> Result<Shim, Code> {
+    pub fn enter(caller: Option<usize>) -> Result<Shim, Error> {
         let table = process::table();
         Ok(Shim::over(table, runtime::bind(caller)?))
     }
@@ -48,11 +44,6 @@ impl Drop for Shim {
     fn drop(&mut self) {
         INSIDE.set(self.was_inside);
     }
-}
-
-/// Whether the current call comes from within one of the shim's own calls into the runtime.
-pub fn is_inside() -> bool {
-    INSIDE.get()
 }
 
 /// Runs `handle` with the real function, or calls that untouched where the shim must keep out.
@@ -72,7 +63,7 @@ pub fn intercept<F: Copy>(
     // A preload behind us may have got our function from `dlsym`, so going through it again would loop.
     let functions = if shim.was_inside { &binding.own } else { &binding.next };
     match real_of(functions) {
-        None => Code::NOT_SUPPORTED.number(),
+        None => Error::NOT_SUPPORTED.number(),
         Some(real) if shim.was_inside || config::settings().disable => forward(real),
         Some(real) => hip::returned(handle(&shim, real)),
     }

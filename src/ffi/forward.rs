@@ -2,8 +2,9 @@
 
 use std::ffi::{c_int, c_uint};
 
-use crate::diag::{self, Message, recent};
-use crate::hip::{self, Code, Function, Handle, Stream};
+use crate::diag::{self, Message};
+use crate::hip::{self, Error, Function, Handle, Stream};
+use crate::last_error;
 use crate::runtime::functions::{Opaque, with_function_list};
 use crate::runtime::{self, Binding};
 
@@ -16,7 +17,7 @@ macro_rules! export_forwarded {
                 Err(code) => return code.number(),
             };
             // SAFETY: these are the program's own arguments.
-            let returned = real.map_or(Code::NOT_SUPPORTED.number(), |real| unsafe { real($($argument),*) });
+            let returned = real.map_or(Error::NOT_SUPPORTED.number(), |real| unsafe { real($($argument),*) });
             if let Err(code) = hip::status(returned) {
                 note_failure(stringify!($name), code);
             }
@@ -27,16 +28,16 @@ macro_rules! export_forwarded {
 with_function_list!(export_forwarded);
 
 #[cold]
-fn first_call() -> Result<&'static Binding, Code> {
-    super::process::table();
+fn first_call() -> Result<&'static Binding, Error> {
+    crate::process::table();
     runtime::bind(None)
 }
 
 #[cold]
 #[inline(never)]
-fn note_failure(call: &'static str, code: Code) {
-    if !super::entry::is_inside() && !crate::config::settings().disable {
-        recent::blame(call, code, None);
+fn note_failure(call: &'static str, code: Error) {
+    if !crate::process::is_inside() && !crate::config::settings().disable {
+        last_error::note(call, code, None);
         diag::fail(Message::CallFailed { call, code });
     }
 }

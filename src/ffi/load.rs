@@ -5,12 +5,14 @@ use std::io;
 
 use super::entry::{Shim, Unused, intercepted, jump_with_caller};
 use super::pointers;
-use crate::diag::{self, Message, Origin, Source, recent};
-use crate::hip::{Code, Handle, Status, status};
+use crate::diag::{self, Message};
+use crate::hip::{Error, Handle, Status, status};
+use crate::last_error;
+use crate::module::{Origin, Source};
 use crate::os::Bytes;
 use crate::runtime::functions::Opaque;
 use crate::runtime::{Entry, Hip};
-use crate::table::{LoadCall, Upload};
+use crate::table::{ImageRef, LoadCall};
 
 #[unsafe(no_mangle)]
 #[unsafe(naked)]
@@ -45,7 +47,9 @@ pub unsafe extern "C-unwind" fn hipModuleLoadFatBinary(module: *mut Handle, imag
 #[unsafe(no_mangle)]
 pub unsafe extern "C-unwind" fn hipModuleUnload(module: Handle) -> c_int {
     intercepted!(hipModuleUnload(module), |shim, _| {
-        shim.table.unload(&shim.hip, module).inspect_err(|&code| recent::blame("hipModuleUnload", code, None))
+        shim.table
+            .unload(&shim.hip, module)
+            .inspect_err(|&code| last_error::note("hipModuleUnload", code, None))
     })
 }
 
@@ -113,7 +117,7 @@ image_load!(
 /// # Safety
 /// `module` is null or writable.
 pub(super) unsafe fn clear_on_failure(module: *mut Handle, returned: c_int) -> c_int {
-    if returned != 0 && !super::entry::is_inside() && !crate::config::settings().disable {
+    if returned != 0 && !crate::process::is_inside() && !crate::config::settings().disable {
         // SAFETY: by this function's contract.
         unsafe { pointers::put(module, Handle::NULL) };
     }
@@ -137,7 +141,7 @@ impl Request {
     /// # Safety
     /// The place for the handle is writable.
     pub unsafe fn load(self, shim: &Shim, hip: &Hip, bytes: Bytes) -> Status {
-        let upload = Upload::measure(bytes);
+        let upload = ImageRef::measure(bytes);
         let private = self.private || hip.reads_options();
         let call = LoadCall { upload: &upload, origin: &self.origin, private, started: self.started };
         let handle = shim.table.load(hip, call).inspect_err(|&code| self.blame(code))?;
@@ -162,7 +166,7 @@ impl Request {
         })
     }
 
-    fn blame(&self, code: Code) {
-        recent::blame(self.call, code, Some(self.origin.source.clone()));
+    fn blame(&self, code: Error) {
+        last_error::note(self.call, code, Some(self.origin.source.clone()));
     }
 }

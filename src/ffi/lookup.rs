@@ -4,8 +4,8 @@ use std::ffi::{CStr, c_char, c_int, c_uint};
 
 use super::entry::{Shim, intercepted};
 use super::pointers;
-use crate::diag::recent;
 use crate::hip::{Function, Handle, Status, status};
+use crate::last_error;
 use crate::runtime::functions::Opaque;
 use crate::table::Query;
 
@@ -19,7 +19,7 @@ pub unsafe extern "C-unwind" fn hipModuleGetFunction(
     intercepted!(hipModuleGetFunction(function, module, name), |shim, real| {
         // SAFETY: the name is null or a C string.
         let kernel = unsafe { pointers::text(name) };
-        shim.table.peek(&shim.hip, kernel.map_or(&[], CStr::to_bytes))?;
+        last_error::check_pending(&shim.hip, kernel.map_or(&[], CStr::to_bytes))?;
         let Some(kernel) = kernel.filter(|_| !function.is_null()) else {
             // SAFETY: the program's own arguments, with a handle that the runtime may see.
             return query(shim, (CALL, module), Query::Nothing, |module| unsafe {
@@ -29,7 +29,7 @@ pub unsafe extern "C-unwind" fn hipModuleGetFunction(
         let found = shim
             .table
             .function(&shim.hip, module, kernel)
-            .inspect_err(|&code| recent::blame_lookup(CALL, code))?;
+            .inspect_err(|&code| last_error::note_lookup(CALL, code))?;
         // SAFETY: `function` is the program's place for the result.
         unsafe { pointers::put(function, found) };
         Ok(())
@@ -111,5 +111,5 @@ unsafe fn variable<'a>(name: *const c_char) -> Query<'a> {
 
 fn query(shim: &Shim, asked: (&'static str, Handle), query: Query, real: impl Fn(Handle) -> c_int) -> Status {
     let outcome = shim.table.query(&shim.hip, asked, query, |module| status(real(module)));
-    outcome.inspect_err(|&code| recent::blame_lookup(asked.0, code))
+    outcome.inspect_err(|&code| last_error::note_lookup(asked.0, code))
 }

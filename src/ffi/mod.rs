@@ -23,10 +23,6 @@ mod lookup;
 /// cbindgen:ignore
 mod pointers;
 /// cbindgen:ignore
-mod process;
-/// cbindgen:ignore
-mod registry;
-/// cbindgen:ignore
 mod resolve;
 mod rotation;
 mod scratch;

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::ptr;
 
-use crate::hip::{Code, Status};
+use crate::hip::{Error, Status};
 use crate::os::Bytes;
 
 /// `None` for null and for the empty string.
@@ -50,14 +50,14 @@ pub unsafe fn put<T>(out: *mut T, value: T) {
 ///
 /// # Safety
 /// `T` starts with its `struct_size`, and `out` is null or has that many writable bytes.
-pub unsafe fn fill<T>(out: *mut T, value: impl FnOnce() -> Result<T, Code>) -> Status {
+pub unsafe fn fill<T>(out: *mut T, value: impl FnOnce() -> Result<T, Error>) -> Status {
     const HEAD: usize = size_of::<usize>();
     /// No struct will grow to this, so a larger size was never set.
     const IMPLAUSIBLE: usize = 4096;
     // SAFETY: by this function's contract.
     let size = if out.is_null() { 0 } else { unsafe { out.cast::<usize>().read_unaligned() } };
     if size <= HEAD || size > IMPLAUSIBLE {
-        return Err(Code::INVALID_VALUE);
+        return Err(Error::INVALID_VALUE);
     }
     let (value, known) = (value()?, size.min(size_of::<T>()));
     // SAFETY: both writes stay within `size`, and the read within `value`.

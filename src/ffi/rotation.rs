@@ -4,15 +4,14 @@ use std::ffi::{c_char, c_uint, c_void};
 use std::{io, ptr};
 
 use super::entry::{Shim, Unused, jump_with_caller};
-use super::registry::Registry;
 use super::{hipError_t, hipFunction_t, pointers};
-use crate::diag::{Origin, Source, recent};
-use crate::hip::{Code, Function, Status, returned};
+use crate::hip::{Error, Function, Status, returned};
+use crate::last_error;
+use crate::module::{Origin, Source};
 use crate::os::Bytes;
+use crate::process::{self, ROTATIONS};
 use crate::rotation::{MOST_SLOTS, Rotation};
-use crate::table::Upload;
-
-pub(super) static ROTATIONS: Registry<Rotation> = Registry::new();
+use crate::table::ImageRef;
 
 /// Load the image into slot 0 alone. The other slots fall back to that copy.
 pub const HIPSHIM_ROTATE_BASE_ONLY: c_uint = 1;
@@ -42,10 +41,11 @@ pub unsafe extern "C" fn hipshim_rotation_create(
     slots: c_uint,
 ) -> hipError_t {
     let is_valid = !out.is_null() && slots as usize <= MOST_SLOTS;
+    process::table(); // registers the fork handlers
     let rotation = if is_valid { ROTATIONS.insert(Rotation::new(slots as usize)) } else { ptr::null_mut() };
     // SAFETY: `out` is null or writable.
     unsafe { pointers::put(out, rotation) };
-    returned(if is_valid { Ok(()) } else { Err(Code::INVALID_VALUE) })
+    returned(if is_valid { Ok(()) } else { Err(Error::INVALID_VALUE) })
 }
 
 /// Loads a private copy of an image into every slot. `size` is as for `hipshim_module_load`, and `flags` is 0
@@ -84,9 +84,9 @@ pub unsafe extern "C-unwind" fn hipshim_rotation_get_function(
 ) -> hipError_t {
     let found = ROTATIONS.get(rotation).and_then(|rotation| {
         // SAFETY: the name is null or a C string.
-        let name = unsafe { pointers::text(name) }.filter(|_| !out.is_null()).ok_or(Code::INVALID_VALUE)?;
+        let name = unsafe { pointers::text(name) }.filter(|_| !out.is_null()).ok_or(Error::INVALID_VALUE)?;
         let found = rotation.function(Shim::enter(None)?.parts(), slot as usize, name);
-        found.inspect_err(|&code| recent::blame_lookup("hipshim_rotation_get_function", code))
+        found.inspect_err(|&code| last_error::note_lookup("hipshim_rotation_get_function", code))
     });
     // SAFETY: `out` is null or writable.
     unsafe { pointers::put(out, found.unwrap_or(Function(0))) };
@@ -130,7 +130,7 @@ unsafe extern "C-unwind" fn add_image(
     caller: usize,
 ) -> hipError_t {
     // SAFETY: the image stays as it is during the program's call.
-    let Some(bytes) = (unsafe { pointers::image(image, size) }) else { return Code::INVALID_VALUE.number() };
+    let Some(bytes) = (unsafe { pointers::image(image, size) }) else { return Error::INVALID_VALUE.number() };
     returned(add(rotation, flags, &Origin { source: Source::Memory(image.addr()), caller }, Ok(bytes)))
 }
 
@@ -143,7 +143,7 @@ unsafe extern "C-unwind" fn add_file(
     caller: usize,
 ) -> hipError_t {
     // SAFETY: the path is null or a C string.
-    let Some(path) = (unsafe { pointers::path(path) }) else { return Code::INVALID_VALUE.number() };
+    let Some(path) = (unsafe { pointers::path(path) }) else { return Error::INVALID_VALUE.number() };
     returned(add(
         rotation,
         flags,
@@ -155,15 +155,15 @@ unsafe extern "C-unwind" fn add_file(
 fn add(rotation: *mut hipshim_rotation, flags: c_uint, origin: &Origin, bytes: io::Result<Bytes>) -> Status {
     let rotation = ROTATIONS.get(rotation)?;
     if flags & !HIPSHIM_ROTATE_BASE_ONLY != 0 {
-        return Err(Code::INVALID_VALUE);
+        return Err(Error::INVALID_VALUE);
     }
     let shim = Shim::enter(Some(origin.caller))?;
     let bytes = bytes.map_err(|error| {
-        let code = if error.raw_os_error().is_some() { Code::FILE_NOT_FOUND } else { Code::INVALID_IMAGE };
+        let code = if error.raw_os_error().is_some() { Error::FILE_NOT_FOUND } else { Error::INVALID_IMAGE };
         shim.table.note_unreadable_file(origin, code, error);
         code
     })?;
     let outcome =
-        rotation.add(shim.parts(), &Upload::measure(bytes), origin, flags == HIPSHIM_ROTATE_BASE_ONLY);
-    outcome.inspect_err(|&code| recent::blame("hipshim_rotation_add", code, Some(origin.source.clone())))
+        rotation.add(shim.parts(), &ImageRef::measure(bytes), origin, flags == HIPSHIM_ROTATE_BASE_ONLY);
+    outcome.inspect_err(|&code| last_error::note("hipshim_rotation_add", code, Some(origin.source.clone())))
 }

@@ -6,13 +6,11 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use super::registry::Registry;
-use super::{hipError_t, hipStream_t, pointers, process};
-use crate::hip::{Code, Status, Stream, returned, status};
+use super::{hipError_t, hipStream_t, pointers};
+use crate::hip::{Error, Status, Stream, returned, status};
+use crate::process::{self, ARENAS};
 use crate::runtime;
-use crate::scratch::{Arena, Backing, HipArena, HipDevice, Queue, Region};
-
-pub(super) static ARENAS: Registry<HipArena> = Registry::new();
+use crate::scratch::{Arena, Backing, HipDevice, Queue, Region};
 
 /// Stream-ordered workspace on one device: best fit with coalescing, over regions that grow geometrically.
 pub struct hipshim_scratch;
@@ -190,9 +188,9 @@ thread_local!(static OWN_STREAM: OwnStream = const { OwnStream });
 ///
 /// # Safety
 /// `out` is null or writable.
-unsafe fn produce<T>(out: *mut *mut T, make: impl FnOnce() -> Result<*mut T, Code>) -> Status {
+unsafe fn produce<T>(out: *mut *mut T, make: impl FnOnce() -> Result<*mut T, Error>) -> Status {
     if out.is_null() {
-        return Err(Code::INVALID_VALUE);
+        return Err(Error::INVALID_VALUE);
     }
     // SAFETY: by this function's contract.
     unsafe {
@@ -204,7 +202,7 @@ unsafe fn produce<T>(out: *mut *mut T, make: impl FnOnce() -> Result<*mut T, Cod
 
 /// # Safety
 /// `allocator` is null or has the size that it states, and its functions are as the header describes.
-unsafe fn read_backing(allocator: *const hipshim_allocator) -> Result<Option<Box<dyn Backing>>, Code> {
+unsafe fn read_backing(allocator: *const hipshim_allocator) -> Result<Option<Box<dyn Backing>>, Error> {
     if allocator.is_null() {
         return Ok(None);
     }
@@ -212,7 +210,7 @@ unsafe fn read_backing(allocator: *const hipshim_allocator) -> Result<Option<Box
     let whole = unsafe { ((*allocator).struct_size >= size_of::<hipshim_allocator>()).then(|| *allocator) };
     match whole {
         Some(whole) if whole.allocate.is_some() && whole.deallocate.is_some() => Ok(Some(Box::new(whole))),
-        _ => Err(Code::INVALID_VALUE),
+        _ => Err(Error::INVALID_VALUE),
     }
 }
 
@@ -222,12 +220,12 @@ unsafe impl Send for hipshim_allocator {}
 unsafe impl Sync for hipshim_allocator {}
 
 impl Backing for hipshim_allocator {
-    fn allocate(&self, size: usize) -> Result<usize, Code> {
-        let allocate = self.allocate.ok_or(Code::INVALID_VALUE)?;
+    fn allocate(&self, size: usize) -> Result<usize, Error> {
+        let allocate = self.allocate.ok_or(Error::INVALID_VALUE)?;
         let mut region = ptr::null_mut();
         // SAFETY: this is the program's function with its own context, and `region` is writable.
         status(unsafe { allocate(self.context, size, &mut region) })?;
-        if region.is_null() { Err(Code::OUT_OF_MEMORY) } else { Ok(region.expose_provenance()) }
+        if region.is_null() { Err(Error::OUT_OF_MEMORY) } else { Ok(region.expose_provenance()) }
     }
 
     fn release(&self, Region { address, size }: Region) {

@@ -6,7 +6,7 @@ use std::ffi::c_void;
 use std::os::fd::AsRawFd;
 use std::{io, ptr};
 
-use super::{Finally, Uncancellable, maps};
+use super::{Uncancellable, maps};
 
 /// From here up, touching every page would cost seconds and megabytes of page tables.
 const TOO_LONG_TO_TOUCH: usize = 2 << 30;
@@ -44,11 +44,11 @@ pub fn readable_until(start: usize, end: usize) -> usize {
 }
 
 /// The probes answer by failing, which the program should not see.
-fn keep_errno() -> Finally<impl FnMut()> {
+fn keep_errno() -> impl Drop {
     // SAFETY: this thread's `errno` lives as long as the thread.
     let before = unsafe { *libc::__errno_location() };
     // SAFETY: as above.
-    Finally(move || unsafe { *libc::__errno_location() = before })
+    scopeguard::guard((), move |()| unsafe { *libc::__errno_location() = before })
 }
 
 /// A copy of memory that another thread may free at any moment.

@@ -8,12 +8,12 @@ use once_cell::race::OnceBox;
 use rustc_hash::FxBuildHasher;
 
 use super::find::{self, Found};
-use super::{Functions, Machine, loader};
+use super::{DeviceCaps, Functions, loader};
 use crate::diag::{self, Message};
-use crate::hip::Code;
+use crate::hip::Error;
 use crate::os::Unwatched;
 
-/// A device beyond these is [`Machine::UNKNOWN`].
+/// A device beyond these is [`DeviceCaps::UNKNOWN`].
 const DEVICES: usize = 256;
 
 // Threads race rather than wait: one of them may hold the loader's lock, which the others need to finish.
@@ -26,7 +26,7 @@ pub struct Binding {
     /// The runtime's own.
     pub own: Functions,
     pub(super) is_hrx: bool,
-    pub(super) machines: [OnceBox<Machine>; DEVICES],
+    pub(super) caps: [OnceBox<DeviceCaps>; DEVICES],
     runtime: Found,
     objects_checked: AtomicU64,
     candidates_checked: AtomicU64,
@@ -39,17 +39,17 @@ pub fn bound() -> Option<&'static Binding> {
 
 /// The runtime, for a call made from the address `caller`. A failure is not remembered.
 #[inline]
-pub fn bind(caller: Option<usize>) -> Result<&'static Binding, Code> {
+pub fn bind(caller: Option<usize>) -> Result<&'static Binding, Error> {
     bound().map_or_else(|| search(caller), Ok)
 }
 
 #[cold]
-fn search(caller: Option<usize>) -> Result<&'static Binding, Code> {
-    match diag::contain(|| find::mapped(caller).map_or_else(find::open, Ok))? {
+fn search(caller: Option<usize>) -> Result<&'static Binding, Error> {
+    match crate::os::catch_panic(|| find::mapped(caller).map_or_else(find::open, Ok))? {
         Ok(runtime) => Ok(adopt(runtime)),
         Err(why) => {
             diag::fail(Message::NoRuntime { why });
-            Err(Code::NO_DEVICE)
+            Err(Error::NO_DEVICE)
         }
     }
 }
@@ -95,7 +95,7 @@ impl Binding {
             is_hrx: [c"hipHALDeinit", c"hipHRXSetDeviceEventSink"]
                 .into_iter()
                 .any(|name| own(name).is_some()),
-            machines: [const { OnceBox::new() }; DEVICES],
+            caps: [const { OnceBox::new() }; DEVICES],
             runtime,
             objects_checked: AtomicU64::new(0),
             candidates_checked: AtomicU64::new(0),

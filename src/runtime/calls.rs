@@ -5,8 +5,8 @@ use std::ffi::{CStr, c_int, c_uint};
 use hipshim_image::Target;
 
 use super::functions::Opaque;
-use super::{Binding, Functions, Machine, Runtime};
-use crate::hip::{Code, Device, Function, Handle, Status, Stream, Version, status};
+use super::{Binding, DeviceCaps, Functions, Runtime};
+use crate::hip::{Device, Error, Function, Handle, Status, Stream, Version, status};
 
 /// The runtime, as one exported call sees it.
 #[derive(Clone, Copy)]
@@ -26,7 +26,7 @@ pub enum Entry {
 /// Calls a function of the runtime, or answers "not supported".
 macro_rules! call {
     ($hip:expr, $name:ident($($argument:expr),*)) => {
-        $hip.binding.next.$name.map_or(Err(Code::NOT_SUPPORTED), |real| status(real($($argument),*)))
+        $hip.binding.next.$name.map_or(Err(Error::NOT_SUPPORTED), |real| status(real($($argument),*)))
     };
 }
 pub(super) use call;
@@ -86,7 +86,7 @@ impl Hip {
 }
 
 impl Runtime for Hip {
-    fn current_device(&self) -> Result<Device, Code> {
+    fn current_device(&self) -> Result<Device, Error> {
         let mut device = 0;
         // SAFETY: `device` is writable.
         unsafe { call!(self, hipGetDevice(&mut device)) }.map(|()| device)
@@ -102,18 +102,21 @@ impl Runtime for Hip {
         self.binding.next.hipPeekAtLastError.map_or(Ok(()), |peek| status(unsafe { peek() }))
     }
 
-    fn machine(&self, device: Device) -> &'static Machine {
-        let Some(known) = usize::try_from(device).ok().and_then(|index| self.binding.machines.get(index))
-        else {
-            return const { &Machine::UNKNOWN };
+    fn caps(&self, device: Device) -> &'static DeviceCaps {
+        let Some(known) = usize::try_from(device).ok().and_then(|index| self.binding.caps.get(index)) else {
+            return const { &DeviceCaps::UNKNOWN };
         };
         known.get_or_init(|| {
-            let version = self.version().unwrap_or(Machine::UNKNOWN.version);
-            Box::new(Machine { version, target: self.target(device), is_hrx: self.binding.is_hrx })
+            let version = self.version().unwrap_or(DeviceCaps::UNKNOWN.version);
+            Box::new(DeviceCaps { version, target: self.target(device), is_hrx: self.binding.is_hrx })
         })
     }
 
-    fn load(&self, image: &[u8]) -> Result<Handle, Code> {
+    fn has_seen_a_device(&self) -> bool {
+        self.binding.caps.iter().any(|caps| caps.get().is_some())
+    }
+
+    fn load(&self, image: &[u8]) -> Result<Handle, Error> {
         self.binding.look_for_rivals();
         let (mut module, image) = (Handle::NULL, image.as_ptr().cast());
         // SAFETY: the table passes an image whose bounds it has checked, or the program's own pointer.
@@ -130,17 +133,17 @@ impl Runtime for Hip {
     }
 
     fn unload(&self, module: Handle) -> Status {
-        // SAFETY: the handle is live, the program's own, or `never_a_module`.
+        // SAFETY: the handle is live, the program's own, or `invalid_handle`.
         unsafe { call!(self, hipModuleUnload(module)) }
     }
 
-    fn function(&self, module: Handle, name: &CStr) -> Result<Function, Code> {
+    fn function(&self, module: Handle, name: &CStr) -> Result<Function, Error> {
         let mut function = Function::default();
         // SAFETY: as in `unload`, and `function` is writable.
         unsafe { call!(self, hipModuleGetFunction(&mut function, module, name.as_ptr())) }.map(|()| function)
     }
 
-    fn never_a_module(&self) -> Handle {
+    fn invalid_handle(&self) -> Handle {
         static NO_MODULE: [u64; 64] = [0; 64];
         // HRX follows any handle but null.
         if self.binding.is_hrx { Handle::NULL } else { Handle(NO_MODULE.as_ptr().addr()) }

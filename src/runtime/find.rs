@@ -1,6 +1,6 @@
 //! Which library is the runtime. One that the process has always wins over one that could be opened.
 
-use std::error::Error;
+use std::error::Error as _;
 use std::ffi::CStr;
 use std::path::{Path, PathBuf};
 

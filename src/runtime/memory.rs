@@ -4,11 +4,10 @@ use std::ffi::{c_int, c_uint};
 
 use super::calls::call;
 use super::{Hip, Runtime};
-use crate::hip::{Code, Event, Status, Stream, status};
-use crate::os::Finally;
+use crate::hip::{Error, Event, Status, Stream, status};
 
 impl Hip {
-    pub fn malloc(&self, size: usize) -> Result<usize, Code> {
+    pub fn malloc(&self, size: usize) -> Result<usize, Error> {
         let mut address = 0;
         // SAFETY: `address` is writable.
         unsafe { call!(self, hipMalloc(&mut address, size)) }.map(|()| address)
@@ -19,7 +18,7 @@ impl Hip {
         unsafe { call!(self, hipFree(address)) }
     }
 
-    pub fn create_event(&self) -> Result<Event, Code> {
+    pub fn create_event(&self) -> Result<Event, Error> {
         const DISABLE_TIMING: c_uint = 2;
         let mut event = Event(0);
         // SAFETY: `event` is writable.
@@ -75,7 +74,7 @@ impl Hip {
     }
 
     /// True also when the capture has been invalidated, but not yet ended.
-    pub fn is_capturing(&self, stream: Stream) -> Result<bool, Code> {
+    pub fn is_capturing(&self, stream: Stream) -> Result<bool, Error> {
         let mut capture = 0;
         // SAFETY: the runtime checks the stream, and `capture` is writable.
         unsafe { call!(self, hipStreamIsCapturing(stream, &mut capture)) }.map(|()| capture != 0)
@@ -90,7 +89,7 @@ impl Hip {
             unsafe { call!(self, hipThreadExchangeStreamCaptureMode(&mut mode)) }.map(|()| mode)
         };
         let earlier_mode = exchange(RELAXED);
-        let _restored = Finally(|| _ = earlier_mode.and_then(exchange));
+        let _restored = scopeguard::guard((), |()| _ = earlier_mode.and_then(exchange));
         let had_no_error = self.peek().is_ok();
         let result = calls();
         if had_no_error {

@@ -5,17 +5,17 @@ mod calls;
 mod find;
 pub mod functions;
 pub mod loader;
-mod machine;
 mod memory;
+mod quirks;
 
 use std::ffi::CStr;
 
 pub use binding::{Binding, bind, bind_to_owner_of, bound, forked};
 pub use calls::{Entry, Hip};
 pub use functions::Functions;
-pub use machine::Machine;
+pub use quirks::{DeviceCaps, Quirk};
 
-use crate::hip::{Code, Device, Function, Handle, Status};
+use crate::hip::{Device, Error, Function, Handle, Status};
 
 /// What the table needs of a runtime.
 ///
@@ -23,16 +23,18 @@ use crate::hip::{Code, Device, Function, Handle, Status};
 /// one that an export makes decides what the program will read.
 pub trait Runtime {
     /// Also the way to leave the last error as any successful call would.
-    fn current_device(&self) -> Result<Device, Code>;
+    fn current_device(&self) -> Result<Device, Error>;
     fn set_device(&self, device: Device) -> Status;
     /// The last error, which stays pending. Up to HIP 6.4 any other call erases it.
     fn peek(&self) -> Status;
     /// It may make calls the first time, so ask before any call whose error must last.
-    fn machine(&self, device: Device) -> &'static Machine;
+    fn caps(&self, device: Device) -> &'static DeviceCaps;
+    /// Whether [`Self::caps`] has answered for any device. It makes no call.
+    fn has_seen_a_device(&self) -> bool;
     /// Only the start of `image` is passed on: the runtime finds the end by itself.
-    fn load(&self, image: &[u8]) -> Result<Handle, Code>;
+    fn load(&self, image: &[u8]) -> Result<Handle, Error>;
     fn unload(&self, module: Handle) -> Status;
-    fn function(&self, module: Handle, name: &CStr) -> Result<Function, Code>;
+    fn function(&self, module: Handle, name: &CStr) -> Result<Function, Error>;
     /// A handle with which any call fails, safely, as it would with an unloaded one.
-    fn never_a_module(&self) -> Handle;
+    fn invalid_handle(&self) -> Handle;
 }

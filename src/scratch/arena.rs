@@ -7,9 +7,8 @@ use super::holes::Span;
 use super::ledger::Ledger;
 use super::space::Fence;
 use super::{Device, Queue, Region, Stats};
-use crate::diag;
-use crate::hip::{Code, Event, Status};
-use crate::os::{Finally, Mutex, thread_number};
+use crate::hip::{Error, Event, Status};
+use crate::os::{Mutex, thread_number};
 
 /// An allocation that has run out of memory retries while other threads are changing the arena, this often
 /// and with this pause. It cannot wait for good: their allocator may need a lock that this thread holds.
@@ -34,12 +33,12 @@ impl<D: Device> Arena<D> {
         &self.device
     }
 
-    pub fn stats(&self) -> Result<Stats, Code> {
+    pub fn stats(&self) -> Result<Stats, Error> {
         self.locked(|ledger| ledger.stats)
     }
 
     /// The address of `size` bytes, more than none, that work queued on `stream` from now on may use.
-    pub fn alloc(&self, size: usize, stream: Queue) -> Result<usize, Code> {
+    pub fn alloc(&self, size: usize, stream: Queue) -> Result<usize, Error> {
         let len = self.locked(|ledger| ledger.block_len(size))??;
         // Other threads' frees are left alone until they are needed: their streams are theirs to capture.
         self.collect(|fence| fence.stream != stream && fence.freed_by == thread_number())?;
@@ -65,7 +64,7 @@ impl<D: Device> Arena<D> {
     pub fn trim(&self) -> Status {
         let waited = self.wait_for(self.locked(|ledger| ledger.fences_in_unused_regions())?);
         while let Some(region) = self.locked(Ledger::take_idle_region)? {
-            let _gone = Finally(|| _ = self.locked(|ledger| ledger.end_transit(region.size)));
+            let _gone = scopeguard::guard((), |()| _ = self.locked(|ledger| ledger.end_transit(region.size)));
             self.device.release(region);
         }
         waited
@@ -73,7 +72,7 @@ impl<D: Device> Arena<D> {
 
     /// Waits for every free on a stream that is about to go away, and for other threads' questions about them.
     /// Afterwards nothing refers to the stream, whose handle may come back as another.
-    pub fn forget(&self, stream: Queue) -> Result<Stranded, Code> {
+    pub fn forget(&self, stream: Queue) -> Result<Stranded, Error> {
         while let Some(fence) = self.locked(|ledger| ledger.space.oldest_fence(stream))?
             && self.wait_for([fence]).is_ok()
         {}
@@ -90,7 +89,7 @@ impl<D: Device> Arena<D> {
     /// Gives everything back and refuses further allocations. On failure the arena stays usable.
     pub fn close(&self) -> Status {
         if self.stats()?.blocks > 0 {
-            return Err(Code::ILLEGAL_STATE);
+            return Err(Error::ILLEGAL_STATE);
         }
         self.trim()?;
         self.locked(Ledger::close)??;
@@ -98,9 +97,9 @@ impl<D: Device> Arena<D> {
     }
 
     /// Tries ever dearer means: frees that have finished, a new region, waiting, and trading regions in.
-    fn alloc_under_pressure(&self, len: usize, stream: Queue) -> Result<usize, Code> {
+    fn alloc_under_pressure(&self, len: usize, stream: Queue) -> Result<usize, Error> {
         let went_through = |waited: Status| match waited {
-            Err(Code::CAPTURE_UNSUPPORTED) => Ok(false),
+            Err(Error::CAPTURE_UNSUPPORTED) => Ok(false),
             other => other.map(|()| true),
         };
         for _ in 0..RETRIES {
@@ -124,11 +123,11 @@ impl<D: Device> Arena<D> {
                 Some(_) => {}
             }
         }
-        Err(Code::OUT_OF_MEMORY)
+        Err(Error::OUT_OF_MEMORY)
     }
 
     /// Takes a block from a new region, asking for half as much each time that the device refuses.
-    fn grow(&self, len: usize, stream: Queue) -> Result<Option<usize>, Code> {
+    fn grow(&self, len: usize, stream: Queue) -> Result<Option<usize>, Error> {
         let mut cap = usize::MAX;
         while let Some(size) = self.locked(|ledger| ledger.begin_growth(len, cap))?? {
             match self.allocate_in_transit(size) {
@@ -138,10 +137,10 @@ impl<D: Device> Arena<D> {
                         ledger.take_block(len, stream)
                     });
                 }
-                Err(Code::OUT_OF_MEMORY) if self.locked(|ledger| ledger.could_shrink(size, len))? => {
+                Err(Error::OUT_OF_MEMORY) if self.locked(|ledger| ledger.could_shrink(size, len))? => {
                     cap = size / 2
                 }
-                Err(Code::OUT_OF_MEMORY) => break,
+                Err(Error::OUT_OF_MEMORY) => break,
                 Err(code) => return Err(code),
             }
         }
@@ -149,9 +148,9 @@ impl<D: Device> Arena<D> {
     }
 
     /// Ends the transit unless the memory arrives. A framework's allocator may fail by throwing.
-    fn allocate_in_transit(&self, size: usize) -> Result<usize, Code> {
+    fn allocate_in_transit(&self, size: usize) -> Result<usize, Error> {
         let has_arrived = Cell::new(false);
-        let _ended = Finally(|| {
+        let _ended = scopeguard::guard((), |()| {
             if !has_arrived.get() {
                 _ = self.locked(|ledger| ledger.end_transit(size));
             }
@@ -160,7 +159,7 @@ impl<D: Device> Arena<D> {
     }
 
     /// An event that finishes with the work now queued on `stream`.
-    fn record(&self, stream: Queue) -> Result<Event, Code> {
+    fn record(&self, stream: Queue) -> Result<Event, Error> {
         let spare = self.locked(Ledger::take_spare_event)?;
         let event = spare.map_or_else(|| self.device.create_event(), Ok)?;
         if let Err(code) = self.device.record(event, stream) {
@@ -200,11 +199,11 @@ impl<D: Device> Arena<D> {
 
     /// The only way to ask about a fence's event, since HIP 6 reads the event's stream to answer.
     /// `None` if the fence has gone since it was copied from the ledger.
-    fn ask<T>(&self, fence: Fence, question: fn(&D, Event, Queue) -> T) -> Result<Option<T>, Code> {
+    fn ask<T>(&self, fence: Fence, question: fn(&D, Event, Queue) -> T) -> Result<Option<T>, Error> {
         if !self.locked(|ledger| ledger.begin_question(fence))? {
             return Ok(None);
         }
-        let _answered = Finally(|| _ = self.locked(|ledger| ledger.end_question(fence)));
+        let _answered = scopeguard::guard((), |()| _ = self.locked(|ledger| ledger.end_question(fence)));
         Ok(Some(question(&self.device, fence.event, fence.stream)))
     }
 
@@ -217,8 +216,8 @@ impl<D: Device> Arena<D> {
     }
 
     /// The only way to the ledger, so that the lock never spans a device call and no panic gets out.
-    fn locked<T>(&self, work: impl FnOnce(&mut Ledger) -> T) -> Result<T, Code> {
-        diag::contain(|| work(&mut self.ledger.lock()))
+    fn locked<T>(&self, work: impl FnOnce(&mut Ledger) -> T) -> Result<T, Error> {
+        crate::os::catch_panic(|| work(&mut self.ledger.lock()))
     }
 }
 

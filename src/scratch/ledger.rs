@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::holes::Span;
 use super::space::{Fence, Space};
 use super::{ALIGNMENT, Queue, Region, Stats};
-use crate::hip::{Code, Event, Status};
+use crate::hip::{Error, Event, Status};
 use crate::os::thread_number;
 
 /// What the arena grows by while it is smaller than this.
@@ -37,8 +37,8 @@ impl Ledger {
     }
 
     /// The length of the block for a request of `size` bytes.
-    pub fn block_len(&self, size: usize) -> Result<usize, Code> {
-        size.checked_next_multiple_of(ALIGNMENT).filter(|&len| len <= self.limit).ok_or(Code::OUT_OF_MEMORY)
+    pub fn block_len(&self, size: usize) -> Result<usize, Error> {
+        size.checked_next_multiple_of(ALIGNMENT).filter(|&len| len <= self.limit).ok_or(Error::OUT_OF_MEMORY)
     }
 
     pub fn take_block(&mut self, len: usize, stream: Queue) -> Option<usize> {
@@ -52,8 +52,8 @@ impl Ledger {
     }
 
     /// Claims a block, so that a second free fails. It counts as out until `finish_free` or `cancel_free`.
-    pub fn begin_free(&mut self, address: usize) -> Result<Span, Code> {
-        self.blocks.remove(&address).ok_or(Code::INVALID_VALUE)
+    pub fn begin_free(&mut self, address: usize) -> Result<Span, Error> {
+        self.blocks.remove(&address).ok_or(Error::INVALID_VALUE)
     }
 
     pub fn cancel_free(&mut self, block: Span) {
@@ -107,9 +107,9 @@ impl Ledger {
     }
 
     /// Sets aside room for a region of at most `cap` bytes that holds a block of `len`, and returns its size.
-    pub fn begin_growth(&mut self, len: usize, cap: usize) -> Result<Option<usize>, Code> {
+    pub fn begin_growth(&mut self, len: usize, cap: usize) -> Result<Option<usize>, Error> {
         if self.closed {
-            return Err(Code::INVALID_HANDLE);
+            return Err(Error::INVALID_HANDLE);
         }
         let room = self.limit - self.stats.reserved_bytes - self.in_transit;
         let Some(least) = len.checked_add(self.padding).filter(|&least| least <= room) else {
@@ -181,10 +181,10 @@ impl Ledger {
     /// Refuses all growth from now on, provided that the arena holds nothing.
     pub fn close(&mut self) -> Status {
         if self.closed {
-            return Err(Code::INVALID_HANDLE);
+            return Err(Error::INVALID_HANDLE);
         }
         self.closed = self.regions.is_empty() && self.in_transit == 0;
-        if self.closed { Ok(()) } else { Err(Code::ILLEGAL_STATE) }
+        if self.closed { Ok(()) } else { Err(Error::ILLEGAL_STATE) }
     }
 }
 

@@ -20,7 +20,7 @@ mod space;
 #[cfg(test)]
 mod tests;
 
-use crate::hip::{Code, Event, Status};
+use crate::hip::{Error, Event, Status};
 pub use arena::Arena;
 pub use on_hip::{Backing, HipArena, HipDevice};
 
@@ -29,11 +29,11 @@ const ALIGNMENT: usize = 256;
 
 /// What an arena needs of a device.
 pub trait Device {
-    fn allocate(&self, size: usize) -> Result<usize, Code>;
+    fn allocate(&self, size: usize) -> Result<usize, Error>;
     fn release(&self, region: Region);
     /// Whether all work that the stream is ordered after has finished. False when in doubt.
     fn is_idle(&self, stream: Queue) -> bool;
-    fn create_event(&self) -> Result<Event, Code>;
+    fn create_event(&self) -> Result<Event, Error>;
     fn destroy_event(&self, event: Event);
     fn record(&self, event: Event, stream: Queue) -> Status;
     /// False also when that cannot be found out now.

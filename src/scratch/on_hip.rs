@@ -1,15 +1,15 @@
 //! The arena on HIP: what a stream handle means, and which events are safe to ask about.
 
 use super::{Arena, Device, Queue, Region};
-use crate::hip::{self, Code, Event, Status, Stream};
+use crate::hip::{self, Error, Event, Status, Stream};
 use crate::os::thread_number;
-use crate::runtime::{Binding, Hip, Runtime};
+use crate::runtime::{Binding, Hip, Quirk, Runtime};
 
 pub type HipArena = Arena<HipDevice>;
 
 /// Where regions come from.
 pub trait Backing: Send + Sync {
-    fn allocate(&self, size: usize) -> Result<usize, Code>;
+    fn allocate(&self, size: usize) -> Result<usize, Error>;
     fn release(&self, region: Region);
 }
 
@@ -50,26 +50,26 @@ impl HipDevice {
         binding: &'static Binding,
         backing: Option<Box<dyn Backing>>,
         any_capture_is_open: fn() -> bool,
-    ) -> Result<Self, Code> {
+    ) -> Result<Self, Error> {
         let hip = Hip::new(binding);
         let ordinal = hip.current_device()?;
-        let is_of_use = hip.machine(ordinal).orders_a_blank_wait();
+        let is_of_use = hip.caps(ordinal).has(Quirk::OrdersByUnrecordedEvent);
         let blank_event = is_of_use.then(|| hip.create_event()).transpose()?;
         Ok(HipDevice { binding, ordinal, backing, any_capture_is_open, blank_event })
     }
 
     /// The queue behind `stream`, if this thread may allocate and free on it.
-    pub fn admit(&self, stream: Stream) -> Result<Queue, Code> {
+    pub fn admit(&self, stream: Stream) -> Result<Queue, Error> {
         let queue = Queue::of(stream);
         let stream = queue.handle().unwrap_or(stream);
         if self.hip().current_device()? != self.ordinal {
-            return Err(Code::INVALID_DEVICE);
+            return Err(Error::INVALID_DEVICE);
         }
         if self.hip().is_capturing(stream)? {
-            return Err(Code::CAPTURE_UNSUPPORTED);
+            return Err(Error::CAPTURE_UNSUPPORTED);
         }
         match self.hip().device_of(stream) {
-            Some(ordinal) if ordinal != self.ordinal => Err(Code::INVALID_DEVICE),
+            Some(ordinal) if ordinal != self.ordinal => Err(Error::INVALID_DEVICE),
             _ => Ok(queue),
         }
     }
@@ -85,7 +85,7 @@ impl HipDevice {
                 Some(stream) => self.hip().is_capturing(stream) == Ok(true),
                 None => (self.any_capture_is_open)(),
             };
-            if is_capturing { Err(Code::CAPTURE_UNSUPPORTED) } else { ask() }
+            if is_capturing { Err(Error::CAPTURE_UNSUPPORTED) } else { ask() }
         })
     }
 }
@@ -99,7 +99,7 @@ impl Drop for HipDevice {
 }
 
 impl Device for HipDevice {
-    fn allocate(&self, size: usize) -> Result<usize, Code> {
+    fn allocate(&self, size: usize) -> Result<usize, Error> {
         self.hip().discreetly(|| match &self.backing {
             Some(backing) => backing.allocate(size),
             None => self.hip().malloc(size),
@@ -120,7 +120,7 @@ impl Device for HipDevice {
         hip.discreetly(|| (hip.query_is_conclusive(stream) || catch_up()) && hip.query_stream(stream).is_ok())
     }
 
-    fn create_event(&self) -> Result<Event, Code> {
+    fn create_event(&self) -> Result<Event, Error> {
         self.hip().create_event()
     }
 
@@ -129,7 +129,7 @@ impl Device for HipDevice {
     }
 
     fn record(&self, event: Event, stream: Queue) -> Status {
-        self.hip().record_event(event, stream.handle().ok_or(Code::INVALID_HANDLE)?)
+        self.hip().record_event(event, stream.handle().ok_or(Error::INVALID_HANDLE)?)
     }
 
     fn has_finished(&self, event: Event, recorded_on: Queue) -> bool {

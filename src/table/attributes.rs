@@ -4,8 +4,9 @@ use std::fmt;
 
 use super::Table;
 use super::state::State;
-use crate::diag::{self, Message, Name, Unshared};
+use crate::diag::{self, Message, Name};
 use crate::hip::Function;
+use crate::module::Unshared;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Attribute {

@@ -4,8 +4,8 @@ use std::sync::{Arc, Weak};
 
 use super::sync::Patience;
 use super::{Map, Table};
-use crate::hip::{Code, Device, Status, Stream};
-use crate::os::{Finally, PerThread};
+use crate::hip::{Device, Error, Status, Stream};
+use crate::os::PerThread;
 
 /// Dropped when its thread ends.
 static THREAD: PerThread<Arc<()>> = PerThread::new();
@@ -49,13 +49,13 @@ impl Table {
     pub fn begin_capture(
         &self,
         stream: StreamId,
-        begin: impl FnOnce() -> Result<Option<Device>, Code>,
+        begin: impl FnOnce() -> Result<Option<Device>, Error>,
     ) -> Status {
         let evictions = self.locked(|state| {
             state.captures.beginning += 1;
             state.in_flight.evictions.clone()
         })?;
-        let _returned = Finally(|| {
+        let _returned = scopeguard::guard((), |()| {
             let _ =
                 self.locked(|state| state.captures.beginning = state.captures.beginning.saturating_sub(1));
         });
@@ -75,7 +75,7 @@ impl Table {
 
     /// Runs `end`. Most errors end the capture too.
     pub fn end_capture(&self, stream: StreamId, end: impl FnOnce() -> Status) -> Status {
-        let goes_on = [Code::INVALID_VALUE, Code::CAPTURE_UNMATCHED, Code::CAPTURE_WRONG_THREAD];
+        let goes_on = [Error::INVALID_VALUE, Error::CAPTURE_UNMATCHED, Error::CAPTURE_WRONG_THREAD];
         self.leave_capture(stream, end, |code| !goes_on.contains(&code))
     }
 
@@ -87,7 +87,7 @@ impl Table {
         &self,
         stream: StreamId,
         call: impl FnOnce() -> Status,
-        ends: impl Fn(Code) -> bool,
+        ends: impl Fn(Error) -> bool,
     ) -> Status {
         let Some(serial) = self.locked(|state| Some(state.captures.open.get(&stream)?.serial))? else {
             return call();

@@ -5,11 +5,12 @@ use once_cell::race::OnceBox;
 
 use super::outline::{Outline, Presence};
 use super::symbols::Symbols;
-use super::upload::Upload;
-use crate::diag::{self, Unshared, Wanted};
+use super::upload::ImageRef;
+use crate::diag;
 use crate::hip::Device;
+use crate::module::{Unshared, Wanted};
 use crate::os::Buffer;
-use crate::runtime::Machine;
+use crate::runtime::DeviceCaps;
 
 /// Up to this size the table keeps its own copy of an image. Above it, vendor libraries load hundreds of
 /// megabytes once, and a copy would slow that and double the memory.
@@ -20,7 +21,7 @@ pub struct Content {
     pub device: Device,
     /// The size of the image, inflated if it is compressed.
     pub size: u64,
-    pub(super) machine: &'static Machine,
+    pub(super) machine: &'static DeviceCaps,
     /// Whether a load is sure to succeed, and to do nothing but place the code.
     pub(super) can_defer: bool,
     /// It belongs to a rotation, whose copies are never deferred and never borrow kernels.
@@ -45,7 +46,12 @@ pub enum Depth {
 }
 
 impl Content {
-    pub(super) fn new(key: Option<ContentKey>, size: u64, device: Device, machine: &'static Machine) -> Self {
+    pub(super) fn new(
+        key: Option<ContentKey>,
+        size: u64,
+        device: Device,
+        machine: &'static DeviceCaps,
+    ) -> Self {
         Self {
             key,
             device,
@@ -115,7 +121,7 @@ impl Content {
     }
 
     /// The names. If they are not known and there is no copy, `fetch` may find the image again.
-    pub(super) fn symbols(&self, fetch: impl FnOnce() -> Option<Upload<'static>>) -> Option<&Symbols> {
+    pub(super) fn symbols(&self, fetch: impl FnOnce() -> Option<ImageRef<'static>>) -> Option<&Symbols> {
         let read = || match self.image() {
             Some(_) => self.reread(|image| self.read_symbols(image))?,
             None => {
@@ -178,7 +184,7 @@ impl Content {
     }
 
     fn reread<T>(&self, read: impl FnOnce(&Image) -> T) -> Option<T> {
-        diag::contain(|| Some(read(&Image::open(self.image()?).ok()?))).ok()?
+        crate::os::catch_panic(|| Some(read(&Image::open(self.image()?).ok()?))).ok()?
     }
 
     fn read_outline(&self, image: &Image) -> Outline {
@@ -192,7 +198,7 @@ impl Content {
 
 pub(super) fn judge(image: &[u8]) -> Result<(), Unshared> {
     let judge = || Image::open(image).map_err(unreadable)?.sharing().map_err(Unshared::HasState);
-    diag::contain(judge).unwrap_or(Err(Unshared::UnknownFormat))
+    crate::os::catch_panic(judge).unwrap_or(Err(Unshared::UnknownFormat))
 }
 
 pub(super) fn unreadable(why: Unreadable) -> Unshared {

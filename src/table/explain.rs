@@ -7,23 +7,24 @@ use hipshim_image::{CodeObject, Eager, Escaped, Fit, Image, Target};
 
 use super::lookup::View;
 use super::symbols::Symbols;
-use super::upload::{Form, Upload};
+use super::upload::{Form, ImageRef};
 use super::{Content, Map, Table};
 use crate::diag::recent::{self, Asked, Unexplained};
-use crate::diag::{self, Id, LoadCause, Message, Miss, MissCause, Name, Origin, Source, Wanted};
-use crate::hip::{Code, Device};
+use crate::diag::{self, Id, LoadCause, Message, Miss, MissCause, Name};
+use crate::hip::{Device, Error};
+use crate::module::{Origin, Source, Wanted};
 use crate::os::{self, Bytes};
 
 /// What runtimes answer when the device has no room for sound code.
-const CODES_OF_A_FULL_DEVICE: [Code; 3] =
-    [Code::NO_BINARY_FOR_GPU, Code::SHARED_OBJECT_INIT_FAILED, Code::OUT_OF_MEMORY];
+const CODES_OF_A_FULL_DEVICE: [Error; 3] =
+    [Error::NO_BINARY_FOR_GPU, Error::SHARED_OBJECT_INIT_FAILED, Error::OUT_OF_MEMORY];
 
 /// A thread keeps an image of up to this size after its unload, in case it is asked about a miss in it.
 const KEPT_FOR_A_MISS: usize = 128 << 10;
 
 impl Table {
     /// This cannot wait for a reader, since the bytes are gone when the load call returns.
-    pub(super) fn diagnose_load(&self, upload: &Upload, content: &Content, code: Code) -> LoadCause {
+    pub(super) fn diagnose_load(&self, upload: &ImageRef, content: &Content, code: Error) -> LoadCause {
         let other = |detail: String| LoadCause::Other { code, detail: Some(detail) };
         let machine = content.machine;
         if let Form::Opaque(why) = upload.form {
@@ -57,7 +58,7 @@ impl Table {
     }
 
     /// For sound code that fits the device.
-    pub(super) fn diagnose_full(&self, device: Device, code: Code) -> LoadCause {
+    pub(super) fn diagnose_full(&self, device: Device, code: Error) -> LoadCause {
         if !CODES_OF_A_FULL_DEVICE.contains(&code) {
             return LoadCause::Other { code, detail: None };
         }
@@ -81,7 +82,7 @@ impl Table {
             Wanted::Variable => &[Id::VariableNotFound],
         };
         if ids.iter().any(|&id| diag::wants(id)) {
-            let _ = diag::contain(|| self.say_miss(wanted, name, &view));
+            let _ = crate::os::catch_panic(|| self.say_miss(wanted, name, &view));
         }
         let asked = match view.content.copy.as_deref().map_or(0, <[u8]>::len) {
             0..=KEPT_FOR_A_MISS => Asked::Kept(view.content),
@@ -176,24 +177,24 @@ fn target_of(object: CodeObject) -> String {
 }
 
 /// Whether a load might succeed with more room on the device.
-pub(super) fn may_lack_room(code: Code, cause: &LoadCause) -> bool {
+pub(super) fn may_lack_room(code: Error, cause: &LoadCause) -> bool {
     let is_hopeless = matches!(cause, LoadCause::WrongArch { .. } | LoadCause::TooNew { .. });
     CODES_OF_A_FULL_DEVICE.contains(&code) && !is_hopeless
 }
 
 /// What is now where a module came from.
-fn image_now_in(origin: &Origin) -> Option<Upload<'static>> {
+fn image_now_in(origin: &Origin) -> Option<ImageRef<'static>> {
     match &origin.source {
         Source::Memory(address) => image_now_at(*address),
-        Source::File(path) => Bytes::of_file(path).ok().map(Upload::measure),
+        Source::File(path) => Bytes::of_file(path).ok().map(ImageRef::measure),
     }
 }
 
 /// The program may free this memory at any moment, so only the kernel reads it.
-fn image_now_at(address: usize) -> Option<Upload<'static>> {
+fn image_now_at(address: usize) -> Option<ImageRef<'static>> {
     let mut len = 1;
     loop {
-        let upload = Upload::measure(Bytes::owning(os::snapshot(address, len)?));
+        let upload = ImageRef::measure(Bytes::owning(os::snapshot(address, len)?));
         match upload.form {
             Form::Truncated { needs, .. } if needs <= hipshim_image::limits::IMAGE_BYTES => {
                 len = needs as usize

@@ -4,7 +4,7 @@ use super::Table;
 use super::lookup::View;
 use super::module::{Module, ModuleId};
 use super::state::State;
-use crate::hip::{Code, Handle};
+use crate::hip::{Error, Handle};
 
 /// The kernels that one handle borrowed from one module, which stays for as long as the handle does.
 pub struct Loan {
@@ -14,7 +14,7 @@ pub struct Loan {
 
 impl Table {
     /// The module that supplies `name` to `handle`.
-    pub(super) fn borrow(&self, handle: Handle, name: &[u8]) -> Result<Option<View>, Code> {
+    pub(super) fn borrow(&self, handle: Handle, name: &[u8]) -> Result<Option<View>, Error> {
         self.locked(|state| {
             let id = earlier_supplier(state, handle, name).or_else(|| take_loan(state, handle, name))?;
             state.counts.fallbacks += 1;

@@ -8,7 +8,6 @@ use super::state::State;
 use super::sync::Gate;
 use super::{Content, Map, Table};
 use crate::config::MOST_KEPT_MODULES;
-use crate::os::Finally;
 use crate::runtime::Runtime;
 
 /// The kept modules, from the least to the most recently used.
@@ -97,7 +96,7 @@ impl Table {
             Some((module, gate))
         });
         let (module, gate) = chosen.ok()??;
-        let _done = Finally(|| {
+        let _done = scopeguard::guard((), |()| {
             let _ = self.locked(|state| state.in_flight.evictions.retain(|other| !Arc::ptr_eq(other, &gate)));
             gate.open();
         });

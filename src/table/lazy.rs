@@ -8,8 +8,7 @@ use super::module::ModuleId;
 use super::state::State;
 use super::sync::{Gate, Patience};
 use crate::diag::{self, Event, LoadCause, Message};
-use crate::hip::{Code, Handle};
-use crate::os::Finally;
+use crate::hip::{Error, Handle};
 use crate::runtime::Runtime;
 
 enum Progress {
@@ -22,16 +21,16 @@ enum Progress {
 impl Table {
     /// The runtime's handle of a module that was deferred when `view` was taken. Its device must be current.
     #[cold]
-    pub(super) fn place_deferred(&self, runtime: &impl Runtime, view: &View) -> Result<Handle, Code> {
+    pub(super) fn place_deferred(&self, runtime: &impl Runtime, view: &View) -> Result<Handle, Error> {
         let mut patience = Patience::for_bytes(view.content.size);
         loop {
             match self.locked(|state| progress(state, view.id))? {
-                None => return Ok(runtime.never_a_module()),
+                None => return Ok(runtime.invalid_handle()),
                 Some(Progress::Placed(real)) => return Ok(real),
                 Some(Progress::Placing(gate)) if gate.wait(&mut patience) => {}
                 Some(Progress::Placing(_)) => return self.place_now(runtime, view),
                 Some(Progress::Claimed(gate)) => {
-                    let _landing = Finally(|| {
+                    let _landing = scopeguard::guard((), |()| {
                         let _ = self.locked(|state| state.in_flight.deferred_loads.remove(&view.id));
                         gate.open();
                     });
@@ -41,9 +40,9 @@ impl Table {
         }
     }
 
-    fn place_now(&self, runtime: &impl Runtime, view: &View) -> Result<Handle, Code> {
+    fn place_now(&self, runtime: &impl Runtime, view: &View) -> Result<Handle, Error> {
         let (content, started) = (&*view.content, diag::clock());
-        let image = content.copy.as_deref().ok_or(Code::UNKNOWN)?;
+        let image = content.copy.as_deref().ok_or(Error::UNKNOWN)?;
         // It was deferred only because nothing else could go wrong.
         let diagnose = |code| self.diagnose_full(content.device, code);
         let real = self.load_for_real(runtime, content, image, diagnose).map_err(|(code, cause)| {
@@ -60,9 +59,16 @@ impl Table {
         })?;
         let Some(placed) = placed else {
             // The program unloaded the handle on another thread during this very lookup.
-            return runtime.unload(real).map(|()| runtime.never_a_module());
+            return runtime.unload(real).map(|()| runtime.invalid_handle());
         };
-        diag::record(|| Event::Placed { module: content.subject(view.id), started, was_deferred: true });
+        diag::record(|| Event::RealLoad {
+            module: content.subject(view.id),
+            started,
+            origin: &view.origin,
+            bytes: content.size,
+            is_slice: false,
+            symbol: Some(&[]),
+        });
         Ok(placed)
     }
 }

@@ -7,9 +7,9 @@ use super::module::ModuleId;
 use super::outline::Presence;
 use super::state::{State, Unheld};
 use super::{Content, Table};
-use crate::diag::{self, Event, Message, Name, Origin, Wanted};
-use crate::hip::{Code, Device, Function, Handle, Status};
-use crate::os::Finally;
+use crate::diag::{self, Event, Message, Name};
+use crate::hip::{Device, Error, Function, Handle, Status};
+use crate::module::{Origin, Wanted};
 use crate::runtime::Runtime;
 
 /// What a call other than a well-formed kernel lookup wants of a module.
@@ -34,7 +34,7 @@ pub(super) struct View {
 impl Table {
     /// `hipModuleGetFunction`, after the peek.
     #[inline]
-    pub fn function(&self, runtime: &impl Runtime, handle: Handle, name: &CStr) -> Result<Function, Code> {
+    pub fn function(&self, runtime: &impl Runtime, handle: Handle, name: &CStr) -> Result<Function, Error> {
         self.find_function(runtime, handle, name, self.policy.fallback)
     }
 
@@ -44,7 +44,7 @@ impl Table {
         runtime: &impl Runtime,
         handle: Handle,
         name: &CStr,
-    ) -> Result<Function, Code> {
+    ) -> Result<Function, Error> {
         self.find_function(runtime, handle, name, false)
     }
 
@@ -54,7 +54,7 @@ impl Table {
         handle: Handle,
         name: &CStr,
         may_borrow: bool,
-    ) -> Result<Function, Code> {
+    ) -> Result<Function, Error> {
         let bytes = name.to_bytes();
         let question = self.memo.question(handle, bytes);
         let mut view = Err(Unheld::Foreign);
@@ -88,12 +88,12 @@ impl Table {
         (handle, view): (Handle, View),
         name: &CStr,
         may_borrow: bool,
-    ) -> Result<Function, Code> {
+    ) -> Result<Function, Error> {
         let bytes = name.to_bytes();
         let presence = view.content.presence(bytes);
         if presence == Presence::NotAKernel {
             diag::fail(Message::NotAKernel { name: Name(bytes.to_vec()), origin: view.origin });
-            return runtime.function(runtime.never_a_module(), name);
+            return runtime.function(runtime.invalid_handle(), name);
         }
         // Deciding by the index, since on ROCm 7 a real miss would outlast a successful fallback.
         let is_unlisted = view.content.has_kernel(bytes) == Some(false);
@@ -105,18 +105,18 @@ impl Table {
         }
         // This way a miss needs neither the module on the device, nor its device current.
         let found = if presence == Presence::Absent || (is_unlisted && view.real.is_none()) {
-            runtime.function(runtime.never_a_module(), name)
+            runtime.function(runtime.invalid_handle(), name)
         } else {
             self.ask_for_function(runtime, &view, name)
         };
-        if found == Err(Code::NOT_FOUND) {
+        if found == Err(Error::NOT_FOUND) {
             diag::record(|| Event::Missed { module: view.content.subject(view.id), name: bytes });
             self.note_miss(Wanted::Kernel, bytes, view);
         }
         found
     }
 
-    fn ask_for_function(&self, runtime: &impl Runtime, view: &View, name: &CStr) -> Result<Function, Code> {
+    fn ask_for_function(&self, runtime: &impl Runtime, view: &View, name: &CStr) -> Result<Function, Error> {
         let current = runtime.current_device()?;
         let function = self.ask(runtime, view, current, |module| runtime.function(module, name))?;
         if current != view.content.device {
@@ -147,10 +147,14 @@ impl Table {
         let variable = match query {
             Query::AllKernels => None,
             Query::Variable(name) => Some(name),
-            Query::PartOfVariable(name) if view.content.machine.finds_part_of_a_variable() => Some(name),
+            Query::PartOfVariable(name)
+                if !view.content.machine.has(crate::runtime::Quirk::IgnoresPartialGetGlobal) =>
+            {
+                Some(name)
+            }
             // The runtime may return without touching the last error, so no call of ours may come first.
             Query::PartOfVariable(_) | Query::Nothing => {
-                return call(runtime.never_a_module())
+                return call(runtime.invalid_handle())
                     .inspect_err(|&code| diag::fail(Message::CallFailed { call: call_name, code }));
             }
         };
@@ -161,14 +165,14 @@ impl Table {
         let outcome = if variable.is_none_or(|name| view.may_have_variable(name)) {
             self.ask(runtime, &view, current, call)
         } else {
-            call(runtime.never_a_module())
+            call(runtime.invalid_handle())
         };
         match (outcome, variable) {
             (Ok(()), _) => diag::record(|| Event::Found {
                 module: view.content.subject(view.id),
                 name: variable.unwrap_or_default(),
             }),
-            (Err(Code::NOT_FOUND), Some(name)) => self.note_miss(Wanted::Variable, name, view),
+            (Err(Error::NOT_FOUND), Some(name)) => self.note_miss(Wanted::Variable, name, view),
             (Err(_), _) => {}
         }
         outcome
@@ -194,27 +198,27 @@ impl Table {
         runtime: &impl Runtime,
         view: &View,
         current: Device,
-        call: impl Fn(Handle) -> Result<T, Code>,
-    ) -> Result<T, Code> {
+        call: impl Fn(Handle) -> Result<T, Error>,
+    ) -> Result<T, Error> {
         let at_home = || call(view.real.map_or_else(|| self.place_deferred(runtime, view), Ok)?);
         // A switch is of use only where a miss can be made again after it.
         if current == view.content.device || !view.content.machine.can_replay_a_miss() {
             return at_home();
         }
         runtime.set_device(view.content.device)?;
-        let restore = Finally(|| {
+        let restore = scopeguard::guard((), |()| {
             let _ = runtime.set_device(current);
         });
         let outcome = at_home();
         drop(restore);
         // Switching back erased the error, so make it again.
-        outcome.or_else(|_| call(runtime.never_a_module()))
+        outcome.or_else(|_| call(runtime.invalid_handle()))
     }
 }
 
 impl View {
     fn may_have_variable(&self, name: &[u8]) -> bool {
-        if name.ends_with(b".kd") && self.content.machine.aborts_on_descriptors() {
+        if name.ends_with(b".kd") && self.content.machine.has(crate::runtime::Quirk::AbortsOnDescriptor) {
             return false;
         }
         // The index has no descriptors, which newer runtimes may find.
@@ -261,10 +265,10 @@ fn ask_unheld<T>(
     call_name: &'static str,
     handle: Handle,
     unheld: Unheld,
-    call: impl FnOnce(Handle) -> Result<T, Code>,
-) -> Result<T, Code> {
+    call: impl FnOnce(Handle) -> Result<T, Error>,
+) -> Result<T, Error> {
     let is_retired = unheld == Unheld::Retired;
-    call(if is_retired { runtime.never_a_module() } else { handle }).inspect_err(|&code| {
+    call(if is_retired { runtime.invalid_handle() } else { handle }).inspect_err(|&code| {
         if is_retired || handle == Handle::NULL {
             diag::fail(Message::BadHandle { call: call_name, handle });
         } else {

@@ -19,7 +19,6 @@ mod module;
 mod outline;
 mod share;
 mod state;
-mod sticky;
 mod symbols;
 mod sync;
 #[cfg(test)]
@@ -28,17 +27,17 @@ mod unload;
 mod upload;
 
 use hipshim_image::ContentKey;
-use hipshim_settings::Sticky;
 
 pub use attributes::Attribute;
 pub use capture::StreamId;
 pub use content::Content;
 pub use load::LoadCall;
 pub use lookup::Query;
-pub use upload::Upload;
+pub use upload::ImageRef;
 
-use crate::diag::{self, Stats, Unshared};
-use crate::hip::{Code, Device, Handle};
+use crate::hip::{Device, Error, Handle};
+use crate::module::Unshared;
+use crate::stats::Stats;
 use memo::Memo;
 use state::State;
 
@@ -48,7 +47,6 @@ type Map<K, V> = rustc_hash::FxHashMap<K, V>;
 #[derive(Clone, Copy, Debug)]
 pub struct Policy {
     pub share: bool,
-    pub sticky: Sticky,
     pub keep_bytes: u64,
     pub lazy: bool,
     pub fallback: bool,
@@ -80,15 +78,15 @@ impl Table {
     }
 
     #[inline]
-    fn locked<T>(&self, work: impl FnOnce(&mut State) -> T) -> Result<T, Code> {
-        diag::contain(|| work(&mut self.state.lock()))
+    fn locked<T>(&self, work: impl FnOnce(&mut State) -> T) -> Result<T, Error> {
+        crate::os::catch_panic(|| work(&mut self.state.lock()))
     }
 
     pub fn stats(&self) -> Stats {
         self.locked(|state| state.stats()).unwrap_or_default()
     }
 
-    pub fn info(&self, handle: Handle) -> Result<Info, Code> {
+    pub fn info(&self, handle: Handle) -> Result<Info, Error> {
         let found = self.locked(|state| {
             let module = state.module(state.holder(handle)?.module)?;
             let info = Info {
@@ -101,7 +99,7 @@ impl Table {
             };
             Some((info, module.content.clone()))
         })?;
-        let (info, content) = found.ok_or(Code::NOT_FOUND)?;
+        let (info, content) = found.ok_or(Error::NOT_FOUND)?;
         Ok(Info { sharing: info.sharing.or_else(|| content.verdict()), ..info })
     }
 }

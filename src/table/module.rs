@@ -7,8 +7,8 @@ use hipshim_image::ContentKey;
 use super::attributes::Setting;
 use super::lookup::View;
 use super::{Content, Map};
-use crate::diag::{Origin, Subject, Unshared};
 use crate::hip::{Device, Function, Handle};
+use crate::module::{ModuleInfo, Origin, Unshared};
 use crate::os::Mapping;
 
 /// Never reused, unlike the runtime's handles.
@@ -103,14 +103,14 @@ impl Module {
         View { id: self.id, real: self.real, content: Arc::clone(&self.content), origin: origin.clone() }
     }
 
-    pub fn subject(&self) -> Subject {
+    pub fn subject(&self) -> ModuleInfo {
         self.content.subject(self.id)
     }
 }
 
 impl Content {
-    pub(super) fn subject(&self, id: ModuleId) -> Subject {
-        Subject { id: id.0, device: self.device, key: self.key, bytes: self.size }
+    pub(super) fn subject(&self, id: ModuleId) -> ModuleInfo {
+        ModuleInfo { id: id.0, device: self.device, key: self.key, bytes: self.size }
     }
 }
 

@@ -7,9 +7,8 @@ use super::load::{Load, Role};
 use super::module::{Address, ModuleId};
 use super::state::State;
 use super::sync::{Gate, Patience};
-use crate::diag::{Arrival, Unshared};
-use crate::hip::{Code, Handle};
-use crate::os::Finally;
+use crate::hip::{Error, Handle};
+use crate::module::{LoadOutcome, Unshared};
 use crate::runtime::Runtime;
 
 /// What a load finds at its address.
@@ -21,7 +20,7 @@ enum Standing {
 }
 
 impl<R: Runtime> Load<'_, R> {
-    pub fn share(&self) -> Result<Handle, Code> {
+    pub fn share(&self) -> Result<Handle, Error> {
         // A hit is confirmed byte for byte anyway, and that is quicker than hashing. So guess first.
         let (device, image) = (self.intake.device, self.upload.image());
         if let Some((id, content)) = self.table.locked(|state| state.guess(device, image.len()))?
@@ -37,7 +36,7 @@ impl<R: Runtime> Load<'_, R> {
         }
     }
 
-    fn join_or_lead(&self, address: Address) -> Result<Handle, Code> {
+    fn join_or_lead(&self, address: Address) -> Result<Handle, Error> {
         let image = self.upload.image();
         let mut patience = Patience::for_bytes(self.upload.size());
         loop {
@@ -62,7 +61,7 @@ impl<R: Runtime> Load<'_, R> {
                     }
                 }
                 Standing::Vacant(gate, displaces) => {
-                    let _landing = Finally(|| {
+                    let _landing = scopeguard::guard((), |()| {
                         let _ = self.table.locked(|state| state.in_flight.loads.remove(&address));
                         gate.open();
                     });
@@ -73,20 +72,20 @@ impl<R: Runtime> Load<'_, R> {
     }
 
     /// `None` if the module went away, or closed its doors, while the bytes were compared.
-    fn join(&self, id: ModuleId, content: &Content) -> Result<Option<Handle>, Code> {
+    fn join(&self, id: ModuleId, content: &Content) -> Result<Option<Handle>, Error> {
         let joined = self.table.locked(|state| {
             state.module(id).filter(|module| module.unshared.is_none())?;
-            let arrival = if state.kept.forget(id) { Arrival::Revived } else { Arrival::Shared };
+            let outcome = if state.kept.forget(id) { LoadOutcome::Reused } else { LoadOutcome::Shared };
             state.note_use(id, content);
             let alias = state.new_alias();
             state.hold(alias, id, self.origin);
             state.counts.loads += 1;
             state.counts.shared_loads += 1;
             state.counts.bytes_saved += content.size;
-            Some((alias, arrival))
+            Some((alias, outcome))
         })?;
-        Ok(joined.map(|(alias, arrival)| {
-            self.record(id, content, arrival, None);
+        Ok(joined.map(|(alias, outcome)| {
+            self.record(id, content, outcome, None);
             alias
         }))
     }

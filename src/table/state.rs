@@ -12,8 +12,9 @@ use super::memo::Era;
 use super::module::{Address, Holder, Module, ModuleId};
 use super::sync::Gate;
 use super::{Content, Inherit, Map};
-use crate::diag::{Origin, Stats};
-use crate::hip::{Code, Device, Function, Handle};
+use crate::hip::{Device, Function, Handle};
+use crate::module::Origin;
+use crate::stats::Stats;
 
 /// Aliases count up from here. No process has memory at these addresses, so none is ever a real handle.
 const FIRST_ALIAS: usize = 0x68f5_0000_0000_0000;
@@ -41,7 +42,6 @@ pub struct State {
     pub in_flight: InFlight,
     /// The keys of the latest modules to leave.
     departed: VecDeque<u64>,
-    pub sticky_codes: Vec<Code>,
     /// Those that are not derived in [`State::stats`].
     pub counts: Stats,
     modules_made: u64,
@@ -217,7 +217,6 @@ impl State {
             live_modules: self.reals.len() as u64,
             kept_modules: self.kept.len() as u64,
             kept_bytes: self.kept.bytes(),
-            sticky_errors: self.sticky_codes.len() as u64,
             ..self.counts
         }
     }
@@ -265,6 +264,5 @@ impl Inherit for State {
         self.kept = Kept::default();
         let Stats { live_bytes, pinned_modules, deferred_modules, .. } = self.counts;
         self.counts = Stats { live_bytes, pinned_modules, deferred_modules, ..Stats::default() };
-        self.sticky_codes.clear();
     }
 }

@@ -3,7 +3,7 @@
 use hipshim_image::{Image, SymbolKind, Target};
 
 use super::Map;
-use crate::diag::Wanted;
+use crate::module::Wanted;
 
 #[derive(Default)]
 pub struct Symbols {

@@ -6,14 +6,15 @@ use super::fallback::Loan;
 use super::module::{Holder, Module, ModuleId};
 use super::state::{State, Unheld};
 use super::{Policy, Table};
-use crate::diag::{self, Event, Message, Subject};
-use crate::hip::{Code, Handle, Status};
+use crate::diag::{self, Event, Message};
+use crate::hip::{Error, Handle, Status};
+use crate::module::ModuleInfo;
 use crate::runtime::Runtime;
 
 /// What an unload has done to the table, and has still to do to the device.
 struct Release {
     holder: Holder,
-    subject: Subject,
+    subject: ModuleInfo,
     /// The handle's module, if nothing wants it any more.
     abandoned: Option<Box<Module>>,
     /// Modules that only this handle's fallbacks kept alive.
@@ -31,9 +32,9 @@ impl Table {
             Ok(release) => self.finish(runtime, handle, release, started),
             Err(unheld) => {
                 let is_retired = unheld == Unheld::Retired;
-                runtime.unload(if is_retired { runtime.never_a_module() } else { handle }).inspect_err(
+                runtime.unload(if is_retired { runtime.invalid_handle() } else { handle }).inspect_err(
                     |&code| {
-                        if is_retired || (code == Code::NOT_FOUND && handle != Handle::NULL) {
+                        if is_retired || (code == Error::NOT_FOUND && handle != Handle::NULL) {
                             diag::fail(Message::DoubleUnload { handle });
                         } else {
                             diag::fail(Message::CallFailed { call: "hipModuleUnload", code });
@@ -93,7 +94,7 @@ impl Table {
         runtime: &impl Runtime,
         mut module: Box<Module>,
         evicted: bool,
-    ) -> Result<(), (Code, Box<Module>)> {
+    ) -> Result<(), (Error, Box<Module>)> {
         let unload = |real, evicted: bool| {
             runtime.unload(real)?;
             self.locked(|state| {

@@ -6,16 +6,17 @@ use std::sync::Arc;
 use hipshim_image::{Container, ContentKey, Extent, Image, Limit, Opaque, Unreadable, limits};
 
 use super::content::{self, COPY_UP_TO, Content, Depth};
-use crate::diag::{self, Event, LoadCause, Message, Origin, Unshared};
+use crate::diag::{self, Event, LoadCause, Message};
 use crate::hip::Device;
+use crate::module::{Origin, Unshared};
 use crate::os::{self, Bytes};
-use crate::runtime::Machine;
+use crate::runtime::DeviceCaps;
 
 /// The runtime reads an ELF header's worth of anything before it gives up on it.
 const RUNTIME_SNIFFS: u64 = 64;
 
 /// The caller's bytes, which are valid only during the load call.
-pub struct Upload<'a> {
+pub struct ImageRef<'a> {
     bytes: Bytes<'a>,
     pub(super) form: Form,
     key: OnceCell<ContentKey>,
@@ -29,10 +30,11 @@ pub(super) enum Form {
     Truncated { needs: u64, has: u64 },
 }
 
-impl<'a> Upload<'a> {
+impl<'a> ImageRef<'a> {
     /// Finds the image's end, reading nothing that could fault.
     pub fn measure(mut bytes: Bytes<'a>) -> Self {
-        let form = diag::contain(|| measure(&mut bytes)).unwrap_or(Form::Opaque(Opaque::UnknownFormat));
+        let form =
+            crate::os::catch_panic(|| measure(&mut bytes)).unwrap_or(Form::Opaque(Opaque::UnknownFormat));
         Self { bytes, form, key: OnceCell::new() }
     }
 
@@ -65,9 +67,9 @@ impl<'a> Upload<'a> {
 
     /// Makes the table's record of this image, or says why the runtime must not see it.
     pub(super) fn admit(&self, origin: &Origin, intake: Intake) -> Result<Arc<Content>, LoadCause> {
-        diag::record(|| Event::Offered { image: self.image(), key: self.key() });
+        diag::record(|| Event::NewImage { image: self.image(), key: self.key() });
         let mut content = Content::new(self.key(), self.size(), intake.device, intake.machine);
-        match diag::contain(|| self.examine(&mut content, intake)).unwrap_or(Ok(())) {
+        match crate::os::catch_panic(|| self.examine(&mut content, intake)).unwrap_or(Ok(())) {
             Ok(()) => {}
             Err(Stop::Refuse(cause)) => return Err(cause),
             Err(Stop::Forward(why)) => {
@@ -135,7 +137,7 @@ impl<'a> Upload<'a> {
         }
         let image = Image::open(bytes)?;
         if let Some(target) = &machine.target
-            && machine.aborts_on_foreign_bundles()
+            && machine.has(crate::runtime::Quirk::AbortsOnForeignBundle)
             && image.aborts_hip5(target)
         {
             return Err(Stop::Refuse(super::explain::wrong_arch(&image, device, target, true)));
@@ -152,7 +154,7 @@ impl<'a> Upload<'a> {
 #[derive(Clone, Copy)]
 pub(super) struct Intake {
     pub device: Device,
-    pub machine: &'static Machine,
+    pub machine: &'static DeviceCaps,
     pub depth: Depth,
     pub may_defer: bool,
     pub is_rotated: bool,

@@ -3,7 +3,7 @@
 use hipshim_report::Caller;
 
 use super::{Map, text};
-use crate::diag::Origin;
+use crate::module::Origin;
 
 const MOST_CALL_SITES: usize = 1024;
 

@@ -4,8 +4,8 @@ use hipshim_image::ContentKey;
 use hipshim_report::Module;
 
 use super::Map;
-use crate::diag::Subject;
 use crate::hip::Device;
+use crate::module::ModuleInfo;
 
 const MOST_CONTENTS: usize = 16_384;
 const LONGEST_WARM_UP_NS: u64 = 2_000_000;
@@ -37,7 +37,7 @@ impl Content {
 
 impl Contents {
     /// `None` if the table is full.
-    pub fn of(&mut self, module: Subject) -> Option<&mut Content> {
+    pub fn of(&mut self, module: ModuleInfo) -> Option<&mut Content> {
         let has_room = self.0.len() < MOST_CONTENTS || self.0.contains_key(&module.key);
         has_room.then(|| {
             self.0.entry(module.key).or_insert_with(|| {
@@ -48,7 +48,7 @@ impl Contents {
     }
 
     /// Makes no new row.
-    pub fn get(&mut self, module: Subject) -> Option<&mut Content> {
+    pub fn get(&mut self, module: ModuleInfo) -> Option<&mut Content> {
         self.0.get_mut(&module.key)
     }
 

@@ -5,10 +5,10 @@ use std::collections::VecDeque;
 use hipshim_image::ContentKey;
 
 use crate::config::MOST_KEPT_MODULES;
-use crate::diag::Subject;
 use crate::hip::Device;
+use crate::module::ModuleInfo;
 
-/// Code that has lost its last holder, oldest first.
+/// Error that has lost its last holder, oldest first.
 #[derive(Default)]
 pub struct Released(VecDeque<Ghost>);
 
@@ -20,7 +20,7 @@ struct Ghost {
 }
 
 impl Released {
-    pub fn add(&mut self, module: Subject) {
+    pub fn add(&mut self, module: ModuleInfo) {
         if self.0.len() == MOST_KEPT_MODULES {
             self.0.pop_front();
         }
@@ -33,7 +33,7 @@ impl Released {
     }
 
     /// The least limit under which this code would still be kept, if there is one.
-    pub fn take(&mut self, module: Subject) -> Option<u64> {
+    pub fn take(&mut self, module: ModuleInfo) -> Option<u64> {
         let index = self.0.iter().rposition(|ghost| ghost.address == (module.device, module.key))?;
         self.0.remove(index).map(|ghost| ghost.needed)
     }

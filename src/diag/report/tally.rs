@@ -9,8 +9,10 @@ use super::contents::Contents;
 use super::names::{self, Names};
 use super::released::Released;
 use super::{Map, text};
-use crate::diag::{Arrival, Event, Origin, Source, Stats, Subject, Unshared};
-use crate::hip::Code;
+use crate::diag::Event;
+use crate::hip::Error;
+use crate::module::{LoadOutcome, ModuleInfo, Origin, Source, Unshared};
+use crate::stats::Stats;
 
 #[derive(Default)]
 pub struct Tally {
@@ -26,7 +28,7 @@ pub struct Tally {
 
 /// What one copy of some code has cost, and to whom.
 struct Account {
-    module: Subject,
+    module: ModuleInfo,
     /// `None` until it reaches the device.
     real_ns: Option<u64>,
     /// `None` if it was loaded before a `fork`.
@@ -48,11 +50,11 @@ impl Tally {
     pub fn add(&mut self, event: &Event, now: Instant) {
         let took = |started: Option<Instant>| started.map_or(0, |started| (now - started).as_nanos() as u64);
         match *event {
-            Event::Loaded { module, origin, arrival, unshared, could_defer, started } => {
+            Event::Loaded { module, origin, outcome, unshared, could_defer, started, .. } => {
                 let caller = self.callers.index_of(origin);
                 self.count_load(module, origin, caller);
                 let cause = self.hold(module, unshared);
-                if let Arrival::Placed | Arrival::Deferred = arrival {
+                if let LoadOutcome::Loaded | LoadOutcome::Deferred = outcome {
                     let account = self.account(module);
                     (account.cause, account.caller, account.could_defer) = (Some(cause), caller, could_defer);
                 } else if let Some(content) = self.contents.of(module) {
@@ -60,7 +62,7 @@ impl Tally {
                     content.hit_ns += took(started);
                 }
             }
-            Event::Placed { module, started, .. } => self.placed(module, took(started)),
+            Event::RealLoad { module, started, .. } => self.placed(module, took(started)),
             Event::Found { module, name } => self.found(module, name),
             Event::Missed { name, .. } => {
                 self.report.dropped_events += u64::from(self.names.missed(name).is_none())
@@ -71,17 +73,17 @@ impl Tally {
             }
             Event::LoadFailed { code, .. } => count_error(&mut self.report.load_errors, code, None),
             Event::Sticky { code, left_by } => count_error(&mut self.report.unread_errors, code, left_by),
-            Event::Offered { .. } => {}
+            _ => {}
         }
     }
 
-    fn account(&mut self, module: Subject) -> &mut Account {
+    fn account(&mut self, module: ModuleInfo) -> &mut Account {
         let new =
             Account { module, real_ns: None, cause: None, caller: None, could_defer: false, is_used: false };
         self.open.entry(module.id).or_insert(new)
     }
 
-    fn count_load(&mut self, module: Subject, origin: &Origin, caller: Option<usize>) {
+    fn count_load(&mut self, module: ModuleInfo, origin: &Origin, caller: Option<usize>) {
         let (content, caller) =
             (self.contents.of(module), caller.and_then(|index| self.callers.rows.get_mut(index)));
         self.report.dropped_events += u64::from(content.is_none() || caller.is_none());
@@ -100,7 +102,7 @@ impl Tally {
     }
 
     /// Notes a new handle, and says why its load was real, if it was.
-    fn hold(&mut self, module: Subject, unshared: Option<Unshared>) -> Cause {
+    fn hold(&mut self, module: ModuleInfo, unshared: Option<Unshared>) -> Cause {
         // Images with no key share one row, and nothing says that they are equal.
         let Some(content) = module.key.and(self.contents.get(module)) else { return Cause::FirstLoad };
         content.is_keepable = unshared.is_none();
@@ -119,7 +121,7 @@ impl Tally {
         Cause::Reload
     }
 
-    fn let_go(&mut self, module: Subject) {
+    fn let_go(&mut self, module: ModuleInfo) {
         let Some(content) = self.contents.get(module) else { return };
         let Some(handles @ 1..) = content.handles.get_mut(&module.device) else { return };
         *handles -= 1;
@@ -128,7 +130,7 @@ impl Tally {
         }
     }
 
-    fn placed(&mut self, module: Subject, real_ns: u64) {
+    fn placed(&mut self, module: ModuleInfo, real_ns: u64) {
         self.account(module).real_ns = Some(real_ns);
         let is_first = !std::mem::replace(&mut self.is_runtime_warm, true);
         if let Some(content) = self.contents.of(module) {
@@ -136,7 +138,7 @@ impl Tally {
         }
     }
 
-    fn found(&mut self, module: Subject, name: &[u8]) {
+    fn found(&mut self, module: ModuleInfo, name: &[u8]) {
         self.names.found(name);
         self.account(module).is_used = true;
         if let Some(content) = self.contents.of(module) {
@@ -216,7 +218,7 @@ impl Tally {
 }
 
 /// There is a row for each code, and HIP has few.
-fn count_error(errors: &mut Vec<ErrorCount>, code: Code, call: Option<&str>) {
+fn count_error(errors: &mut Vec<ErrorCount>, code: Error, call: Option<&str>) {
     match errors.iter_mut().find(|error| error.code == code.number()) {
         Some(error) => error.count += 1,
         None => errors.push(ErrorCount {

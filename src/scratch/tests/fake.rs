@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard};
 
-use crate::hip::{Code, Event, Status};
+use crate::hip::{Error, Event, Status};
 use crate::scratch::{ALIGNMENT, Device, Queue, Region};
 
 /// The `count`th piece of work on a stream.
@@ -51,7 +51,7 @@ impl State {
     }
 
     fn refuse_capture(&self, stream: Queue) -> Status {
-        if self.capturing == Some(stream) { Err(Code::CAPTURE_UNSUPPORTED) } else { Ok(()) }
+        if self.capturing == Some(stream) { Err(Error::CAPTURE_UNSUPPORTED) } else { Ok(()) }
     }
 }
 
@@ -85,11 +85,11 @@ impl Fake {
 
 impl Device for Fake {
     /// Regions adjoin wherever they can, to tempt the arena into merging them.
-    fn allocate(&self, size: usize) -> Result<usize, Code> {
+    fn allocate(&self, size: usize) -> Result<usize, Error> {
         std::thread::yield_now();
         let mut state = self.state();
         if size > self.memory - state.reserved() {
-            return Err(Code::OUT_OF_MEMORY);
+            return Err(Error::OUT_OF_MEMORY);
         }
         let address = state.next_address.next_multiple_of(ALIGNMENT) + self.misalignment;
         state.next_address = address + size;
@@ -108,7 +108,7 @@ impl Device for Fake {
         state.refuse_capture(stream).is_ok() && state.has_passed(state.last_mark(stream))
     }
 
-    fn create_event(&self) -> Result<Event, Code> {
+    fn create_event(&self) -> Result<Event, Error> {
         let mut state = self.state();
         state.events.push(None);
         Ok(Event(state.events.len() - 1))

@@ -7,7 +7,7 @@ mod races;
 use std::sync::Barrier;
 
 use super::{Arena, Queue};
-use crate::hip::Code;
+use crate::hip::Error;
 use fake::Fake;
 
 const MIB: usize = 1 << 20;
@@ -90,8 +90,8 @@ fn a_block_stays_out_when_its_free_cannot_be_recorded() {
     let arena = Arena::new(Fake::new(usize::MAX, 0), usize::MAX);
     let block = arena.alloc(1, A).unwrap();
     arena.device().state().capturing = Some(A);
-    assert_eq!(arena.free(block, A), Err(Code::CAPTURE_UNSUPPORTED));
-    assert_eq!(arena.close(), Err(Code::ILLEGAL_STATE));
+    assert_eq!(arena.free(block, A), Err(Error::CAPTURE_UNSUPPORTED));
+    assert_eq!(arena.close(), Err(Error::ILLEGAL_STATE));
     assert_eq!(arena.free(block, B), Ok(()));
 }
 
@@ -100,8 +100,8 @@ fn memory_that_cannot_be_waited_for_is_neither_reused_nor_given_back() {
     let arena = Arena::new(Fake::new(usize::MAX, 0), MIB);
     free_while_in_use(&arena, A);
     arena.device().state().capturing = Some(A);
-    assert_eq!(arena.alloc(MIB, B), Err(Code::OUT_OF_MEMORY));
-    assert_eq!(arena.close(), Err(Code::CAPTURE_UNSUPPORTED));
+    assert_eq!(arena.alloc(MIB, B), Err(Error::OUT_OF_MEMORY));
+    assert_eq!(arena.close(), Err(Error::CAPTURE_UNSUPPORTED));
     arena.device().state().capturing = None;
     assert_eq!(arena.close(), Ok(()));
 }
@@ -110,8 +110,8 @@ fn memory_that_cannot_be_waited_for_is_neither_reused_nor_given_back() {
 fn a_closed_arena_allocates_nothing() {
     let arena = Arena::new(Fake::new(usize::MAX, 0), usize::MAX);
     arena.close().unwrap();
-    assert_eq!(arena.alloc(1, A), Err(Code::INVALID_HANDLE));
-    assert_eq!(arena.close(), Err(Code::INVALID_HANDLE));
+    assert_eq!(arena.alloc(1, A), Err(Error::INVALID_HANDLE));
+    assert_eq!(arena.close(), Err(Error::INVALID_HANDLE));
 }
 
 #[test]
@@ -119,7 +119,7 @@ fn absurd_sizes_are_out_of_memory() {
     let arena = Arena::new(Fake::new(MIB, 16), usize::MAX);
     arena.alloc(1, A).unwrap();
     for size in [usize::MAX, usize::MAX - 255, usize::MAX - 2 * MIB, usize::MAX / 2 + 1] {
-        assert_eq!(arena.alloc(size, A), Err(Code::OUT_OF_MEMORY));
+        assert_eq!(arena.alloc(size, A), Err(Error::OUT_OF_MEMORY));
     }
 }
 

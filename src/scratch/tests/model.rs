@@ -7,7 +7,7 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
 use super::fake::{Fake, Mark};
-use crate::hip::Code;
+use crate::hip::Error;
 use crate::scratch::{ALIGNMENT, Arena, Queue, Region};
 
 /// Small enough to list cell by cell, and large enough that a few dozen blocks need several regions.
@@ -134,7 +134,7 @@ impl Model {
     fn free(&mut self, index: usize, stream: Queue) {
         let (address, len) = self.blocks.swap_remove(index);
         assert_eq!(self.arena.free(address, stream), Ok(()));
-        assert_eq!(self.arena.free(address, stream), Err(Code::INVALID_VALUE));
+        assert_eq!(self.arena.free(address, stream), Err(Error::INVALID_VALUE));
         let mark = self.arena.device().state().last_mark(stream);
         self.cells.extend((address..address + len).step_by(CELL).map(|cell| (cell, Cell::Freed(mark))));
     }
@@ -146,7 +146,7 @@ impl Model {
                 self.free(block.index(self.blocks.len()), stream)
             }
             Step::FreeNoBlock { cell } if self.blocks.iter().all(|&(address, _)| address != cell * CELL) => {
-                assert_eq!(self.arena.free(cell * CELL, Queue::Handle(0)), Err(Code::INVALID_VALUE));
+                assert_eq!(self.arena.free(cell * CELL, Queue::Handle(0)), Err(Error::INVALID_VALUE));
             }
             Step::Free { .. } | Step::FreeNoBlock { .. } => {}
             Step::Launch { stream } => self.arena.device().state().launch(stream),
@@ -212,7 +212,7 @@ proptest! {
             model.check(regions);
         }
         while !model.blocks.is_empty() {
-            prop_assert_eq!(model.arena.close(), Err(Code::ILLEGAL_STATE));
+            prop_assert_eq!(model.arena.close(), Err(Error::ILLEGAL_STATE));
             model.free(0, Queue::Handle(0));
         }
         let regions = model.regions();

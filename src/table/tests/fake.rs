@@ -5,10 +5,10 @@ use std::sync::{LazyLock, Mutex, MutexGuard};
 
 use hipshim_image::{ContentKey, Image, SymbolKind, Target};
 
-use crate::hip::{Code, Device, Function, Handle, Status, Version};
+use crate::hip::{Device, Error, Function, Handle, Status, Version};
 use crate::os::Bytes;
-use crate::runtime::{Machine, Runtime};
-use crate::table::Upload;
+use crate::runtime::{DeviceCaps, Runtime};
+use crate::table::ImageRef;
 
 const FUNCTIONS_PER_MODULE: usize = 16;
 
@@ -66,7 +66,7 @@ impl Fake {
 }
 
 impl Runtime for Fake {
-    fn current_device(&self) -> Result<Device, Code> {
+    fn current_device(&self) -> Result<Device, Error> {
         Ok(self.gpu().current)
     }
 
@@ -75,12 +75,16 @@ impl Runtime for Fake {
         Ok(())
     }
 
+    fn has_seen_a_device(&self) -> bool {
+        true
+    }
+
     fn peek(&self) -> Status {
         Ok(())
     }
 
-    fn machine(&self, _: Device) -> &'static Machine {
-        static MACHINE: LazyLock<Machine> = LazyLock::new(|| Machine {
+    fn caps(&self, _: Device) -> &'static DeviceCaps {
+        static MACHINE: LazyLock<DeviceCaps> = LazyLock::new(|| DeviceCaps {
             version: Version(6, 3),
             target: Target::parse("gfx90a:sramecc+:xnack-"),
             is_hrx: false,
@@ -88,14 +92,14 @@ impl Runtime for Fake {
         &MACHINE
     }
 
-    fn load(&self, image: &[u8]) -> Result<Handle, Code> {
+    fn load(&self, image: &[u8]) -> Result<Handle, Error> {
         self.pause();
         let mut gpu = self.gpu();
         if gpu.loads_to_fail > 0 {
             gpu.loads_to_fail -= 1;
-            return Err(Code::NO_BINARY_FOR_GPU);
+            return Err(Error::NO_BINARY_FOR_GPU);
         }
-        let key = Upload::measure(Bytes::owning(image.to_vec())).key().ok_or(Code::INVALID_IMAGE)?;
+        let key = ImageRef::measure(Bytes::owning(image.to_vec())).key().ok_or(Error::INVALID_IMAGE)?;
         let image = Image::open(image).unwrap();
         let symbols = image.objects().flat_map(|object| object.symbols().unwrap());
         let kernels =
@@ -115,25 +119,25 @@ impl Runtime for Fake {
         self.pause();
         let mut gpu = self.gpu();
         let (is_capturing, refuses) = (gpu.is_capturing, gpu.refuses_unloads);
-        let slot = gpu.modules.get_mut(module.0 - 1).filter(|slot| slot.is_some()).ok_or(Code::NOT_FOUND)?;
+        let slot = gpu.modules.get_mut(module.0 - 1).filter(|slot| slot.is_some()).ok_or(Error::NOT_FOUND)?;
         assert!(!is_capturing, "a real unload would have ruined the capture");
         if refuses {
-            return Err(Code::CAPTURE_UNSUPPORTED);
+            return Err(Error::CAPTURE_UNSUPPORTED);
         }
         *slot = None;
         Ok(())
     }
 
-    fn function(&self, module: Handle, name: &CStr) -> Result<Function, Code> {
+    fn function(&self, module: Handle, name: &CStr) -> Result<Function, Error> {
         let gpu = self.gpu();
-        let loaded = gpu.modules.get(module.0 - 1).and_then(Option::as_ref).ok_or(Code::NOT_FOUND)?;
+        let loaded = gpu.modules.get(module.0 - 1).and_then(Option::as_ref).ok_or(Error::NOT_FOUND)?;
         assert_eq!(loaded.device, gpu.current, "the runtime would have aborted");
         let index =
-            loaded.kernels.iter().position(|kernel| kernel == name.to_bytes()).ok_or(Code::NOT_FOUND)?;
+            loaded.kernels.iter().position(|kernel| kernel == name.to_bytes()).ok_or(Error::NOT_FOUND)?;
         Ok(Function(module.0 * FUNCTIONS_PER_MODULE + index))
     }
 
-    fn never_a_module(&self) -> Handle {
+    fn invalid_handle(&self) -> Handle {
         Handle(usize::MAX)
     }
 }

@@ -8,7 +8,7 @@ use loom::thread::{self, JoinHandle};
 
 use super::fake::Fake;
 use super::{PLAIN, check_invariants};
-use crate::hip::{Code, Handle, Stream};
+use crate::hip::{Error, Handle, Stream};
 use crate::table::{Policy, StreamId, Table};
 
 pub struct ModelMutex<T>(loom::sync::Mutex<T>);
@@ -29,7 +29,7 @@ struct World {
 }
 
 impl World {
-    fn load(&self, salt: u32) -> Result<Handle, Code> {
+    fn load(&self, salt: u32) -> Result<Handle, Error> {
         super::load(&self.table, &self.fake, &image(salt))
     }
 
@@ -169,7 +169,7 @@ fn a_fallback_that_races_its_suppliers_unload_is_a_miss_or_stays_valid() {
         other.join().unwrap();
         match found {
             Ok(function) => assert_eq!(world.fake.code_of(function), Some((0, ContentKey::of(&image(1))))),
-            Err(code) => assert_eq!(code, Code::NOT_FOUND),
+            Err(code) => assert_eq!(code, Error::NOT_FOUND),
         }
         world.unload(asked);
         assert_eq!(world.fake.contents(), []);

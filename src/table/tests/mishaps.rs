@@ -8,8 +8,8 @@ use hipshim_image::{ContentKey, fixtures};
 
 use super::fake::Fake;
 use super::{PLAIN, check_invariants, load};
-use crate::diag::Unshared;
-use crate::hip::Code;
+use crate::hip::Error;
+use crate::module::Unshared;
 use crate::runtime::Runtime;
 use crate::table::{Policy, Table};
 
@@ -46,7 +46,7 @@ fn a_refused_unload_leaves_the_handle_as_it_was() {
     let handle = load(&table, &fake, &image(1)).unwrap();
     let function = table.function(&fake, handle, c"kernel");
     fake.gpu().refuses_unloads = true;
-    assert_eq!(table.unload(&fake, handle), Err(Code::CAPTURE_UNSUPPORTED));
+    assert_eq!(table.unload(&fake, handle), Err(Error::CAPTURE_UNSUPPORTED));
     check_invariants(&table);
     assert_eq!(table.function(&fake, handle, c"kernel"), function);
 

@@ -8,26 +8,24 @@ mod mishaps;
 #[cfg(not(feature = "loom"))]
 mod model;
 
-use hipshim_settings::Sticky;
 #[cfg(feature = "loom")]
 pub use interleavings::ModelMutex;
 
-use super::{LoadCall, Policy, Table, Upload};
-use crate::diag::{Origin, Source};
-use crate::hip::{Code, Handle};
+use super::{ImageRef, LoadCall, Policy, Table};
+use crate::hip::{Error, Handle};
+use crate::module::{Origin, Source};
 use crate::os::Bytes;
 use crate::runtime::Runtime;
 
-const PLAIN: Policy =
-    Policy { share: true, sticky: Sticky::Off, keep_bytes: 0, lazy: false, fallback: false, examine: false };
+const PLAIN: Policy = Policy { share: true, keep_bytes: 0, lazy: false, fallback: false, examine: false };
 
-fn load_as(table: &Table, runtime: &impl Runtime, image: &[u8], private: bool) -> Result<Handle, Code> {
-    let upload = Upload::measure(Bytes::owning(image.to_vec()));
+fn load_as(table: &Table, runtime: &impl Runtime, image: &[u8], private: bool) -> Result<Handle, Error> {
+    let upload = ImageRef::measure(Bytes::owning(image.to_vec()));
     let origin = Origin { source: Source::Memory(0), caller: 0 };
     table.load(runtime, LoadCall { upload: &upload, origin: &origin, private, started: None })
 }
 
-fn load(table: &Table, runtime: &impl Runtime, image: &[u8]) -> Result<Handle, Code> {
+fn load(table: &Table, runtime: &impl Runtime, image: &[u8]) -> Result<Handle, Error> {
     load_as(table, runtime, image, false)
 }
 

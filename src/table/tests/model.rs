@@ -10,7 +10,7 @@ use proptest::test_runner::RngSeed;
 
 use super::fake::Fake;
 use super::{PLAIN, check_invariants, load_as};
-use crate::hip::{Code, Device, Function, Handle, Stream};
+use crate::hip::{Device, Error, Function, Handle, Stream};
 use crate::runtime::Runtime;
 use crate::table::{Attribute, Policy, StreamId, Table};
 
@@ -100,8 +100,8 @@ impl Run {
             Step::Unload(which) if !self.holders.is_empty() => self.unload(which.index(self.holders.len())),
             Step::UnloadAgain(which) if !self.retired.is_empty() => {
                 let handle = *which.get(&self.retired);
-                assert_eq!(self.table.unload(&self.fake, handle), Err(Code::NOT_FOUND));
-                assert_eq!(self.table.function(&self.fake, handle, NAMES[0]), Err(Code::NOT_FOUND));
+                assert_eq!(self.table.unload(&self.fake, handle), Err(Error::NOT_FOUND));
+                assert_eq!(self.table.function(&self.fake, handle, NAMES[0]), Err(Error::NOT_FOUND));
             }
             Step::LookUp { handle, name, set_attribute } if !self.holders.is_empty() => {
                 self.look_up(handle.index(self.holders.len()), name, set_attribute);
@@ -181,7 +181,7 @@ impl Run {
         let found = self.table.function(&self.fake, self.holders[index].handle, NAMES[name]);
         assert_eq!(self.fake.gpu().current, current, "the lookup changed the device");
         let Some(supplier) = self.supplier(&self.holders[index], name) else {
-            return assert_eq!(found, Err(Code::NOT_FOUND));
+            return assert_eq!(found, Err(Error::NOT_FOUND));
         };
         let holder = &mut self.holders[index];
         if supplier != holder.module && !holder.suppliers().contains(&supplier) {

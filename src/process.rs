@@ -1,20 +1,36 @@
 //! The process's one table, and what happens to it at the first call, at `fork` and at exit.
 //! It is never torn down.
 
+use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use once_cell::race::OnceBox;
 
-use super::rotation::ROTATIONS;
-use super::scratch::ARENAS;
 use crate::diag::{self, Id, recorder};
-use crate::os::Unwatched;
+use crate::os::{Objects, Unwatched};
+use crate::rotation::Rotation;
+use crate::scratch::HipArena;
+use crate::stats::Stats;
 use crate::table::{Inherit, Policy, Table};
-use crate::{config, runtime};
+use crate::{config, last_error, runtime};
 
 static TABLE: OnceBox<Table> = OnceBox::new();
+pub static ROTATIONS: Objects<Rotation> = Objects::new();
+pub static ARENAS: Objects<HipArena> = Objects::new();
+
+// It has no destructor, so it works in exit handlers and thread destructors too.
+thread_local!(pub static INSIDE: Cell<bool> = const { Cell::new(false) });
+
+/// Whether the current call comes from within one of the shim's own calls into the runtime.
+pub fn is_inside() -> bool {
+    INSIDE.get()
+}
+
+pub fn stats() -> Stats {
+    Stats { sticky_errors: last_error::reported_count(), ..table().stats() }
+}
 
 #[inline]
 pub fn table() -> &'static Table {
@@ -29,7 +45,7 @@ fn start() -> &'static Table {
     if !STARTED.swap(true, Ordering::Relaxed) {
         // SAFETY: the library is never unloaded, so the handlers stay callable.
         unsafe { libc::pthread_atfork(Some(before_fork), Some(resume_parent), Some(resume_child)) };
-        let _ = diag::contain(diag::start);
+        let _ = crate::os::catch_panic(diag::start);
     }
     table
 }
@@ -39,7 +55,6 @@ fn policy() -> Policy {
     let explains_misses = [Id::KernelNotFound, Id::VariableNotFound].into_iter().any(diag::wants);
     Policy {
         share: config::shares(),
-        sticky: settings.sticky,
         keep_bytes: settings.keep,
         lazy: settings.lazy != hipshim_settings::Lazy::Off,
         fallback: settings.fallback,
@@ -63,6 +78,7 @@ extern "C" fn resume_parent() {
 
 extern "C" fn resume_child() {
     runtime::forked();
+    last_error::reset_after_fork();
     // Freeing the parent's records would only copy their pages.
     std::mem::forget(recorder::lock_for_fork().resume_after_fork().take());
     table().lock_for_fork().resume_after_fork().inherit();
@@ -72,11 +88,11 @@ extern "C" fn resume_child() {
 
 #[used]
 #[unsafe(link_section = ".fini_array")]
-static FINALISER: extern "C" fn() = queue_last_words;
+static FINALISER: extern "C" fn() = queue_report;
 
 /// Other libraries are finalised after this one, and may unload modules. An exit handler that is added
 /// now, and belongs to no library, runs after them all.
-extern "C" fn queue_last_words() {
+extern "C" fn queue_report() {
     unsafe extern "C" {
         fn __cxa_atexit(
             handler: extern "C" fn(*mut c_void),
@@ -86,14 +102,14 @@ extern "C" fn queue_last_words() {
     }
     if TABLE.get().is_some() && recorder::is_wanted() {
         // SAFETY: the library is never unloaded, so the handler stays callable.
-        unsafe { __cxa_atexit(last_words, ptr::null_mut(), ptr::null_mut()) };
+        unsafe { __cxa_atexit(write_report, ptr::null_mut(), ptr::null_mut()) };
     }
 }
 
-extern "C" fn last_words(_: *mut c_void) {
+extern "C" fn write_report(_: *mut c_void) {
     // A signal handler that calls `exit` may have interrupted this thread while it held a lock.
-    if !super::entry::is_inside() {
+    if !is_inside() {
         let runtime = runtime::bound().map(|binding| binding.path().to_owned());
-        let _ = diag::contain(|| recorder::finish(table().stats(), runtime));
+        let _ = crate::os::catch_panic(|| recorder::finish(stats(), runtime));
     }
 }

@@ -7,28 +7,27 @@ use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::hip::Code;
-use crate::os::Mutex;
+use super::Mutex;
+use crate::hip::Error;
 
-pub struct Registry<T> {
+pub struct Objects<T> {
     live: Mutex<BTreeMap<usize, Arc<T>>>,
 }
 
-impl<T> Registry<T> {
+impl<T> Objects<T> {
     pub const fn new() -> Self {
         Self { live: Mutex::new(BTreeMap::new()) }
     }
 
     pub fn insert<Opaque>(&self, object: T) -> *mut Opaque {
-        // Shared by all registries, so that an object of one kind is never taken for another.
+        // Shared by all kinds, so that an object of one kind is never taken for another.
         static NEXT: AtomicUsize = AtomicUsize::new(0x68f6_0000_0000_0000);
-        super::process::table(); // registers the fork handlers
         let number = NEXT.fetch_add(16, Ordering::Relaxed);
         self.live.lock().insert(number, Arc::new(object));
         ptr::without_provenance_mut(number)
     }
 
-    pub fn get<Opaque>(&self, pointer: *mut Opaque) -> Result<Arc<T>, Code> {
+    pub fn get<Opaque>(&self, pointer: *mut Opaque) -> Result<Arc<T>, Error> {
         self.live.lock().get(&pointer.addr()).cloned().ok_or_else(|| unknown(pointer))
     }
 
@@ -36,7 +35,7 @@ impl<T> Registry<T> {
         self.live.lock().values().cloned().collect()
     }
 
-    pub fn remove<Opaque>(&self, pointer: *mut Opaque) -> Result<Arc<T>, Code> {
+    pub fn remove<Opaque>(&self, pointer: *mut Opaque) -> Result<Arc<T>, Error> {
         self.live.lock().remove(&pointer.addr()).ok_or_else(|| unknown(pointer))
     }
 
@@ -54,6 +53,6 @@ impl<T> Registry<T> {
     }
 }
 
-fn unknown<Opaque>(pointer: *mut Opaque) -> Code {
-    if pointer.is_null() { Code::INVALID_VALUE } else { Code::INVALID_HANDLE }
+fn unknown<Opaque>(pointer: *mut Opaque) -> Error {
+    if pointer.is_null() { Error::INVALID_VALUE } else { Error::INVALID_HANDLE }
 }

@@ -1,0 +1,103 @@
+//! The one table of what each release of the runtime does or crashes on. `docs/runtimes.md` repeats it.
+
+use std::ops::Range;
+
+use hipshim_image::{Container, Target};
+
+use crate::hip::Version;
+
+const FIRST: Version = Version(0, 0);
+const LAST: Version = Version(u32::MAX, 1);
+
+macro_rules! quirks {
+    ($($name:ident: $releases:expr, $text:literal;)*) => {
+        #[derive(Clone, Copy, Debug)]
+        pub enum Quirk { $(#[doc = $text] $name,)* }
+
+        impl Quirk {
+            #[cfg(test)]
+            const ALL: &[(Quirk, &str)] = &[$((Quirk::$name, $text),)*];
+
+            fn releases(self) -> Range<Version> {
+                match self { $(Quirk::$name => $releases,)* }
+            }
+        }
+    };
+}
+
+quirks! {
+    LacksCodeObjectV5: FIRST..Version(5, 3), "Does not load code object version 5";
+    LacksCodeObjectV6: FIRST..Version(6, 3), "Does not load code object version 6";
+    LacksCompressedV2: FIRST..Version(6, 2), "Does not load compressed bundles";
+    LacksCompressedV3: FIRST..Version(7, 0), "Does not load compressed bundles of version 3";
+    AbortsOnForeignBundle: FIRST..Version(5, 7), "Aborts on a bundle with no code for the device";
+    TakesElfByClass: FIRST..Version(7, 0), "Follows ELF offsets in any image whose fifth byte is 1 or 2";
+    AbortsOnDescriptor: FIRST..LAST, "Aborts when `NAME.kd` is looked up as a variable";
+    IgnoresPartialGetGlobal: FIRST..Version(6, 2), "`hipModuleGetGlobal` does nothing if either result is NULL";
+    OrdersByUnrecordedEvent: FIRST..Version(6, 4), "Waiting for an unrecorded event orders a stream after NULL";
+}
+
+/// One device under one runtime.
+#[derive(Debug)]
+pub struct DeviceCaps {
+    pub version: Version,
+    /// `None` if the runtime would not say.
+    pub target: Option<Target>,
+    /// HRX implements the same API with other code, so it has none of the quirks.
+    pub is_hrx: bool,
+}
+
+impl DeviceCaps {
+    /// For a device that could not be asked. Nothing is deferred on it.
+    pub const UNKNOWN: DeviceCaps = DeviceCaps { version: Version(u32::MAX, 0), target: None, is_hrx: false };
+
+    pub fn has(&self, quirk: Quirk) -> bool {
+        !self.is_hrx && quirk.releases().contains(&self.version)
+    }
+
+    pub fn newest_code_object_version(&self) -> u8 {
+        6 - u8::from(self.has(Quirk::LacksCodeObjectV6)) - u8::from(self.has(Quirk::LacksCodeObjectV5))
+    }
+
+    /// Whether the runtime is sure to understand `container`.
+    pub fn knows(&self, container: Container) -> bool {
+        match container {
+            Container::Elf | Container::Bundle => true,
+            Container::Compressed { version: 2, .. } => !self.has(Quirk::LacksCompressedV2),
+            Container::Compressed { .. } => !self.has(Quirk::LacksCompressedV3),
+        }
+    }
+
+    pub fn mistakes_for_elf(&self, image: &[u8]) -> bool {
+        let is_known_bundle = image.starts_with(b"CCOB") && !self.has(Quirk::LacksCompressedV2);
+        self.has(Quirk::TakesElfByClass)
+            && matches!(image.get(4), Some(1 | 2))
+            && !image.starts_with(b"\x7fELF")
+            && !is_known_bundle
+    }
+
+    /// Whether a lookup with a bad handle fails just as one of a missing name does.
+    pub fn can_replay_a_miss(&self) -> bool {
+        !self.is_hrx
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_manual_has_every_quirk() {
+        let manual = include_str!("../../docs/runtimes.md");
+        for &(quirk, text) in Quirk::ALL {
+            let releases = match quirk.releases() {
+                Range { start: FIRST, end: LAST } => "all".into(),
+                Range { start: FIRST, end } => format!("before {end}"),
+                Range { start, end: LAST } => format!("from {start}"),
+                Range { start, end } => format!("from {start}, before {end}"),
+            };
+            let row = format!("| {releases} | {text} |");
+            assert!(manual.contains(&row), "docs/runtimes.md lacks the row {row}");
+        }
+    }
+}
