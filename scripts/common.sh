@@ -5,6 +5,7 @@ cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.."
 
 # Downloads live outside the checkout, so that all of a user's clones share them.
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/hipshim
+rocm7=$cache/rocm7
 rocm=${ROCM_PATH:-/opt/rocm}
 PATH=$cache/rust/bin:$PATH:${CARGO_HOME:-$HOME/.cargo}/bin
 
@@ -24,7 +25,7 @@ usage() {
 
 has_rocm() { [[ -e $rocm/lib/libamdhip64.so ]]; }
 
-# configure FOLDER [CMAKE_OPTIONS...]
+# configure DIRECTORY [CMAKE_OPTIONS...]
 configure() {
   local generator=()
   if [[ ! -e $1/CMakeCache.txt ]] && have ninja; then generator=(-G Ninja); fi

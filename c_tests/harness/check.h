@@ -2,13 +2,13 @@
 #ifndef CHECK_H
 #define CHECK_H
 
-/* Defines a case. It runs in a process and an empty working folder of its own.
+/* Defines a case. It runs in a process and an empty working directory of its own.
  * CMake reads the optional string tags after the name:
- *   "VAR=value"                  set in the environment
- *   "hip 5", "hip 6+"            run on those runtimes alone
- *   "no asan"                    leave out of scripts/test-asan
- *   "passes bare"                also run without the shim, to show that it expects what HIP does
- *   "crashes bare [on hip N]"    also run without the shim, where it must die of a signal */
+ *   "VAR=value"                   set in the environment
+ *   "hip N", "hip N+"             run on those runtimes alone; several such tags add up
+ *   "no asan"                     leave out of scripts/test-asan
+ *   "passes bare [on hip N[+]]"   also run without the shim, to show that it expects what HIP does
+ *   "crashes bare [on hip N[+]]"  also run without the shim, where it must die of a signal */
 #define TEST(...) DEFINE_CASE(__VA_ARGS__, "")
 #define DEFINE_CASE(name, ...)                                                                               \
   static void test_##name(void);                                                                             \

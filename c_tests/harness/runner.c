@@ -1,5 +1,5 @@
 /* main() for a program of TEST() cases: PROGRAM CASE [--expect-crash].
- * The case runs in a child, so that its stderr and its folder outlive a crash. */
+ * The case runs in a child, so that its stderr and its directory outlive a crash. */
 #include <fcntl.h>
 #include <ftw.h>
 #include <signal.h>
@@ -39,9 +39,10 @@ static void print_captured(int file) {
 
 /* Returns the wait status of the child that ran `body`. */
 static int run_isolated(void (*body)(void)) {
-  char folder[4096];
-  snprintf(folder, sizeof folder, "%s/hipshim-test-XXXXXX", getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");
-  CHECK(mkdtemp(folder));
+  char directory[4096];
+  snprintf(directory, sizeof directory, "%s/hipshim-test-XXXXXX",
+           getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");
+  CHECK(mkdtemp(directory));
   int captured = memfd_create("stderr", MFD_CLOEXEC);
   CHECK_EQ(fcntl(captured, F_SETFL, O_APPEND), 0);
 
@@ -49,7 +50,8 @@ static int run_isolated(void (*body)(void)) {
   CHECK(child >= 0);
   if (child == 0) {
     CHECK_EQ(prctl(PR_SET_PDEATHSIG, SIGKILL), 0);
-    CHECK_EQ(chdir(folder), 0);
+    CHECK_EQ(chdir(directory), 0);
+    CHECK_EQ(setenv("XDG_CACHE_HOME", directory, 1), 0);
     CHECK_EQ(dup2(captured, STDERR_FILENO), STDERR_FILENO);
     body();
     check_no_unexpected_message(captured);
@@ -59,11 +61,11 @@ static int run_isolated(void (*body)(void)) {
   int status;
   CHECK_EQ(waitpid(child, &status, 0), child);
   print_captured(captured);
-  nftw(folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+  nftw(directory, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
   return status;
 }
 
-static int verdict(int status, bool expect_crash) {
+static int exit_status(int status, bool expect_crash) {
   if (WIFSIGNALED(status)) {
     printf("died of a signal: %s\n", strsignal(WTERMSIG(status)));
     return expect_crash ? EXIT_SUCCESS : EXIT_FAILURE;
@@ -79,7 +81,7 @@ int main(int argc, char **argv) {
   setvbuf(stdout, NULL, _IOLBF, 0);
   for (size_t i = 0; i < case_count; i++)
     if (argc == 2 + expect_crash && strcmp(argv[1], cases[i].name) == 0)
-      return verdict(run_isolated(cases[i].body), expect_crash);
+      return exit_status(run_isolated(cases[i].body), expect_crash);
 
   printf("usage: %s CASE [--expect-crash]\ncases:\n", argv[0]);
   for (size_t i = 0; i < case_count; i++) printf("  %s\n", cases[i].name);

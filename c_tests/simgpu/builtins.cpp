@@ -1,4 +1,5 @@
-// HIP's own copy and fill kernels, done natively. The argument layouts are those of HIP 5.2 and 6.3.
+// HIP's own copy and fill kernels, done natively. The argument layouts are those of HIP 5, and of HIP 6
+// and 7.
 #include <dlfcn.h>
 
 #include "internal.hpp"

@@ -15,6 +15,14 @@ struct Queue {
 };
 Queue &body(const hsa_queue_t *queue) { return *reinterpret_cast<Queue *>(const_cast<hsa_queue_t *>(queue)); }
 
+// SIMGPU_LAUNCH_LOG names a file that gets each launched kernel's name, one to a line.
+void log_launch(const std::string &name) {
+  static FILE *const log = getenv("SIMGPU_LAUNCH_LOG") ? fopen(getenv("SIMGPU_LAUNCH_LOG"), "ae") : nullptr;
+  if (!log) return;
+  fprintf(log, "%s\n", name.c_str());
+  fflush(log);
+}
+
 void dispatch(const Queue &queue, const hsa_kernel_dispatch_packet_t &packet) {
   if (long delay = setting("SIMGPU_KERNEL_US", 0)) usleep(delay);
   auto image = image_at(packet.kernel_object);
@@ -29,8 +37,10 @@ void dispatch(const Queue &queue, const hsa_kernel_dispatch_packet_t &packet) {
       fprintf(stderr, "simgpu: %s is not simulated\n", name.c_str());
     return;
   }
+  log_launch(name);
   __atomic_store_n(&counters.last_kernel, packet.kernel_object, __ATOMIC_RELAXED);
-  count(interpret(packet) ? counters.kernels_run : counters.kernels_skipped);
+  const bool run = processor_of(queue.agent) == "gfx90a" && interpret(packet);
+  count(run ? counters.kernels_run : counters.kernels_skipped);
 }
 
 void await_value(const hsa_amd_barrier_value_packet_t &packet) {
