@@ -68,7 +68,7 @@ impl Content {
 
     pub(super) fn learn(&mut self, image: &Image, depth: Depth) {
         if depth >= Depth::Verdict {
-            let _ = self.settle(image.sharing().map_err(Unshared::HasState));
+            let _ = self.settle(image.sharing(None).map_err(Unshared::HasState));
         }
         if depth == Depth::Everything {
             let is_indexed = self.symbols.get_or_init(|| Box::new(self.read_symbols(image))).is_some();
@@ -126,7 +126,7 @@ impl Content {
             Some(_) => self.reread(|image| self.read_symbols(image))?,
             None => {
                 let upload = self.key.and_then(|key| fetch().filter(|upload| upload.key() == Some(key)))?;
-                self.read_symbols(&Image::open(upload.image()).ok()?)
+                self.read_symbols(&Image::open(upload.image(), None).ok()?)
             }
         };
         self.symbols.get_or_init(|| Box::new(read())).as_ref()
@@ -184,7 +184,7 @@ impl Content {
     }
 
     fn reread<T>(&self, read: impl FnOnce(&Image) -> T) -> Option<T> {
-        crate::os::catch_panic(|| Some(read(&Image::open(self.image()?).ok()?))).ok()?
+        crate::os::catch_panic(|| Some(read(&Image::open(self.image()?, None).ok()?))).ok()?
     }
 
     fn read_outline(&self, image: &Image) -> Outline {
@@ -197,7 +197,7 @@ impl Content {
 }
 
 pub(super) fn judge(image: &[u8]) -> Result<(), Unshared> {
-    let judge = || Image::open(image).map_err(unreadable)?.sharing().map_err(Unshared::HasState);
+    let judge = || Image::open(image, None).map_err(unreadable)?.sharing(None).map_err(Unshared::HasState);
     crate::os::catch_panic(judge).unwrap_or(Err(Unshared::UnknownFormat))
 }
 

@@ -30,7 +30,7 @@ impl Table {
         if let Form::Opaque(why) = upload.form {
             return LoadCause::Opaque { code, why };
         }
-        let image = match Image::open(upload.image()) {
+        let image = match Image::open(upload.image(), None) {
             Ok(image) => image,
             Err(why) => return other(why.to_string()),
         };
@@ -155,7 +155,8 @@ impl Table {
         let (Wanted::Kernel, Source::Memory(address)) = (wanted, &origin.source) else { return false };
         let Some(now) = image_now_at(*address) else { return false };
         let has_kernel = || {
-            let symbols = Symbols::read(&Image::open(now.image()).ok()?, asked.machine.target.as_ref())?;
+            let symbols =
+                Symbols::read(&Image::open(now.image(), None).ok()?, asked.machine.target.as_ref())?;
             Some(symbols.has(wanted, name))
         };
         now.key().is_some_and(|key| {

@@ -84,7 +84,7 @@ mod tests {
         let names: Vec<_> = (0..400).map(|number| format!("kernel_{number}")).collect();
         let (present, others) = names.split_at(100);
         let image = fixtures::elf(&present.iter().map(String::as_str).collect::<Vec<_>>(), 0);
-        let outline = Outline::read(&Image::open(&image).unwrap(), None);
+        let outline = Outline::read(&Image::open(&image, None).unwrap(), None);
         let absent = |name: &&String| outline.presence(name.as_bytes()) == Presence::Absent;
         assert_eq!(present.iter().filter(absent).count(), 0);
         assert!(others.iter().filter(absent).count() > others.len() * 3 / 4);
@@ -96,7 +96,7 @@ mod tests {
         let kernel = fixtures::elf(&["helper"], 0);
         for (first, second) in [(&plain, &kernel), (&kernel, &plain)] {
             let bundle = fixtures::bundle(&[("gfx90a", first), ("gfx90a:xnack-", second)]);
-            let image = Image::open(&bundle).unwrap();
+            let image = Image::open(&bundle, None).unwrap();
             assert_eq!(Outline::read(&image, None).presence(b"helper"), Presence::Possible);
             let symbols = Symbols::read(&image, None).unwrap();
             assert!(!symbols.is_plain_function(b"helper"));
@@ -109,7 +109,7 @@ mod tests {
         let code = fixtures::elf(&["kernel"], 0);
         let bundle = fixtures::bundle(&[("gfx90a", &code), ("amdgcnspirv", b"\x03\x02\x23\x07 and so on")]);
         assert_eq!(
-            Outline::read(&Image::open(&bundle).unwrap(), None).presence(b"other"),
+            Outline::read(&Image::open(&bundle, None).unwrap(), None).presence(b"other"),
             Presence::Possible
         );
     }

@@ -129,13 +129,13 @@ impl<'a> ImageRef<'a> {
             Form::Opaque(why) => return Err(Unreadable::from(why).into()),
             _ => return Err(Unreadable::PastLimit(Limit::ImageBytes).into()),
         };
-        hipshim_image::check(bytes).map_err(Unreadable::Damaged)?;
+        hipshim_image::check(bytes, None).map_err(Unreadable::Damaged)?;
 
         let is_compressed = matches!(container, Container::Compressed { .. });
         if depth == Depth::Outline && is_compressed {
             return Ok(());
         }
-        let image = Image::open(bytes)?;
+        let image = Image::open(bytes, None)?;
         if let Some(target) = &machine.target
             && machine.has(crate::runtime::Quirk::AbortsOnForeignBundle)
             && image.aborts_hip5(target)

@@ -1,11 +1,12 @@
-//! Writes one small image of each format into a folder: the fuzzer's seeds.
+//! Writes one small image of each format into a directory: the fuzzer's seeds.
 
 use std::path::PathBuf;
 use std::{env, fs, io};
 
 fn main() -> io::Result<()> {
-    let folder = PathBuf::from(env::args_os().nth(1).ok_or(io::Error::other("usage: write_samples FOLDER"))?);
+    let directory =
+        PathBuf::from(env::args_os().nth(1).ok_or(io::Error::other("usage: write_samples DIRECTORY"))?);
     hipshim_image::fixtures::samples()
         .iter()
-        .try_for_each(|(name, image)| fs::write(folder.join(name), image))
+        .try_for_each(|(name, image)| fs::write(directory.join(name), image))
 }

@@ -1,6 +1,9 @@
 //! Clang offload bundles: a magic, a count, then a record of offset, size and id for each entry.
 
-use crate::{Container, Extent, Opaque, Target, limits, slice};
+use crate::checked::slice;
+use crate::format::{Container, Extent, Opaque};
+use crate::limits;
+use crate::target::Target;
 
 pub(crate) const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 const FIRST_RECORD: u64 = 32;

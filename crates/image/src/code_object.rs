@@ -1,30 +1,34 @@
 //! The code for one target: a bare ELF file, or one entry of a bundle.
 
 use crate::bundle::Entry;
-use crate::damage::Flaw;
+use crate::checked::slice;
+use crate::damage::{Damage, Flaw};
+use crate::eager::{self, Eager};
 use crate::elf::{self, Elf};
-use crate::{Damage, Eager, Fit, Kernel, State, Symbol, Target, eager, kernel, sharing, slice, symbols};
-
-/// From 6.0, HIP reads only so much of a plain bundle's header.
-const HEADER_WINDOW: u64 = 4096;
+use crate::kernel::{self, Kernel};
+use crate::metadata::Summary;
+use crate::sharing::{self, State};
+use crate::symbols::{self, Symbol};
+use crate::target::{Fit, Target};
 
 #[derive(Clone, Copy)]
 pub struct CodeObject<'a> {
     bytes: &'a [u8],
     entry: Option<Entry<'a>>,
-    in_header_window: bool,
+    /// Whether every runtime reads all of its bundle's header.
+    is_header_read: bool,
 }
 
 impl<'a> CodeObject<'a> {
     pub(crate) fn bare(bytes: &'a [u8]) -> Self {
-        Self { bytes, entry: None, in_header_window: true }
+        Self { bytes, entry: None, is_header_read: true }
     }
 
-    pub(crate) fn bundled(bundle: &'a [u8], entry: Entry<'a>, was_compressed: bool) -> Self {
+    pub(crate) fn bundled(bundle: &'a [u8], entry: Entry<'a>, is_header_read: bool) -> Self {
         Self {
             bytes: slice(bundle, entry.offset, entry.size).unwrap_or_default(),
             entry: Some(entry),
-            in_header_window: was_compressed || entry.record_end <= HEADER_WINDOW,
+            is_header_read,
         }
     }
 
@@ -42,6 +46,15 @@ impl<'a> CodeObject<'a> {
         self.entry.and_then(|entry| entry.target()).or_else(|| self.elf_target())
     }
 
+    /// The targets of the bundle entry's id and of the ELF header, if the id promises a device that the code
+    /// does not run on.
+    pub fn mislabelled(&self) -> Option<(Target, Target)> {
+        let (label, code) = (self.entry?.target()?, self.elf_target()?);
+        // Older headers cannot tell a feature that is on from one that does not matter.
+        let features_agree = self.version() < Some(4) || code.features_fit(&label) == Fit::Yes;
+        (!(code.covers(label.processor()) && features_agree)).then_some((label, code))
+    }
+
     /// The code object version. `None` means that this is not AMDGPU machine code for HIP.
     pub fn version(&self) -> Option<u8> {
         elf::code_object_version(elf::header(self.bytes)?)
@@ -54,7 +67,14 @@ impl<'a> CodeObject<'a> {
 
     /// Every name that `hipModuleGetFunction` or `hipModuleGetGlobal` knows, in symbol table order.
     pub fn symbols(&self) -> Result<Vec<Symbol<'a>>, Damage> {
-        self.read(symbols::list)
+        let mut list = Vec::new();
+        self.read(|elf| symbols::append(elf, &Summary::read(elf)?, &mut list))?;
+        Ok(list)
+    }
+
+    /// The first symbol that a relocation uses and the code does not define.
+    pub fn undefined_symbol(&self) -> Option<&'a [u8]> {
+        symbols::undefined(&self.elf().ok()?).ok()?
     }
 
     /// The kernels that the metadata describes.
@@ -62,15 +82,16 @@ impl<'a> CodeObject<'a> {
         self.read(kernel::list)
     }
 
-    /// Whether holders can share one copy of this code without being able to tell.
+    /// Whether several loads can share one copy of this code and behave the same.
     pub fn sharing(&self) -> Result<(), State> {
-        sharing::judge(&self.elf()?)
+        sharing::check(&self.elf()?, None)
     }
 
     /// Why loading this code might fail or have an effect, even on a device that it fits and with a
     /// runtime that knows its version.
     pub fn needs_eager_load(&self) -> Option<Eager> {
-        self.elf().map_err(Eager::from).and_then(|elf| eager::judge(&elf)).err()
+        let check = |elf| eager::check(&elf, Summary::read(&elf).as_ref().map_err(|flaw| *flaw));
+        self.elf().map_err(Eager::from).and_then(check).err()
     }
 
     /// Whether a runtime that looks through the bundle for `device` stops at this entry.
@@ -83,7 +104,7 @@ impl<'a> CodeObject<'a> {
         match target.fits(device) {
             Fit::No if self.is_chosen_by_hip5(device) => Fit::Unknown,
             Fit::Yes if entry.kind() == b"hcc" || !entry.is_canonical(&target) => Fit::Unknown,
-            Fit::Yes if !self.in_header_window => Fit::Unknown,
+            Fit::Yes if !self.is_header_read => Fit::Unknown,
             fit => fit,
         }
     }
@@ -109,7 +130,7 @@ impl<'a> CodeObject<'a> {
         if self.version() >= Some(4) { fit } else { fit.and(Fit::Unknown) }
     }
 
-    fn elf(&self) -> Result<Elf<'a>, Flaw> {
+    pub(crate) fn elf(&self) -> Result<Elf<'a>, Flaw> {
         let elf = Elf::parse(self.bytes)?;
         elf::code_object_version(elf.header).map(|_| elf).ok_or(Flaw::NotForGpu)
     }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-/// Why an image is cut off or inconsistent. Displays as one clause.
+/// Why an image is truncated or inconsistent. Displays as one clause.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Damage {
     flaw: Flaw,
@@ -20,6 +20,7 @@ pub(crate) enum Flaw {
     Stripped,
     Section(usize, &'static str),
     Symbols,
+    Relocations,
     Notes,
     Metadata,
     TooLarge,
@@ -29,6 +30,11 @@ impl Damage {
     /// Whether bytes are missing from the end, as opposed to being wrong.
     pub fn is_truncation(&self) -> bool {
         matches!(self.flaw, Flaw::Truncated { .. })
+    }
+
+    /// Whether it lies in one entry of a bundle whose own header is sound.
+    pub fn is_in_bundle_entry(&self) -> bool {
+        self.bundle_entry.is_some()
     }
 }
 
@@ -61,6 +67,7 @@ impl fmt::Display for Damage {
             Flaw::SectionNames => "the section names are missing, as in a file that was only partly written",
             Flaw::Stripped => "there is no .strtab section, which HIP needs: do not strip code objects",
             Flaw::Symbols => "the symbol table is malformed",
+            Flaw::Relocations => "the relocations are malformed",
             Flaw::Notes => "the notes overrun their section",
             Flaw::Metadata => "the kernel metadata is missing or malformed",
             Flaw::TooLarge => "the tables are too large for the memory that is free",

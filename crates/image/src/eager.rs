@@ -1,13 +1,15 @@
-//! Whether a load can be put off: only if it is sure to succeed, and does nothing but place the code.
+//! Whether a load can be deferred: only if it is sure to succeed, and does nothing but place the code.
 
 use std::fmt;
 
 use object::{LittleEndian as LE, elf};
 
+use crate::checked::slice;
 use crate::damage::Flaw;
 use crate::elf::{Elf, Segment, Sym, code_object_version};
-use crate::symbols::{self, Names};
-use crate::{SymbolKind, limits, metadata, sharing, slice};
+use crate::metadata::Summary;
+use crate::sharing;
+use crate::symbols::{self, Names, SymbolKind};
 
 /// Why code must go to the runtime during the load call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -48,29 +50,27 @@ fn require(condition: bool, otherwise: Eager) -> Result<(), Eager> {
     if condition { Ok(()) } else { Err(otherwise) }
 }
 
-pub(crate) fn judge(elf: &Elf) -> Result<(), Eager> {
+pub(crate) fn check(elf: &Elf, metadata: Result<&Summary, Flaw>) -> Result<(), Eager> {
     require(matches!(code_object_version(elf.header), Some(4..=6)), Eager::Version)?;
     require(!sharing::has_init_or_fini_array(elf), Eager::InitOrFini)?;
     require(is_linked(elf).is_some(), Eager::Layout)?;
+    require(symbols::undefined(elf)?.is_none(), Eager::UndefinedSymbol)?;
 
     let mut descriptors = Names::default();
     for symbol in symbols::dynamic(elf)? {
         let symbol = symbol?;
-        require(!symbol.is_undefined(), Eager::UndefinedSymbol)?;
+        // The loader places every variable, used or not.
+        require(!(symbol.is_undefined() && symbol.raw.st_type() == elf::STT_OBJECT), Eager::Layout)?;
         require(!symbol.name.ends_with(b".managed"), Eager::ManagedVariable)?;
         if symbol.export().is_some_and(|symbol| symbol.kind == SymbolKind::Descriptor) {
             descriptors.insert(symbol.name)?;
         }
     }
 
-    let mut verdict = Ok(());
-    let has_usual_header = metadata::for_each_kernel(elf, |kernel| {
-        verdict = verdict
-            .and(require(!kernel.is_init_or_fini, Eager::InitOrFini))
-            .and(require(descriptors.contains(kernel.symbol) && kernel.is_usual(), Eager::Metadata));
-        Ok(())
-    })?;
-    verdict.and(require(has_usual_header, Eager::Metadata))
+    let metadata = metadata?;
+    require(!metadata.has_init_or_fini, Eager::InitOrFini)?;
+    let has_descriptors = metadata.kernels.iter().all(|kernel| descriptors.contains(kernel.symbol));
+    require(metadata.is_usual && has_descriptors, Eager::Metadata)
 }
 
 /// `Some` if the loader can place every segment and apply every relocation.
@@ -97,13 +97,12 @@ fn is_linked(elf: &Elf) -> Option<()> {
     }
     let (symbols, _) = elf.symbol_table().ok()?;
 
-    let mut budget = elf.bytes.len() as u64 * limits::OVERLAP;
-    for section in elf.sections_of(elf::SHT_RELA) {
+    ensure(elf.sections_of(elf::SHT_REL).next().is_none())?;
+    for (section, relocations) in elf.relocations().ok()? {
         if !section.sh_flags.get(LE).contains(elf::SHF_ALLOC) {
             continue;
         }
-        budget = budget.checked_sub(section.sh_size.get(LE))?;
-        for relocation in elf.records::<elf::Rela64<LE>>(section)? {
+        for relocation in relocations {
             let info = relocation.r_info.get(LE);
             ensure(relocation.r_offset.get(LE).checked_add(8)? <= memory_end)?;
             ensure(info >> 32 < symbols.len() as u64 && DYNAMIC_RELOCATIONS.contains(&(info as u32)))?;

@@ -1,51 +1,7 @@
 //! Finding the end of an image that comes with no size.
 
-use std::fmt;
-
-use crate::{Compression, bundle, compressed, elf, limits};
-
-/// The outermost format of an image.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Container {
-    Elf,
-    Bundle,
-    Compressed { version: u16, method: Compression, inflated: u64 },
-}
-
-/// What the first bytes of an image say of its length.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Extent {
-    /// All headers were read. `len` is their claim: it may exceed both the prefix and the limit.
-    Exact { container: Container, len: u64 },
-    /// Ask again with this many bytes, which is more than the prefix had. Absurd claims saturate.
-    AtLeast(u64),
-    /// The image cannot be sized.
-    Opaque(Opaque),
-}
-
-/// Why an image cannot be sized.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Opaque {
-    UnknownFormat,
-    /// The first compressed format did not record its length.
-    CompressedV1,
-    /// A version or method of compression that is not known here.
-    UnknownCompression,
-    /// ELF, but not 64-bit little-endian. [`check`](crate::check) refuses it.
-    ForeignElf,
-    /// The runtime would take another length than the ELF's contents have.
-    DisagreeingExtents,
-    TooManyEntries,
-    /// Many bundle entries refer to the same bytes.
-    OverlappingEntries,
-}
-
-impl Opaque {
-    /// Whether the format is understood, and only the cost of examining the image stands in the way.
-    pub fn is_past_limit(self) -> bool {
-        matches!(self, Self::TooManyEntries | Self::OverlappingEntries)
-    }
-}
+use crate::format::{Extent, Opaque};
+use crate::{bundle, compressed, elf};
 
 /// Sizes the image that starts with `prefix`. It allocates nothing, and neither reads nor asks for
 /// a byte beyond the end of a sound image.
@@ -69,34 +25,3 @@ pub fn extent(prefix: &[u8]) -> Extent {
 
 /// So many matching bytes are taken as proof that a whole header follows.
 const SURE_AFTER: usize = 4;
-
-impl Extent {
-    /// Gives up on an image, but only after the caller has shown that its `claimed` bytes exist.
-    pub(crate) fn opaque_within(prefix: &[u8], claimed: u64, why: Opaque) -> Self {
-        if claimed > prefix.len() as u64 { Self::AtLeast(claimed) } else { Self::Opaque(why) }
-    }
-}
-
-impl fmt::Display for Container {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Elf => f.write_str("ELF code object"),
-            Self::Bundle => f.write_str("offload bundle"),
-            Self::Compressed { version, method, .. } => write!(f, "compressed bundle (v{version}, {method})"),
-        }
-    }
-}
-
-impl fmt::Display for Opaque {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::UnknownFormat => "it is neither an ELF code object nor an offload bundle",
-            Self::CompressedV1 => "it is a compressed bundle of version 1, which does not record its size",
-            Self::UnknownCompression => "it is a compressed bundle of an unknown version or method",
-            Self::ForeignElf => "it is not a 64-bit little-endian ELF file",
-            Self::DisagreeingExtents => "its ELF headers disagree on where it ends",
-            Self::TooManyEntries => return write!(f, "it has more than {} entries", limits::BUNDLE_ENTRIES),
-            Self::OverlappingEntries => "its entries overlap many times over",
-        })
-    }
-}

@@ -1,28 +1,46 @@
 //! A whole image: checking it, opening it, and choosing among its code objects.
 
-use std::borrow::Cow;
-use std::fmt;
+use std::ops::Deref;
 
-use crate::damage::Flaw;
-use crate::{CodeObject, Container, Damage, Extent, Fit, Opaque, State, Target};
-use crate::{bundle, compressed, elf, extent, limits, metadata, slice};
+use crate::analysis::Analysis;
+use crate::checked::slice;
+use crate::code_object::CodeObject;
+use crate::damage::{Damage, Flaw};
+use crate::decompress::{self, Buffer};
+use crate::extent::extent;
+use crate::format::{Container, Extent};
+use crate::index::SymbolIndex;
+use crate::sharing::State;
+use crate::target::{Fit, Target};
+use crate::unreadable::{Limit, Unreadable};
+use crate::{bundle, elf, limits, metadata};
 
-/// Refuses an image whose structure would crash the runtime. It never inflates.
-/// What [`extent`] does not understand passes.
-pub fn check(image: &[u8]) -> Result<(), Damage> {
-    match measure(image) {
+/// From 6.0, HIP reads only so much of a plain bundle's header, and 7.2 refuses a longer one.
+const HEADER_WINDOW: u64 = 4096;
+
+/// Refuses an image whose structure would crash the runtime on `device`; `None` stands for every device.
+/// It never decompresses. What [`extent`] does not understand passes.
+pub fn check(image: &[u8], device: Option<&Target>) -> Result<(), Damage> {
+    match measure(image, device) {
         Ok((Container::Elf, _)) => Ok(metadata::check(&elf::check(image)?)?),
-        Ok((Container::Bundle, image)) => check_bundle(image),
+        Ok((Container::Bundle, image)) => check_bundle(image, device),
         Err(Unreadable::Damaged(damage)) => Err(damage),
         _ => Ok(()),
     }
 }
 
-fn check_bundle(image: &[u8]) -> Result<(), Damage> {
-    let entries = || bundle::entries(image).filter(bundle::Entry::is_for_hip);
+/// The entries that a runtime may read for `device`, whatever they hold.
+fn entries_for<'a>(bundle: &'a [u8], device: Option<&Target>) -> impl Iterator<Item = bundle::Entry<'a>> {
+    let may_be_read = move |entry: &bundle::Entry| {
+        device.is_none_or(|device| CodeObject::bundled(bundle, *entry, true).is_chosen_for(device) != Fit::No)
+    };
+    bundle::entries(bundle).filter(bundle::Entry::is_for_hip).filter(may_be_read)
+}
+
+fn check_bundle(image: &[u8], device: Option<&Target>) -> Result<(), Damage> {
     // The runtime reads one entry's metadata. Reading that of a dozen would slow every load.
-    let is_alone = entries().nth(1).is_none();
-    for entry in entries() {
+    let is_alone = entries_for(image, device).nth(1).is_none();
+    for entry in entries_for(image, device) {
         if let Some(code) = slice(image, entry.offset, entry.size).filter(|code| code.starts_with(elf::MAGIC))
         {
             elf::check(code)
@@ -33,37 +51,89 @@ fn check_bundle(image: &[u8]) -> Result<(), Damage> {
     Ok(())
 }
 
-/// The container, and exactly the image's bytes.
-fn measure(bytes: &[u8]) -> Result<(Container, &[u8]), Unreadable> {
-    let truncated = |needs| Unreadable::Damaged(Flaw::Truncated { needs, has: bytes.len() as u64 }.into());
-    match extent(bytes) {
-        Extent::Exact { container, len } => match slice(bytes, 0, len) {
-            None => Err(truncated(len)),
-            Some(_) if len > limits::IMAGE_BYTES => Err(Unreadable::PastLimit(Limit::ImageBytes)),
-            Some(image) => Ok((container, image)),
-        },
-        Extent::AtLeast(needs) => Err(truncated(needs)),
-        Extent::Opaque(why) => Err(why.into()),
+/// The container, and the image's bytes. A bundle may lack the end of another device's code.
+fn measure<'a>(bytes: &'a [u8], device: Option<&Target>) -> Result<(Container, &'a [u8]), Unreadable> {
+    let truncated =
+        |needs, entry| Unreadable::Damaged(Flaw::Truncated { needs, has: bytes.len() as u64 }.within(entry));
+    let (container, len) = match extent(bytes) {
+        Extent::Exact { container, len } => (container, len),
+        Extent::AtLeast(needs) => return Err(truncated(needs, None)),
+        Extent::Opaque(why) => return Err(why.into()),
+    };
+    let image = match slice(bytes, 0, len) {
+        Some(image) => image,
+        None if container == Container::Bundle && device.is_some() => {
+            let mut entries = entries_for(bytes, device).peekable();
+            entries.peek().ok_or(truncated(len, None))?;
+            match entries.find(|entry| slice(bytes, entry.offset, entry.size).is_none()) {
+                Some(entry) => return Err(truncated(len, Some(entry.index))),
+                None => bytes,
+            }
+        }
+        None => return Err(truncated(len, None)),
+    };
+    if image.len() as u64 > limits::IMAGE_BYTES {
+        return Err(Unreadable::PastLimit(Limit::ImageBytes));
     }
+    Ok((container, image))
 }
 
 /// An image whose code objects can be read.
 pub struct Image<'a> {
     container: Container,
     /// An ELF file or a plain bundle.
-    plain: Cow<'a, [u8]>,
+    plain: Bytes<'a>,
+}
+
+enum Bytes<'a> {
+    Borrowed(&'a [u8]),
+    Copied(Vec<u8>),
+    Mapped(Buffer),
+}
+
+impl Deref for Bytes<'_> {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Borrowed(bytes) => bytes,
+            Self::Copied(bytes) => bytes,
+            Self::Mapped(bytes) => bytes,
+        }
+    }
 }
 
 impl<'a> Image<'a> {
-    /// Inflates a compressed bundle and checks the result. Other images are only measured.
-    pub fn open(image: &'a [u8]) -> Result<Self, Unreadable> {
-        let (container, image) = measure(image)?;
-        let Container::Compressed { version, method, inflated } = container else {
-            return Ok(Self { container, plain: Cow::Borrowed(image) });
+    /// Decompresses a compressed bundle, and checks the result for `device`. Other images are only measured.
+    pub fn open(image: &'a [u8], device: Option<&Target>) -> Result<Self, Unreadable> {
+        let (container, image) = measure(image, device)?;
+        let Container::Compressed { inflated, .. } = container else {
+            return Ok(Self { container, plain: Bytes::Borrowed(image) });
         };
-        let bundle = compressed::inflate(image, version, method, inflated)?;
-        check(&bundle).map_err(Unreadable::Damaged)?;
-        Ok(Self { container, plain: Cow::Owned(bundle) })
+        let bundle = decompress::bundle(image, inflated)?;
+        check(&bundle, device).map_err(Unreadable::Damaged)?;
+        Ok(Self { container, plain: Bytes::Mapped(bundle) })
+    }
+
+    /// Copies the bytes, unless they were decompressed.
+    pub fn into_owned(self) -> Image<'static> {
+        let plain = match self.plain {
+            Bytes::Borrowed(bytes) => Bytes::Copied(bytes.to_vec()),
+            Bytes::Copied(bytes) => Bytes::Copied(bytes),
+            Bytes::Mapped(bytes) => Bytes::Mapped(bytes),
+        };
+        Image { container: self.container, plain }
+    }
+
+    /// As [`into_owned`](Self::into_owned), but a lack of memory is an error and not an abort.
+    pub fn try_into_owned(self) -> Result<Image<'static>, Unreadable> {
+        let Bytes::Borrowed(bytes) = self.plain else { return Ok(self.into_owned()) };
+        Ok(Image { container: self.container, plain: Bytes::Mapped(Buffer::copy_of(bytes)?) })
+    }
+
+    /// The ELF file or the plain bundle, decompressed.
+    pub fn bytes(&self) -> &[u8] {
+        &self.plain
     }
 
     pub fn container(&self) -> Container {
@@ -82,17 +152,30 @@ impl<'a> Image<'a> {
 
     fn entries(&self) -> impl Iterator<Item = CodeObject<'_>> {
         let is_elf = self.container == Container::Elf;
-        let is_compressed = matches!(self.container, Container::Compressed { .. });
-        let bundled = bundle::entries(if is_elf { &[] } else { &self.plain })
+        let entries = || bundle::entries(if is_elf { &[] } else { &self.plain });
+        let is_header_read =
+            self.container != Container::Bundle || entries().all(|entry| entry.record_end <= HEADER_WINDOW);
+        let bundled = entries()
             .filter(|entry| entry.kind() != b"host")
-            .map(move |entry| CodeObject::bundled(&self.plain, entry, is_compressed));
+            .map(move |entry| CodeObject::bundled(&self.plain, entry, is_header_read));
         is_elf.then(|| CodeObject::bare(&self.plain)).into_iter().chain(bundled)
     }
 
-    /// Whether holders can share one copy without being able to tell. Every code object must allow it.
-    pub fn sharing(&self) -> Result<(), State> {
-        self.objects().next().ok_or(State::Unjudgeable)?;
-        self.objects().try_for_each(|object| object.sharing())
+    /// Whether several loads can share one copy and behave the same. All that `device` may get must allow it.
+    pub fn sharing(&self, device: Option<&Target>) -> Result<(), State> {
+        self.candidates_for(device).next().ok_or(State::Unjudgeable)?;
+        self.candidates_for(device).try_for_each(|object| object.sharing())
+    }
+
+    /// The names in all code that `device` may get, so it holds whichever the runtime chose. `None` if there
+    /// is no such code, or if some of it cannot be read or is older than version 4.
+    pub fn symbols(&self, device: Option<&Target>) -> Option<SymbolIndex> {
+        Some(Analysis::of(self.candidates_for(device), None)?.symbols)
+    }
+
+    /// All that a load needs to know, from one pass over the metadata. `None` where [`symbols`](Self::symbols) is.
+    pub fn analyse(&self, device: Option<&Target>) -> Option<Analysis> {
+        Analysis::of(self.candidates_for(device), device.and_then(|device| self.object_for(device)))
     }
 
     /// The code object that every runtime chooses for `device`, if there is one and it fits.
@@ -107,64 +190,3 @@ impl<'a> Image<'a> {
         self.container == Container::Bundle && chosen().is_none_or(|object| object.bytes().is_empty())
     }
 }
-
-/// Why an image cannot be opened. Only a damaged one is a danger to the runtime.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Unreadable {
-    Damaged(Damage),
-    PastLimit(Limit),
-    Unsupported(Unsupported),
-    OutOfMemory,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Limit {
-    ImageBytes,
-    InflatedBytes,
-    InflationRatio,
-    /// The history that a zstd stream asks the decoder to keep.
-    Window,
-    Entries(Opaque),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Unsupported {
-    Format(Opaque),
-    /// The compressed data is corrupt, or is not one stream that ends with the bundle.
-    BadStream,
-    NoBundleInside,
-}
-
-impl From<Opaque> for Unreadable {
-    fn from(why: Opaque) -> Self {
-        match why {
-            Opaque::ForeignElf => Self::Damaged(Flaw::NotElf.into()),
-            _ if why.is_past_limit() => Self::PastLimit(Limit::Entries(why)),
-            _ => Self::Unsupported(Unsupported::Format(why)),
-        }
-    }
-}
-
-impl fmt::Display for Unreadable {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Damaged(damage) => damage.fmt(f),
-            Self::PastLimit(Limit::Entries(why)) | Self::Unsupported(Unsupported::Format(why)) => why.fmt(f),
-            Self::PastLimit(Limit::ImageBytes) => write!(f, "it is over {} GiB", limits::IMAGE_BYTES >> 30),
-            Self::PastLimit(Limit::InflatedBytes) => {
-                write!(f, "it inflates to over {} GiB", limits::INFLATED_BYTES >> 30)
-            }
-            Self::PastLimit(Limit::InflationRatio) => {
-                write!(f, "it inflates to over {} times its size", limits::INFLATION_RATIO)
-            }
-            Self::PastLimit(Limit::Window) => f.write_str("its zstd window is over 128 MiB"),
-            Self::Unsupported(Unsupported::BadStream) => {
-                f.write_str("its compressed data is corrupt or does not match its header")
-            }
-            Self::Unsupported(Unsupported::NoBundleInside) => f.write_str("it does not inflate to a bundle"),
-            Self::OutOfMemory => f.write_str("there is not enough memory to inflate it"),
-        }
-    }
-}
-
-impl std::error::Error for Unreadable {}

@@ -2,31 +2,16 @@
 
 use std::ops::Range;
 
+use crate::checked::try_push;
 use crate::damage::Flaw;
 use crate::elf::{Elf, code_object_version};
-use crate::{metadata, try_push};
+use crate::metadata::{self, Resources};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Kernel {
     pub name: Vec<u8>,
     pub resources: Resources,
     pub kernargs: Kernargs,
-}
-
-/// As the metadata declares them; zero where it does not.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Resources {
-    pub vgprs: u64,
-    pub agprs: u64,
-    pub sgprs: u64,
-    pub vgpr_spills: u64,
-    pub sgpr_spills: u64,
-    /// Static LDS for each workgroup.
-    pub lds_bytes: u64,
-    /// Private memory for each work-item.
-    pub scratch_bytes: u64,
-    pub wavefront_size: u64,
-    pub max_workgroup_size: u64,
 }
 
 /// The kernarg segment: explicit arguments, then a block of implicit ones that the runtime fills in.

@@ -1,4 +1,4 @@
-//! Whether code has state of its own, by which two holders of one copy could notice each other.
+//! Whether code has state of its own, by which two loads that share one copy could notice each other.
 
 use std::fmt;
 use std::ops::Range;
@@ -6,10 +6,11 @@ use std::ops::Range;
 use memchr::memmem;
 use object::{LittleEndian as LE, elf};
 
+use crate::checked::try_push;
 use crate::damage::Flaw;
 use crate::elf::{Elf, Segment};
+use crate::metadata::{self, Summary};
 use crate::symbols::{self, UNIT_ID};
-use crate::{metadata, try_push};
 
 /// Why code cannot be shared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -18,6 +19,7 @@ pub enum State {
     InitOrFini,
     /// Even a constant: `hipModuleGetGlobal` gives its address, and the host may write there.
     ExportedVariable,
+    /// One that a relocation uses.
     UndefinedSymbol,
     Unjudgeable,
 }
@@ -40,25 +42,26 @@ impl fmt::Display for State {
     }
 }
 
-pub(crate) fn judge(elf: &Elf) -> Result<(), State> {
+/// `metadata` saves a pass, if the caller has it.
+pub(crate) fn check(elf: &Elf, metadata: Option<&Summary>) -> Result<(), State> {
     if elf.segments_of(elf::PT_LOAD).next().is_none() || elf.sections_of(elf::SHT_DYNSYM).next().is_none() {
         return Err(State::Unjudgeable);
     }
-    if has_init_or_fini(elf)? {
+    let has_such_kernel =
+        metadata.map_or_else(|| has_init_or_fini_kernel(elf), |known| Ok(known.has_init_or_fini))?;
+    if has_such_kernel || has_init_or_fini_array(elf) {
         return Err(State::InitOrFini);
     }
 
-    // Writable memory is judged by segment, since a function's static variable has no dynamic symbol.
+    // Writable memory is found by segment, since a function's static variable has no dynamic symbol.
     let mut inert = Vec::new();
     for segment in elf.segments_of(elf::PT_GNU_RELRO).chain(elf.segments_of(elf::PT_DYNAMIC)) {
         try_push(&mut inert, addresses(segment))?;
     }
-    let mut by_symbols = Ok(());
+    let mut by_symbols = symbols::undefined(elf)?.map_or(Ok(()), |_| Err(State::UndefinedSymbol));
     for symbol in symbols::dynamic(elf)? {
         let symbol = symbol?;
-        if symbol.is_undefined() {
-            by_symbols = Err(State::UndefinedSymbol);
-        } else if symbol.name.starts_with(UNIT_ID) && symbol.raw.st_size.get(LE) == 1 {
+        if !symbol.is_undefined() && symbol.name.starts_with(UNIT_ID) && symbol.raw.st_size.get(LE) == 1 {
             let address = symbol.raw.st_value.get(LE);
             try_push(&mut inert, address..address.saturating_add(1))?;
         } else if symbol.export().is_some_and(|symbol| symbol.is_program_variable()) {
@@ -76,21 +79,14 @@ pub(crate) fn judge(elf: &Elf) -> Result<(), State> {
     if writable.map(addresses).all(is_inert) { by_symbols } else { Err(State::WritableData) }
 }
 
-fn has_init_or_fini(elf: &Elf) -> Result<bool, Flaw> {
+fn has_init_or_fini_kernel(elf: &Elf) -> Result<bool, Flaw> {
     // Few objects have a `.kind` at all, and searching for it is much quicker than reading each kernel.
     let mut mentions_kind = false;
     metadata::for_each_document(elf, |document| {
         mentions_kind |= memmem::find(document, b".kind").is_some();
         Ok(())
     })?;
-    let mut found = has_init_or_fini_array(elf);
-    if mentions_kind {
-        metadata::for_each_kernel(elf, |kernel| {
-            found |= kernel.is_init_or_fini;
-            Ok(())
-        })?;
-    }
-    Ok(found)
+    Ok(mentions_kind && Summary::read(elf)?.has_init_or_fini)
 }
 
 pub(crate) fn has_init_or_fini_array(elf: &Elf) -> bool {

@@ -6,9 +6,11 @@ use std::hash::{BuildHasherDefault, Hasher};
 use object::read::elf::Sym as _;
 use object::{LittleEndian as LE, elf};
 
+use crate::checked::try_push;
 use crate::damage::Flaw;
 use crate::elf::{Elf, Sym};
-use crate::{limits, metadata, try_push};
+use crate::limits;
+use crate::metadata::Summary;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Symbol<'a> {
@@ -72,29 +74,53 @@ pub(crate) fn dynamic<'a>(
     let (symbols, strings) = elf.symbol_table()?;
     let mut budget = elf.bytes.len() as u64 * limits::OVERLAP;
     Ok(symbols.iter().skip(1).map(move |raw| {
-        let tail = strings.get(raw.st_name.get(LE) as usize..).ok_or(Flaw::Symbols)?;
-        let len = memchr::memchr(0, tail).ok_or(Flaw::Symbols)?;
-        budget = budget.checked_sub(len as u64).ok_or(Flaw::Symbols)?;
-        Ok(Dynamic { name: &tail[..len], raw })
+        let name = name_of(raw, strings)?;
+        budget = budget.checked_sub(name.len() as u64).ok_or(Flaw::Symbols)?;
+        Ok(Dynamic { name, raw })
     }))
 }
 
-pub(crate) fn list<'a>(elf: &Elf<'a>) -> Result<Vec<Symbol<'a>>, Flaw> {
-    let mut kernels = Names::default();
-    metadata::for_each_kernel(elf, |kernel| kernels.insert(kernel.name))?;
+/// The first undefined symbol that a relocation uses. Others, which every Tensile file has, do nothing.
+pub(crate) fn undefined<'a>(elf: &Elf<'a>) -> Result<Option<&'a [u8]>, Flaw> {
+    for (section, relocations) in elf.relocations()? {
+        let indices = relocations.iter().map(|relocation| (relocation.r_info.get(LE) >> 32) as usize);
+        for index in indices.filter(|&index| index != 0) {
+            let table = elf.sections.get(section.sh_link.get(LE) as usize).ok_or(Flaw::Relocations)?;
+            let (symbols, strings) = elf.symbols_in(table)?;
+            let symbol = symbols.get(index).ok_or(Flaw::Relocations)?;
+            if symbol.is_undefined(LE) {
+                return name_of(symbol, strings).map(Some);
+            }
+        }
+    }
+    Ok(None)
+}
 
-    let mut list = Vec::new();
+fn name_of<'a>(symbol: &Sym, strings: &'a [u8]) -> Result<&'a [u8], Flaw> {
+    let tail = strings.get(symbol.st_name.get(LE) as usize..).ok_or(Flaw::Symbols)?;
+    memchr::memchr(0, tail).and_then(|len| tail.get(..len)).ok_or(Flaw::Symbols)
+}
+
+/// Adds the exported symbols to `list`.
+pub(crate) fn append<'a>(elf: &Elf<'a>, metadata: &Summary, list: &mut Vec<Symbol<'a>>) -> Result<(), Flaw> {
+    let mut kernels = Names::default();
+    metadata.kernels.iter().try_for_each(|kernel| kernels.insert(kernel.name))?;
     for symbol in dynamic(elf)? {
         let Some(mut symbol) = symbol?.export() else { continue };
         if symbol.kind == SymbolKind::Function && kernels.contains(symbol.name) {
             symbol.kind = SymbolKind::Kernel;
         }
-        try_push(&mut list, symbol)?;
+        try_push(list, symbol)?;
     }
-    Ok(list)
+    Ok(())
 }
 
-/// A set of names. Tuned kernels have names of hundreds of bytes, on which XXH3 is far the quicker hash.
+/// XXH3-64. Tuned kernels have names of hundreds of bytes, on which it is by far the quickest hash.
+#[inline]
+pub fn name_hash(name: &[u8]) -> u64 {
+    xxhash_rust::xxh3::xxh3_64(name)
+}
+
 #[derive(Default)]
 pub(crate) struct Names<'a>(HashSet<&'a [u8], BuildHasherDefault<NameHasher>>);
 
@@ -115,7 +141,7 @@ struct NameHasher(u64);
 
 impl Hasher for NameHasher {
     fn write(&mut self, bytes: &[u8]) {
-        self.0 ^= xxhash_rust::xxh3::xxh3_64(bytes);
+        self.0 ^= name_hash(bytes);
     }
 
     fn finish(&self) -> u64 {

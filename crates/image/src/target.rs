@@ -86,16 +86,37 @@ impl Target {
         PROCESSORS.iter().any(|(_, name)| *name == self.processor)
     }
 
-    /// Whether code for this target runs on `device`.
-    pub fn fits(&self, device: &Target) -> Fit {
-        if self.processor == SPIRV {
-            return Fit::Unknown;
-        }
+    /// Whether it stands for several processors, as `gfx11-generic` does.
+    pub fn is_generic(&self) -> bool {
+        self.processor.ends_with("-generic")
+    }
+
+    /// Whether ROCm 7 takes code for this target on `device`. A feature that `device` leaves out, as a person
+    /// does who types `gfx90a`, may have either setting.
+    pub fn runs_on(&self, device: &Target) -> bool {
+        self.processor == SPIRV || self.covers(&device.processor) && self.features_fit(device) != Fit::No
+    }
+
+    /// Whether it is that processor, or a generic target that includes it.
+    pub(crate) fn covers(&self, processor: &str) -> bool {
+        self.processor == processor
+            || GENERIC.iter().any(|(name, members)| *name == self.processor && members.contains(&processor))
+    }
+
+    pub(crate) fn features_fit(&self, device: &Target) -> Fit {
         let feature = |code: Option<bool>, device: Option<bool>| match (code, device) {
             (Some(code), Some(device)) if code != device => Fit::No,
             (Some(_), None) => Fit::Unknown,
             _ => Fit::Yes,
         };
+        feature(self.sramecc, device.sramecc).and(feature(self.xnack, device.xnack))
+    }
+
+    /// Whether code for this target runs on `device`, with past and future runtimes too.
+    pub fn fits(&self, device: &Target) -> Fit {
+        if self.processor == SPIRV {
+            return Fit::Unknown;
+        }
         let processor = match self.processor.strip_suffix("-generic") {
             // A generic target spans part of one generation: a processor's name less its last two digits.
             Some(family) => {
@@ -105,7 +126,7 @@ impl Target {
             None if self.processor == device.processor => Fit::Yes,
             None => Fit::No,
         };
-        processor.and(feature(self.sramecc, device.sramecc)).and(feature(self.xnack, device.xnack))
+        processor.and(self.features_fit(device))
     }
 }
 
@@ -121,6 +142,22 @@ impl fmt::Display for Target {
     }
 }
 
+/// The processors that each generic target covers.
+#[rustfmt::skip]
+const GENERIC: &[(&str, &[&str])] = &[
+    ("gfx9-generic", &["gfx900", "gfx902", "gfx904", "gfx906", "gfx909", "gfx90c"]),
+    ("gfx9-4-generic", &["gfx940", "gfx941", "gfx942", "gfx950"]),
+    ("gfx10-1-generic", &["gfx1010", "gfx1011", "gfx1012", "gfx1013"]),
+    ("gfx10-3-generic", &["gfx1030", "gfx1031", "gfx1032", "gfx1033", "gfx1034", "gfx1035", "gfx1036"]),
+    ("gfx11-generic", &[
+        "gfx1100", "gfx1101", "gfx1102", "gfx1103", "gfx1150", "gfx1151", "gfx1152", "gfx1153", "gfx1154",
+    ]),
+    ("gfx11-7-generic", &["gfx1170", "gfx1171", "gfx1172"]),
+    ("gfx12-generic", &["gfx1200", "gfx1201"]),
+    ("gfx12-5-generic", &["gfx1250", "gfx1251"]),
+    ("gfx13-generic", &["gfx1310"]),
+];
+
 /// The `EF_AMDGPU_MACH` numbers.
 #[rustfmt::skip]
 pub(crate) const PROCESSORS: &[(u8, &str)] = &[
@@ -133,8 +170,10 @@ pub(crate) const PROCESSORS: &[(u8, &str)] = &[
     (0x36, "gfx1030"), (0x37, "gfx1031"), (0x38, "gfx1032"), (0x39, "gfx1033"),
     (0x3e, "gfx1034"), (0x3d, "gfx1035"), (0x45, "gfx1036"),
     (0x41, "gfx1100"), (0x46, "gfx1101"), (0x47, "gfx1102"), (0x44, "gfx1103"),
-    (0x43, "gfx1150"), (0x4a, "gfx1151"), (0x55, "gfx1152"), (0x58, "gfx1153"),
-    (0x48, "gfx1200"), (0x4e, "gfx1201"), (0x49, "gfx1250"), (0x5a, "gfx1251"),
+    (0x43, "gfx1150"), (0x4a, "gfx1151"), (0x55, "gfx1152"), (0x58, "gfx1153"), (0x57, "gfx1154"),
+    (0x5d, "gfx1170"), (0x5e, "gfx1171"), (0x5c, "gfx1172"),
+    (0x48, "gfx1200"), (0x4e, "gfx1201"), (0x49, "gfx1250"), (0x5a, "gfx1251"), (0x50, "gfx1310"),
     (0x51, "gfx9-generic"), (0x5f, "gfx9-4-generic"), (0x52, "gfx10-1-generic"), (0x53, "gfx10-3-generic"),
-    (0x54, "gfx11-generic"), (0x59, "gfx12-generic"), (0x5b, "gfx12-5-generic"),
+    (0x54, "gfx11-generic"), (0x62, "gfx11-7-generic"), (0x59, "gfx12-generic"), (0x5b, "gfx12-5-generic"),
+    (0x63, "gfx13-generic"),
 ];

@@ -2,27 +2,26 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
+use std::process::Command;
+use std::{env, fs, thread};
 
 use hipshim_image::fixtures::{self, wrap_stream};
-use hipshim_image::{Compression, Image, Limit, Unreadable, Unsupported, check, extent, limits};
+use hipshim_image::{
+    Compression, Image, Limit, Unreadable, Unsupported, bundle_targets, check, extent, limits,
+};
 
 const MIB: usize = 1 << 20;
 
 thread_local! {
     static REQUESTS: Cell<usize> = const { Cell::new(0) };
-    /// Any larger request fails.
-    static LARGEST: Cell<usize> = const { Cell::new(usize::MAX) };
 }
 
-struct Watchful;
+struct Counting;
 
-// SAFETY: it passes each request to the system's allocator, or fails it.
-unsafe impl GlobalAlloc for Watchful {
+// SAFETY: it passes each request to the system's allocator.
+unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         REQUESTS.set(REQUESTS.get() + 1);
-        if layout.size() > LARGEST.get() {
-            return std::ptr::null_mut();
-        }
         // SAFETY: the caller's promises are those that `System` needs.
         unsafe { System.alloc(layout) }
     }
@@ -34,7 +33,7 @@ unsafe impl GlobalAlloc for Watchful {
 }
 
 #[global_allocator]
-static ALLOCATOR: Watchful = Watchful;
+static ALLOCATOR: Counting = Counting;
 
 fn requests_during(work: impl FnOnce()) -> usize {
     let before = REQUESTS.get();
@@ -42,12 +41,28 @@ fn requests_during(work: impl FnOnce()) -> usize {
     REQUESTS.get() - before
 }
 
-/// Why `image` does not open when no allocation may exceed `largest`.
-fn open_within(largest: usize, image: &[u8]) -> Option<Unreadable> {
-    LARGEST.set(largest);
-    let outcome = Image::open(image).err();
-    LARGEST.set(usize::MAX);
-    outcome
+/// Runs the calling test again, alone in a process with 512 MiB of address space. It may touch 32 MiB.
+fn with_little_memory(test: impl FnOnce()) {
+    const CHILD: &str = "HIPSHIM_TEST_CHILD";
+    if env::var_os(CHILD).is_some() {
+        test();
+        let status = fs::read_to_string("/proc/self/status").unwrap();
+        let peak = status.split_whitespace().skip_while(|word| *word != "VmHWM:").nth(1).unwrap();
+        return assert!(peak.parse::<usize>().unwrap() << 10 < 32 * MIB, "a peak of {peak} KiB");
+    }
+    let child = Command::new("sh")
+        .args(["-c", r#"ulimit -v 524288 && exec "$@""#, "sh"])
+        .arg(env::current_exe().unwrap())
+        .args(["--exact", thread::current().name().unwrap()])
+        .env(CHILD, "1")
+        .output()
+        .unwrap();
+    let output = String::from_utf8_lossy(&child.stdout);
+    assert!(child.status.success() && output.contains("1 passed"), "{output}");
+}
+
+fn failure(image: &[u8]) -> Option<Unreadable> {
+    Image::open(image, None).err()
 }
 
 /// A zstd frame of `head` and then `zeros` zero bytes, at four bytes for each 128 KiB.
@@ -73,7 +88,7 @@ fn sizing_and_checking_allocate_nothing() {
     for (name, image) in fixtures::samples() {
         let requests = requests_during(|| {
             extent(&image);
-            check(&image).unwrap();
+            check(&image, None).unwrap();
         });
         assert_eq!(requests, 0, "{name}");
     }
@@ -84,55 +99,64 @@ fn a_lazy_load_allocates_nothing_for_each_symbol() {
     let names: Vec<_> = (0..5000).map(|n| format!("kernel_{n}")).collect();
     let elf = fixtures::elf(&names.iter().map(String::as_str).collect::<Vec<_>>(), 0);
     let requests = requests_during(|| {
-        let image = Image::open(&elf).unwrap();
+        let image = Image::open(&elf, None).unwrap();
         let object = image.objects().next().unwrap();
-        assert_eq!((image.sharing(), object.needs_eager_load()), (Ok(()), None));
+        assert_eq!((image.sharing(None), object.needs_eager_load()), (Ok(()), None));
         assert_eq!(object.symbols().unwrap().len(), 10_000);
+        assert_eq!(image.analyse(None).unwrap().symbols.kernel_count(), 5000);
     });
-    assert!(requests < 50, "{requests} allocations");
+    assert!(requests < 150, "{requests} allocations");
 }
 
 #[test]
 fn a_bomb_is_dropped_at_its_first_bytes() {
-    let most = limits::INFLATED_BYTES as usize;
-    let zeros = most - MIB;
-    let bundle = fixtures::bundle(&[]);
-    for (head, zeros, claim, why) in [
-        (&[][..], zeros, most, Unreadable::Unsupported(Unsupported::NoBundleInside)),
-        (&bundle, zeros, most, Unreadable::Unsupported(Unsupported::BadStream)),
-        (&bundle, zeros, 1000, Unreadable::Unsupported(Unsupported::BadStream)),
-        (&header_claiming(zeros), zeros, most, Unreadable::PastLimit(Limit::InflationRatio)),
-        (&bundle, 2 * most, 3 * most, Unreadable::PastLimit(Limit::InflatedBytes)),
-    ] {
-        assert_eq!(open_within(8 * MIB, &zstd_bomb(20, head, zeros, claim)), Some(why));
-    }
+    with_little_memory(|| {
+        let most = limits::DECOMPRESSED_BYTES as usize;
+        let zeros = most - MIB;
+        let bundle = fixtures::bundle(&[]);
+        for (head, zeros, claim, why) in [
+            (&[][..], zeros, most, Unreadable::Unsupported(Unsupported::NoBundleInside)),
+            (&bundle, zeros, most, Unreadable::Unsupported(Unsupported::BadStream)),
+            (&bundle, zeros, 1000, Unreadable::Unsupported(Unsupported::BadStream)),
+            (&header_claiming(zeros), zeros, most, Unreadable::PastLimit(Limit::CompressionRatio)),
+            (&bundle, 2 * most, 3 * most, Unreadable::PastLimit(Limit::DecompressedBytes)),
+        ] {
+            assert_eq!(failure(&zstd_bomb(20, head, zeros, claim)), Some(why));
+        }
+    });
 }
 
 #[test]
 fn memory_follows_the_data_and_not_the_claims() {
-    let header = header_claiming(200 * MIB);
-    let stream = &fixtures::compressed(&header, 3, Compression::Zlib)[32..];
-    let by_zlib = wrap_stream(stream, 3, Compression::Zlib, limits::INFLATED_BYTES);
-    for image in [by_zlib, zstd_bomb(20, &header, MIB, 4000 * MIB)] {
-        assert!(
-            matches!(open_within(8 * MIB, &image), Some(Unreadable::Damaged(damage)) if damage.is_truncation())
-        );
-    }
+    with_little_memory(|| {
+        let header = header_claiming(200 * MIB);
+        let stream = &fixtures::compressed(&header, 3, Compression::Zlib)[32..];
+        let by_zlib = wrap_stream(stream, 3, Compression::Zlib, limits::DECOMPRESSED_BYTES);
+        for image in [by_zlib, zstd_bomb(20, &header, MIB, 4000 * MIB)] {
+            assert!(matches!(failure(&image), Some(Unreadable::Damaged(damage)) if damage.is_truncation()));
+        }
+    });
 }
 
 #[test]
 fn a_huge_window_is_not_granted() {
-    assert_eq!(
-        open_within(8 * MIB, &zstd_bomb(31, &[], MIB, MIB)),
-        Some(Unreadable::PastLimit(Limit::Window))
-    );
+    assert_eq!(failure(&zstd_bomb(31, &[], MIB, MIB)), Some(Unreadable::PastLimit(Limit::Window)));
 }
 
 #[test]
 fn a_lack_of_memory_is_an_answer_and_not_an_abort() {
-    let header = header_claiming(64 * MIB);
-    for (window_log, claim) in [(20, 65 * MIB), (27, 65 * MIB), (27, 1000)] {
-        let image = zstd_bomb(window_log, &header, 64 * MIB, claim);
-        assert_eq!(open_within(8 * MIB, &image), Some(Unreadable::OutOfMemory));
-    }
+    with_little_memory(|| {
+        // Bytes after the frame keep the ratio within its limit.
+        let frame = &zstd_bomb(20, &header_claiming(900 * MIB), 900 * MIB, 0)[32..];
+        let image = wrap_stream(&[frame, &[0; MIB]].concat(), 3, Compression::Zstd, 901 * MIB as u64);
+        assert_eq!(failure(&image), Some(Unreadable::OutOfMemory));
+    });
+}
+
+#[test]
+fn listing_a_bundle_decompresses_only_its_header() {
+    with_little_memory(|| {
+        let image = zstd_bomb(20, &header_claiming(3000 * MIB), 3000 * MIB, 3001 * MIB);
+        assert_eq!(bundle_targets(&image).unwrap()[0].size, 3000 * MIB as u64);
+    });
 }

@@ -100,7 +100,7 @@ impl Runtime for Fake {
             return Err(Error::NO_BINARY_FOR_GPU);
         }
         let key = ImageRef::measure(Bytes::owning(image.to_vec())).key().ok_or(Error::INVALID_IMAGE)?;
-        let image = Image::open(image).unwrap();
+        let image = Image::open(image, None).unwrap();
         let symbols = image.objects().flat_map(|object| object.symbols().unwrap());
         let kernels =
             symbols.filter(|symbol| symbol.kind == SymbolKind::Kernel).map(|symbol| symbol.name.to_vec());

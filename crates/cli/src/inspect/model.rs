@@ -103,7 +103,7 @@ impl File {
                 ("compressed-bundle", Some(compression))
             }
         };
-        let (key, sharing) = (ContentKey::of(bytes), image.sharing());
+        let (key, sharing) = (ContentKey::of(bytes), image.sharing(None));
         Ok(Self {
             path: path_text(&source.path),
             is_named: source.is_named,

@@ -31,8 +31,8 @@ pub fn scan(paths: &[PathBuf], mut visit: impl FnMut(&Source, &[u8], &Image) -> 
     for (done, source) in sources.iter().enumerate() {
         progress.show(format_args!("read {done} of {} files", sources.len()));
         let outcome = read::image_bytes(&source.path).and_then(|bytes| {
-            check(&bytes)?;
-            visit(source, &bytes, &Image::open(&bytes)?)
+            check(&bytes, None)?;
+            visit(source, &bytes, &Image::open(&bytes, None)?)
         });
         match outcome {
             Ok(()) => scan.images += 1,

@@ -6,7 +6,7 @@ use object::{LittleEndian as LE, elf};
 
 use super::{Elf, Header, Section};
 use crate::damage::Flaw;
-use crate::{Container, Extent, Opaque};
+use crate::format::{Container, Extent, Opaque};
 
 pub(crate) fn extent(prefix: &[u8]) -> Extent {
     let elf = match Elf::parse(prefix) {

@@ -11,8 +11,9 @@ use object::read::elf::NoteIterator;
 
 pub(crate) use self::check::check;
 pub(crate) use self::extent::extent;
+use crate::checked::slice;
 use crate::damage::Flaw;
-use crate::slice;
+use crate::limits;
 
 pub(crate) const MAGIC: &[u8] = b"\x7fELF";
 
@@ -20,6 +21,7 @@ pub(crate) type Header = elf::FileHeader64<LE>;
 pub(crate) type Section = elf::SectionHeader64<LE>;
 pub(crate) type Segment = elf::ProgramHeader64<LE>;
 pub(crate) type Sym = elf::Sym64<LE>;
+pub(crate) type Rela = elf::Rela64<LE>;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Elf<'a> {
@@ -104,7 +106,21 @@ impl<'a> Elf<'a> {
     /// The dynamic symbols and their strings. Both are empty if there is no such table.
     pub fn symbol_table(&self) -> Result<(&'a [Sym], &'a [u8]), Flaw> {
         let Some(section) = self.sections_of(elf::SHT_DYNSYM).next() else { return Ok((&[], &[])) };
+        self.symbols_in(section)
+    }
+
+    pub fn symbols_in(&self, section: &Section) -> Result<(&'a [Sym], &'a [u8]), Flaw> {
         self.records(section).zip(self.strings(section.sh_link.get(LE) as usize)).ok_or(Flaw::Symbols)
+    }
+
+    /// Each relocation section, with its records.
+    pub fn relocations(&self) -> Result<impl Iterator<Item = (&'a Section, &'a [Rela])>, Flaw> {
+        let mut budget = self.bytes.len() as u64 * limits::OVERLAP;
+        for section in self.sections_of(elf::SHT_RELA) {
+            self.records::<Rela>(section).ok_or(Flaw::Relocations)?;
+            budget = budget.checked_sub(section.sh_size.get(LE)).ok_or(Flaw::Relocations)?;
+        }
+        Ok(self.sections_of(elf::SHT_RELA).filter_map(|section| Some((section, self.records(section)?))))
     }
 
     /// Visits the owner (with its NUL), type and content of each note in a note segment.

@@ -1,16 +1,58 @@
-//! The kernel metadata in a code object's notes, read in one pass with no allocation.
+//! The kernel metadata in a code object's notes.
 
 mod check;
 mod msgpack;
 
 pub(crate) use self::check::check;
 use self::msgpack::{Reader, Token};
+use crate::checked::try_push;
 use crate::damage::Flaw;
 use crate::elf::Elf;
-use crate::{Resources, try_push};
 
 const NT_AMDGPU_METADATA: u32 = 32;
 const MAX_WORKGROUP_SIZE: u64 = 1024;
+
+/// As the metadata declares them; zero where it does not.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Resources {
+    pub vgprs: u64,
+    pub agprs: u64,
+    pub sgprs: u64,
+    pub vgpr_spills: u64,
+    pub sgpr_spills: u64,
+    /// Static LDS for each workgroup.
+    pub lds_bytes: u64,
+    /// Private memory for each work-item.
+    pub scratch_bytes: u64,
+    pub wavefront_size: u64,
+    pub max_workgroup_size: u64,
+}
+
+/// What one pass learns for the symbol index, for sharing and for deferring.
+pub(crate) struct Summary<'a> {
+    pub kernels: Vec<KernelNames<'a>>,
+    pub has_init_or_fini: bool,
+    /// Whether the documents and every kernel are as all runtimes expect.
+    pub is_usual: bool,
+}
+
+pub(crate) struct KernelNames<'a> {
+    pub name: &'a [u8],
+    pub symbol: &'a [u8],
+}
+
+impl<'a> Summary<'a> {
+    pub fn read(elf: &Elf<'a>) -> Result<Self, Flaw> {
+        let mut summary = Self { kernels: Vec::new(), has_init_or_fini: false, is_usual: true };
+        let has_usual_documents = for_each_kernel(elf, |kernel| {
+            summary.has_init_or_fini |= kernel.is_init_or_fini;
+            summary.is_usual &= kernel.is_usual();
+            try_push(&mut summary.kernels, KernelNames { name: kernel.name, symbol: kernel.symbol })
+        })?;
+        summary.is_usual &= has_usual_documents;
+        Ok(summary)
+    }
+}
 
 #[derive(Default)]
 pub(crate) struct KernelRecord<'a> {

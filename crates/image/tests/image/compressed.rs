@@ -29,7 +29,7 @@ fn each_version_and_method_gives_back_the_code() {
 fn clangs_own_compression_is_read_at_any_level_and_size() {
     let names: Vec<_> = (0..6000).map(|n| format!("kernel_{n}")).collect();
     let elf = fixtures::elf(&names.iter().map(String::as_str).collect::<Vec<_>>(), 0);
-    assert!(elf.len() > 2 << 20, "it should take several steps to inflate");
+    assert!(elf.len() > 2 << 20, "it should take several steps to decompress");
     for level in ["--compression-level=1", "--compression-level=12"] {
         let image = bundler(&[("gfx90a", &elf)], &["--compress", level]);
         assert!(image.starts_with(b"CCOB\x02\x00\x01\x00"));
@@ -44,17 +44,20 @@ fn other_versions_and_methods_pass_through() {
         [(4, 1, Opaque::CompressedV1), (4, 4, Opaque::UnknownCompression), (6, 2, Opaque::UnknownCompression)]
     {
         let image = patched(&image, offset, 2, value);
-        assert_eq!((extent(&image), check(&image)), (Extent::Opaque(why), Ok(())));
+        assert_eq!((extent(&image), check(&image, None)), (Extent::Opaque(why), Ok(())));
     }
 }
 
 #[test]
-fn the_inflated_size_is_an_upper_bound_within_a_limit() {
+fn the_decompressed_size_is_an_upper_bound_within_a_limit() {
     for method in METHODS {
-        let open = |claim| Image::open(&patched(&compressed(&plain(), 3, method), 16, 8, claim)).err();
+        let open = |claim| Image::open(&patched(&compressed(&plain(), 3, method), 16, 8, claim), None).err();
         assert_eq!((open(0), open(plain().len() as u64 - 1)), (BAD_STREAM, BAD_STREAM));
-        assert_eq!(open(limits::INFLATED_BYTES), None);
-        assert_eq!(open(limits::INFLATED_BYTES + 1), Some(Unreadable::PastLimit(Limit::InflatedBytes)));
+        assert_eq!(open(limits::DECOMPRESSED_BYTES), None);
+        assert_eq!(
+            open(limits::DECOMPRESSED_BYTES + 1),
+            Some(Unreadable::PastLimit(Limit::DecompressedBytes))
+        );
     }
 }
 
@@ -63,16 +66,20 @@ fn a_stream_that_stops_short_is_bad() {
     for method in METHODS {
         let image = compressed(&plain(), 2, method);
         for len in 0..image.len() {
-            assert_eq!(Image::open(&patched(&image, 8, 4, len as u64)).err(), BAD_STREAM, "{method}, {len}");
+            assert_eq!(
+                Image::open(&patched(&image, 8, 4, len as u64), None).err(),
+                BAD_STREAM,
+                "{method}, {len}"
+            );
         }
     }
 }
 
 #[test]
-fn what_was_inflated_is_checked() {
+fn what_was_decompressed_is_checked() {
     let mut bundle = plain();
     for method in METHODS {
-        let open = |bundle: &[u8]| Image::open(&compressed(bundle, 2, method)).err();
+        let open = |bundle: &[u8]| Image::open(&compressed(bundle, 2, method), None).err();
         assert!(matches!(open(&bundle[..700]), Some(Unreadable::Damaged(damage)) if damage.is_truncation()));
         assert_eq!(open(&fixtures::elf(&[], 0)), Some(Unreadable::Unsupported(Unsupported::NoBundleInside)));
         bundle[700..].fill(0);
@@ -83,7 +90,7 @@ fn what_was_inflated_is_checked() {
 #[test]
 fn a_bundle_may_be_followed_by_padding_only() {
     for method in METHODS {
-        let padded = |len| Image::open(&compressed(&[plain(), vec![0; len]].concat(), 2, method)).err();
+        let padded = |len| Image::open(&compressed(&[plain(), vec![0; len]].concat(), 2, method), None).err();
         assert_eq!((padded(4096), padded(2 << 20)), (None, BAD_STREAM));
     }
 }

@@ -1,21 +1,24 @@
 //! What `check` refuses, and what it leaves to the runtime.
 
 use hipshim_image::fixtures::{self, bundle, bundle_of_ids, samples};
-use hipshim_image::{Extent, Opaque, check, extent, is_host_elf};
+use hipshim_image::{Compression, Extent, Image, Opaque, check, extent, is_host_elf};
 
 use crate::tools::{assemble, assembly_kernel, clang};
-use crate::{at, patched, replaced};
+use crate::{at, device, patched, replaced};
 
 fn complaint(image: &[u8]) -> String {
-    check(image).unwrap_err().to_string()
+    check(image, None).unwrap_err().to_string()
 }
 
 #[test]
 fn every_cut_is_a_truncation() {
     for (name, image) in samples() {
-        assert_eq!(check(&image), Ok(()), "{name}");
+        assert_eq!(check(&image, None), Ok(()), "{name}");
         for len in 0..image.len() {
-            assert!(check(&image[..len]).is_err_and(|damage| damage.is_truncation()), "{name} cut at {len}");
+            assert!(
+                check(&image[..len], None).is_err_and(|damage| damage.is_truncation()),
+                "{name} cut at {len}"
+            );
         }
     }
 }
@@ -39,7 +42,7 @@ fn a_cut_is_noticed_even_when_other_bytes_follow_it() {
             for filler in [0, 0x5a] {
                 let mut written = image[..len].to_vec();
                 written.resize(image.len(), filler);
-                assert!(check(&written).is_err(), "cut at {len}, then {filler:#x}");
+                assert!(check(&written, None).is_err(), "cut at {len}, then {filler:#x}");
             }
         }
     }
@@ -71,7 +74,7 @@ fn each_inconsistency_is_named() {
     ] {
         let damaged = patched(&elf, offset, width, value);
         assert!(complaint(&damaged).contains(words), "{value} at {offset}: {}", complaint(&damaged));
-        assert!(!check(&damaged).unwrap_err().is_truncation());
+        assert!(!check(&damaged, None).unwrap_err().is_truncation());
         let bundled = complaint(&bundle(&[("gfx90a", &elf), ("gfx942", &damaged)]));
         assert_eq!(bundled, format!("in bundle entry 2, {}", complaint(&damaged)));
     }
@@ -80,7 +83,7 @@ fn each_inconsistency_is_named() {
 #[test]
 fn an_entry_that_is_shorter_than_its_code_is_a_truncation() {
     let elf = fixtures::elf(&["answer"], 0);
-    assert!(check(&bundle(&[("gfx90a", &elf[..500]), ("gfx942", &elf)])).unwrap_err().is_truncation());
+    assert!(check(&bundle(&[("gfx90a", &elf[..500]), ("gfx942", &elf)]), None).unwrap_err().is_truncation());
 }
 
 #[test]
@@ -115,7 +118,40 @@ fn what_the_runtime_turns_down_cleanly_is_left_to_it() {
         bundle_of_ids(&[("openmp-nvptx64-nvidia-cuda--sm_80", &elf[..100])]),
         vec![b'x'; 5000],
     ] {
-        assert_eq!(check(&image), Ok(()));
+        assert_eq!(check(&image, None), Ok(()));
     }
     assert_eq!(extent(&[b'x'; 5000]), Extent::Opaque(Opaque::UnknownFormat));
+}
+
+#[test]
+fn damage_in_another_gpus_entry_decides_nothing() {
+    let (elf, device) = (fixtures::elf(&["answer"], 0), device());
+    let stripped = assemble(&[&assembly_kernel("answer", ".kernarg_segment_size: 0")], &["-Wl,--strip-all"]);
+    for damaged in [&elf[..500], &stripped] {
+        let plain = bundle(&[("gfx906", damaged), ("gfx90a", &elf)]);
+        assert_eq!(check(&plain, Some(&device)), Ok(()));
+        assert!(check(&plain, None).unwrap_err().is_in_bundle_entry());
+        let compressed = fixtures::compressed(&plain, 3, Compression::Zstd);
+        assert!(Image::open(&compressed, None).is_err());
+        for image in [plain, compressed] {
+            let analysis = Image::open(&image, Some(&device)).unwrap().analyse(Some(&device)).unwrap();
+            assert_eq!((analysis.sharing, analysis.deferrable_version), (Ok(()), Some(4)));
+        }
+        let ours = bundle(&[("gfx906", &elf), ("gfx90a", damaged)]);
+        assert!(check(&ours, Some(&device)).unwrap_err().is_in_bundle_entry());
+        assert!(!check(damaged, Some(&device)).unwrap_err().is_in_bundle_entry());
+    }
+}
+
+#[test]
+fn a_bundle_may_end_early_only_in_another_gpus_entry() {
+    let elf = fixtures::elf(&["answer"], 0);
+    let truncated = |first, last| {
+        let bundle = bundle(&[(first, &elf), (last, &elf)]);
+        check(&bundle[..bundle.len() - 100], Some(&device()))
+            .map_err(|damage| (damage.is_truncation(), damage.is_in_bundle_entry()))
+    };
+    assert_eq!(truncated("gfx90a", "gfx906"), Ok(()));
+    assert_eq!(truncated("gfx906", "gfx90a"), Err((true, true)));
+    assert_eq!(truncated("gfx906", "gfx908"), Err((true, false)));
 }

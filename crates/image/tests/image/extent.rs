@@ -64,7 +64,7 @@ fn a_segment_that_the_runtime_would_not_see_makes_the_image_opaque() {
     assert_eq!(extent(&image), Extent::AtLeast(elf.len() as u64 + 100), "bounds come first");
     image.extend([0; 100]);
     assert_eq!(extent(&image), Extent::Opaque(Opaque::DisagreeingExtents));
-    assert_eq!(check(&image), Ok(()));
+    assert_eq!(check(&image, None), Ok(()));
 }
 
 #[test]
@@ -96,8 +96,8 @@ fn the_number_of_entries_is_limited_once_the_bounds_have_held() {
 
     let too_many = of(limits::BUNDLE_ENTRIES + 1);
     assert!(matches!(extent(&too_many), Extent::Opaque(why) if why.is_past_limit()));
-    assert_eq!(check(&too_many), Ok(()));
-    assert!(check(&too_many[..5000]).unwrap_err().is_truncation());
+    assert_eq!(check(&too_many, None), Ok(()));
+    assert!(check(&too_many[..5000], None).unwrap_err().is_truncation());
 }
 
 #[test]
@@ -106,7 +106,7 @@ fn entries_may_share_bytes_but_not_without_limit() {
         let bundle = [bundle_of_ids(&vec![("hipv4", &[][..]); count]), vec![0; 100_000]].concat();
         (0..count).fold(bundle, |bundle, entry| patched(&bundle, 32 + 29 * entry + 8, 8, 100_000))
     };
-    assert_eq!(Image::open(&overlapping(8)).unwrap().objects().count(), 8);
+    assert_eq!(Image::open(&overlapping(8), None).unwrap().objects().count(), 8);
     assert_eq!(extent(&overlapping(100)), Extent::Opaque(Opaque::OverlappingEntries));
 }
 
@@ -116,6 +116,6 @@ fn an_image_past_the_size_limit_is_not_examined() {
     // Untouched zero pages cost no memory.
     let mut image = vec![0; limits::IMAGE_BYTES as usize + header.len()];
     image[..header.len()].copy_from_slice(&patched(&header, 40, 8, limits::IMAGE_BYTES));
-    assert_eq!(Image::open(&image).err(), Some(Unreadable::PastLimit(Limit::ImageBytes)));
-    assert_eq!(check(&image), Ok(()));
+    assert_eq!(Image::open(&image, None).err(), Some(Unreadable::PastLimit(Limit::ImageBytes)));
+    assert_eq!(check(&image, None), Ok(()));
 }

@@ -95,7 +95,7 @@ fn a_partial_suffix_is_valid_and_needs_the_whole_block_reserved() {
         {.offset: 16, .size: 8, .value_kind: hidden_global_offset_y}]";
     for (version, reserve) in [("-mcode-object-version=4", 64), ("-mcode-object-version=5", 264)] {
         let image = assemble(&[&assembly_kernel("convolve", fields)], &[version]);
-        assert_eq!((check(&image), Image::open(&image).unwrap().sharing()), (Ok(()), Ok(())));
+        assert_eq!((check(&image, None), Image::open(&image, None).unwrap().sharing(None)), (Ok(()), Ok(())));
         let kernargs = kernargs(&image);
         assert_eq!((kernargs.has_partial_suffix(), kernargs.reserve_size()), (true, reserve));
         assert_eq!(kernargs.arguments[0].name, b"out");
@@ -111,7 +111,7 @@ fn no_layout_is_a_reason_to_refuse() {
         (&[("by_value", u64::MAX, 8), ("hidden_none", u64::MAX, 8)], 8, u64::MAX),
     ] {
         let image = Spec { arguments, kernarg_size, ..Spec::default() }.build();
-        assert_eq!((check(&image), Image::open(&image).unwrap().sharing()), (Ok(()), Ok(())));
+        assert_eq!((check(&image, None), Image::open(&image, None).unwrap().sharing(None)), (Ok(()), Ok(())));
         assert_eq!(kernargs(&image).reserve_size(), reserve);
     }
 }

@@ -1,4 +1,4 @@
-//! Which loads can be put off.
+//! Which loads can be deferred.
 
 use hipshim_image::{Eager, fixtures};
 

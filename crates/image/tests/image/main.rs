@@ -1,5 +1,6 @@
 //! The crate through its public API, on generated fixtures and on real compiler output.
 
+mod analysis;
 mod compressed;
 mod damage;
 mod extent;
@@ -19,7 +20,7 @@ fn device() -> Target {
 
 /// Asks a question of an image's first code object.
 fn ask<T>(image: &[u8], question: impl FnOnce(CodeObject) -> T) -> T {
-    question(Image::open(image).unwrap().objects().next().unwrap())
+    question(Image::open(image, None).unwrap().objects().next().unwrap())
 }
 
 /// `image` with the little-endian field of `width` bytes at `offset` set to `value`.

@@ -2,11 +2,11 @@ use hipshim_image::fixtures::{bundle, compressed};
 use hipshim_image::{Compression, Image, State, check};
 
 use crate::tools::{assemble, assembly_kernel, bundler, clang, clang_with, hipcc};
-use crate::{ask, replaced};
+use crate::{ask, device, replaced};
 
 fn sharing(image: &[u8]) -> Result<(), State> {
-    assert_eq!(check(image), Ok(()));
-    Image::open(image).unwrap().sharing()
+    assert_eq!(check(image, None), Ok(()));
+    Image::open(image, None).unwrap().sharing(None)
 }
 
 fn mentions(image: &[u8], text: &str) -> bool {
@@ -96,14 +96,15 @@ fn only_clangs_own_marker_byte_is_excused() {
 }
 
 #[test]
-fn state_in_any_entry_of_a_bundle_counts() {
+fn state_counts_in_any_entry_that_the_device_may_get() {
     let plain = clang("PLAIN");
-    for (case, verdict) in [("PLAIN", Ok(())), ("LOCAL_STATIC", Err(State::WritableData))] {
+    for (case, expected) in [("PLAIN", Ok(())), ("LOCAL_STATIC", Err(State::WritableData))] {
         let other = clang_with(case, &["--offload-arch=gfx942", "--no-gpu-bundle-output"]);
         let code = [("gfx90a", &plain[..]), ("gfx942", &other[..])];
         let by_zlib = compressed(&bundler(&code, &[]), 3, Compression::Zlib);
         for image in [bundler(&code, &["--bundle-align=4096"]), bundler(&code, &["--compress"]), by_zlib] {
-            assert_eq!(sharing(&image), verdict, "{case}");
+            assert_eq!(sharing(&image), expected, "{case}");
+            assert_eq!(Image::open(&image, None).unwrap().sharing(Some(&device())), Ok(()), "{case}");
         }
     }
 }
@@ -119,4 +120,14 @@ fn what_cannot_be_read_is_not_shared() {
     ] {
         assert_eq!(sharing(&image), Err(State::Unjudgeable));
     }
+}
+
+#[test]
+fn an_undefined_symbol_counts_only_if_a_relocation_uses_it() {
+    let kernel = assembly_kernel("answer", ".kernarg_segment_size: 0");
+    let unused = assemble(&[&format!("{kernel}\n.set spare, 3\n.set spare, UNDEF\n")], &[]);
+    assert!(mentions(&unused, "UNDEF\0"));
+    assert_eq!(sharing(&unused), Ok(()));
+    ask(&unused, |object| assert_eq!((object.undefined_symbol(), object.needs_eager_load()), (None, None)));
+    ask(&clang("UNDEFINED"), |object| assert_eq!(object.undefined_symbol(), Some(&b"elsewhere"[..])));
 }

@@ -8,19 +8,20 @@ use hipshim_image::fixtures::{HOST_ID, device_id};
 
 /// The distribution's program or, where that is missing, ROCm's.
 fn tool(name: &str, in_rocm: &str) -> Command {
-    let is_on_path = env::split_paths(&env::var_os("PATH").unwrap()).any(|folder| folder.join(name).exists());
+    let is_on_path =
+        env::split_paths(&env::var_os("PATH").unwrap()).any(|directory| directory.join(name).exists());
     let from_rocm = Path::new(&env::var_os("ROCM_PATH").unwrap_or("/opt/rocm".into())).join(in_rocm);
     Command::new(if is_on_path || !from_rocm.exists() { Path::new(name) } else { &from_rocm })
 }
 
-/// Runs a tool in a fresh folder that holds `inputs`, and returns the file `out` that it writes there.
+/// Runs a tool in a fresh directory that holds `inputs`, and returns the file `out` that it writes there.
 fn output_of(command: &mut Command, inputs: &[(String, &[u8])]) -> Vec<u8> {
-    let folder = tempfile::tempdir().unwrap();
-    inputs.iter().for_each(|(name, bytes)| fs::write(folder.path().join(name), bytes).unwrap());
-    let run = command.current_dir(&folder).output();
+    let directory = tempfile::tempdir().unwrap();
+    inputs.iter().for_each(|(name, bytes)| fs::write(directory.path().join(name), bytes).unwrap());
+    let run = command.current_dir(&directory).output();
     let run = run.unwrap_or_else(|error| panic!("{command:?}: {error}; scripts/setup installs it"));
     assert!(run.status.success(), "{command:?}: {}", String::from_utf8_lossy(&run.stderr));
-    fs::read(folder.path().join("out")).unwrap()
+    fs::read(directory.path().join("out")).unwrap()
 }
 
 fn source(name: &str) -> PathBuf {

@@ -1,0 +1,14 @@
+//! Operations whose operands an image decides, so that they must be able to fail.
+
+use crate::damage::Flaw;
+
+/// The `len` bytes at `offset`, if they are all there.
+pub(crate) fn slice(bytes: &[u8], offset: u64, len: u64) -> Option<&[u8]> {
+    bytes.get(usize::try_from(offset).ok()?..)?.get(..usize::try_from(len).ok()?)
+}
+
+pub(crate) fn try_push<T>(list: &mut Vec<T>, item: T) -> Result<(), Flaw> {
+    list.try_reserve(1).map_err(|_| Flaw::TooLarge)?;
+    list.push(item);
+    Ok(())
+}

@@ -1,0 +1,155 @@
+//! Decompression: a bundle's header as a stream, so that most bombs end at their first bytes, and then the
+//! whole bundle in one call, which needs no window and no copy.
+
+use std::ops::Deref;
+
+use memmap2::{Advice, MmapMut};
+use miniz_oxide::inflate::stream::{self as zlib, InflateState};
+use miniz_oxide::{DataFormat, MZFlush, MZStatus};
+use zstd::zstd_safe::zstd_sys::ZSTD_ErrorCode;
+use zstd::zstd_safe::{DCtx, ErrorCode, InBuffer, OutBuffer};
+
+use crate::damage::Flaw;
+use crate::extent::extent;
+use crate::format::{Compression, Container, Extent};
+use crate::unreadable::{Limit, Unreadable, Unsupported};
+use crate::{compressed, limits};
+
+/// The most of a header that is read at once, so that memory follows the data and not its claims.
+const STEP: u64 = 1 << 20;
+/// Alignment may leave some bytes after a bundle's last entry.
+const MAX_PADDING: u64 = 1 << 20;
+/// From here up, page faults would cost about as much as decompressing.
+const HUGE_PAGES_FROM: usize = 4 << 20;
+const BAD_STREAM: Unreadable = Unreadable::Unsupported(Unsupported::BadStream);
+
+/// An anonymous mapping. It takes memory only where it is written, and gives it all back when dropped.
+pub(crate) struct Buffer {
+    mapping: MmapMut,
+    len: usize,
+}
+
+impl Buffer {
+    fn zeroed(len: usize) -> Result<Self, Unreadable> {
+        let mapping = MmapMut::map_anon(len).map_err(|_| Unreadable::OutOfMemory)?;
+        if len >= HUGE_PAGES_FROM {
+            let _ = mapping.advise(Advice::HugePage);
+        }
+        Ok(Self { mapping, len })
+    }
+
+    pub fn copy_of(bytes: &[u8]) -> Result<Self, Unreadable> {
+        let mut buffer = Self::zeroed(bytes.len())?;
+        buffer.mapping.copy_from_slice(bytes);
+        Ok(buffer)
+    }
+}
+
+impl Deref for Buffer {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        self.mapping.get(..self.len).unwrap_or_default()
+    }
+}
+
+/// The plain bundle inside `image`. As in the runtime, `claimed` is only an upper bound on its size.
+pub(crate) fn bundle(image: &[u8], claimed: u64) -> Result<Buffer, Unreadable> {
+    if claimed > limits::DECOMPRESSED_BYTES {
+        return Err(Unreadable::PastLimit(Limit::DecompressedBytes));
+    }
+    let (_, len) = header(image)?;
+    check_ratio(image, len.min(claimed))?;
+    let mut buffer = Buffer::zeroed(claimed.min(len.saturating_add(MAX_PADDING)) as usize)?;
+    let output = &mut buffer.mapping[..];
+    buffer.len = match compressed::stream(image).ok_or(BAD_STREAM)? {
+        (Compression::Zstd, input) => zstd_context()?.decompress(output, input).map_err(zstd_error)?,
+        (Compression::Zlib, input) => {
+            miniz_oxide::inflate::decompress_slice_iter_to_slice(output, [input].into_iter(), true, false)
+                .map_err(|_| BAD_STREAM)?
+        }
+    };
+    Ok(buffer)
+}
+
+/// The header of the bundle inside `image`, and the length that it gives the bundle.
+pub(crate) fn header(image: &[u8]) -> Result<(Vec<u8>, u64), Unreadable> {
+    let mut stream = Stream::new(image)?;
+    let mut header = Vec::new();
+    loop {
+        let needs = match extent(&header) {
+            Extent::Exact { container: Container::Bundle, len } => return Ok((header, len)),
+            Extent::AtLeast(needs) => needs,
+            Extent::Opaque(why) if why.is_past_limit() => return Err(why.into()),
+            _ => return Err(Unreadable::Unsupported(Unsupported::NoBundleInside)),
+        };
+        check_ratio(image, needs)?;
+        while (header.len() as u64) < needs {
+            let has = header.len();
+            let step = STEP.min(needs - has as u64) as usize;
+            header.try_reserve(step).map_err(|_| Unreadable::OutOfMemory)?;
+            header.resize(has + step, 0);
+            let read = stream.read(&mut header[has..])?;
+            header.truncate(has + read);
+            if read == 0 {
+                return Err(Unreadable::Damaged(Flaw::Truncated { needs, has: has as u64 }.into()));
+            }
+        }
+    }
+}
+
+fn check_ratio(image: &[u8], decompressed: u64) -> Result<(), Unreadable> {
+    let most = limits::ANY_RATIO_BYTES.max(image.len() as u64 * limits::COMPRESSION_RATIO);
+    let is_within = decompressed <= most.min(limits::DECOMPRESSED_BYTES);
+    if is_within { Ok(()) } else { Err(Unreadable::PastLimit(Limit::CompressionRatio)) }
+}
+
+fn zstd_context() -> Result<DCtx<'static>, Unreadable> {
+    DCtx::try_create().ok_or(Unreadable::OutOfMemory)
+}
+
+fn zstd_error(code: ErrorCode) -> Unreadable {
+    const WINDOW: usize = ZSTD_ErrorCode::ZSTD_error_frameParameter_windowTooLarge as usize;
+    const MEMORY: usize = ZSTD_ErrorCode::ZSTD_error_memory_allocation as usize;
+    match code.wrapping_neg() {
+        WINDOW => Unreadable::PastLimit(Limit::Window),
+        MEMORY => Unreadable::OutOfMemory,
+        _ => BAD_STREAM,
+    }
+}
+
+enum Stream<'a> {
+    Zlib(Box<InflateState>, &'a [u8]),
+    Zstd(DCtx<'static>, InBuffer<'a>),
+    Ended,
+}
+
+impl<'a> Stream<'a> {
+    fn new(image: &'a [u8]) -> Result<Self, Unreadable> {
+        Ok(match compressed::stream(image).ok_or(BAD_STREAM)? {
+            (Compression::Zlib, input) => Self::Zlib(InflateState::new_boxed(DataFormat::Zlib), input),
+            (Compression::Zstd, input) => Self::Zstd(zstd_context()?, InBuffer::around(input)),
+        })
+    }
+
+    /// Gives 0 only at the proper end of the stream.
+    fn read(&mut self, output: &mut [u8]) -> Result<usize, Unreadable> {
+        let (written, has_ended) = match self {
+            Self::Ended => (0, true),
+            Self::Zlib(state, input) => {
+                let step = zlib::inflate(state, input, output, MZFlush::None);
+                *input = input.get(step.bytes_consumed..).unwrap_or_default();
+                (step.bytes_written, step.status.map_err(|_| BAD_STREAM)? == MZStatus::StreamEnd)
+            }
+            Self::Zstd(context, input) => {
+                let mut output = OutBuffer::around(output);
+                let pending = context.decompress_stream(&mut output, input).map_err(zstd_error)?;
+                (output.pos(), pending == 0)
+            }
+        };
+        if has_ended {
+            *self = Self::Ended;
+        }
+        if has_ended || written > 0 { Ok(written) } else { Err(BAD_STREAM) }
+    }
+}
