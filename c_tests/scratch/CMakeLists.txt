@@ -1,5 +1,10 @@
 hipshim_add_tests(scratch LINKED SOURCES blocks.c backing.c streams.c throwing.cpp)
 
+add_library(failing_destroy SHARED failing_destroy.c)
+target_link_libraries(failing_destroy PRIVATE hip_headers)
+hipshim_add_tests(scratch_failures LINKED SOURCES failures.c LIBRARIES failing_destroy)
+add_dependencies(scratch scratch_failures)
+
 hipshim_add_program(tuner LINKED SOURCES ${PROJECT_SOURCE_DIR}/examples/tuner.c)
 hipshim_generate_kernel(candidates.hsaco --kernels 3)
 hipshim_kernel_target(tuner_kernels ALL)

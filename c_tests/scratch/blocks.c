@@ -122,13 +122,24 @@ TEST(bad_arguments_are_refused) {
   CHECK_EQ(hipshim_scratch_get_stats(arena, &(hipshim_scratch_stats){0}), hipErrorInvalidValue);
   CHECK_EQ(refusal(arena, SIZE_MAX, NULL), hipErrorOutOfMemory);
   CHECK_EQ(refusal(arena, SIZE_MAX / 2, NULL), hipErrorOutOfMemory);
+}
 
+TEST(a_destroyed_stream_is_refused) {
+  int version;
+  CHECK_OK(hipRuntimeGetVersion(&version));
+  hipError_t expected = version < 60000000 ? hipErrorInvalidValue : hipErrorContextIsDestroyed;
+  hipshim_scratch *arena = new_arena(NULL, NO_LIMIT);
+  hipStream_t streams[] = {new_stream(), new_blocking_stream()};
   char *block = take(arena, KIB, NULL);
-  hipStream_t destroyed = new_stream();
-  CHECK_OK(hipStreamDestroy(destroyed));
-  CHECK(refusal(arena, KIB, destroyed) != hipSuccess);
-  CHECK(hipshim_scratch_free(arena, block, destroyed) != hipSuccess);
+  for (size_t i = 0; i < COUNT_OF(streams); i++) {
+    give(arena, take(arena, KIB, streams[i]), streams[i]);
+    CHECK_OK(hipStreamDestroy(streams[i]));
+    CHECK_EQ(refusal(arena, KIB, streams[i]), expected);
+    CHECK_EQ(hipshim_scratch_free(arena, block, streams[i]), expected);
+  }
+  (void)hipGetLastError();
   give(arena, block, NULL);
+  CHECK_OK(hipshim_scratch_destroy(arena));
 }
 
 TEST(an_older_callers_statistics_are_not_overrun) {
@@ -159,4 +170,14 @@ TEST(an_arena_belongs_to_one_device) {
   give(arena, block, NULL);
   CHECK_OK(hipSetDevice(0));
   CHECK_OK(hipshim_scratch_destroy(arena));
+}
+
+TEST(the_programs_error_stays_pending, "hip 7+") {
+  hipshim_scratch *arena = new_arena(NULL, NO_LIMIT);
+  void *block;
+  CHECK_EQ(hipSetDevice(-1), hipErrorInvalidDevice);
+  CHECK_OK(hipshim_scratch_alloc(arena, MIB, NULL, &block));
+  CHECK_OK(hipshim_scratch_free(arena, block, NULL));
+  CHECK_OK(hipshim_scratch_destroy(arena));
+  CHECK_EQ(hipGetLastError(), hipErrorInvalidDevice);
 }

@@ -177,6 +177,7 @@ TEST(the_null_stream_is_refused_while_a_blocking_stream_captures, "hip 6+") {
   CHECK_OK(hipStreamBeginCapture(blocking, hipStreamCaptureModeGlobal));
   CHECK_EQ(refusal(arena, KIB, NULL), hipErrorStreamCaptureImplicit);
   CHECK_EQ(hipshim_scratch_free(arena, block, NULL), hipErrorStreamCaptureImplicit);
+  CHECK_EQ(hipGetLastError(), hipErrorStreamCaptureImplicit);
   CHECK_OK(hipStreamEndCapture(blocking, &graph));
   give(arena, block, NULL);
 }

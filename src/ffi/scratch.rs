@@ -6,11 +6,13 @@
 use std::ffi::c_void;
 use std::ptr;
 
+use ::hipshim_scratch::{Arena, Region};
+
 use super::{hipError_t, hipStream_t, pointers};
 use crate::hip::{Error, Status, Stream, returned, status};
 use crate::process::{self, ARENAS};
 use crate::runtime;
-use crate::scratch::{Arena, Backing, HipDevice, Queue, Region};
+use crate::scratch::{Backing, HipDevice, queue_of};
 
 /// Stream-ordered workspace on one device: best fit with coalescing, over regions that grow geometrically.
 pub struct hipshim_scratch;
@@ -83,11 +85,11 @@ pub unsafe extern "C-unwind" fn hipshim_scratch_alloc(
 ) -> hipError_t {
     let alloc = || {
         let arena = ARENAS.get(scratch)?;
-        let queue = arena.device().admit(stream)?;
+        let queue = arena.device().check_stream(stream)?;
         if size == 0 {
             Ok(ptr::null_mut())
         } else {
-            arena.alloc(size, queue).map(ptr::with_exposed_provenance_mut)
+            Ok(ptr::with_exposed_provenance_mut(arena.alloc(size, queue)?))
         }
     };
     // SAFETY: `out` is null or writable.
@@ -107,7 +109,7 @@ pub extern "C-unwind" fn hipshim_scratch_free(
         if block.is_null() {
             return Ok(());
         }
-        arena.free(block.addr(), arena.device().admit(stream)?)?;
+        arena.free(block.addr(), arena.device().check_stream(stream)?)?;
         if stream == Stream::PER_THREAD {
             _ = OWN_STREAM.try_with(|_| ());
         }
@@ -119,7 +121,7 @@ pub extern "C-unwind" fn hipshim_scratch_free(
 /// mean waiting for a capturing stream stays, and gives `hipErrorStreamCaptureUnsupported`.
 #[unsafe(no_mangle)]
 pub extern "C-unwind" fn hipshim_scratch_trim(scratch: *mut hipshim_scratch) -> hipError_t {
-    returned(ARENAS.get(scratch).and_then(|arena| arena.trim()))
+    returned(ARENAS.get(scratch).and_then(|arena| Ok(arena.trim()?)))
 }
 
 #[unsafe(no_mangle)]
@@ -149,11 +151,14 @@ pub unsafe extern "C" fn hipshim_scratch_get_stats(
 #[unsafe(no_mangle)]
 pub extern "C-unwind" fn hipshim_scratch_destroy(scratch: *mut hipshim_scratch) -> hipError_t {
     returned(
-        ARENAS.get(scratch).and_then(|arena| arena.close()).and_then(|()| ARENAS.remove(scratch).map(drop)),
+        ARENAS
+            .get(scratch)
+            .and_then(|arena| Ok(arena.close()?))
+            .and_then(|()| ARENAS.remove(scratch).map(drop)),
     )
 }
 
-/// Settles the frees on a stream before `destroy` ends it. That would wait for the same work, but afterwards
+/// Waits for the frees on a stream before `destroy` ends it. That would wait for the same work, but afterwards
 /// HIP 6 reads the freed stream whenever one of its events is queried.
 pub(super) fn destroying(stream: Stream, destroy: impl FnOnce() -> Status) -> Status {
     // These are not streams that a program can destroy.
@@ -162,22 +167,27 @@ pub(super) fn destroying(stream: Stream, destroy: impl FnOnce() -> Status) -> St
     }
     process::table(); // registers the fork handlers
     let arenas = ARENAS.all();
-    let stranded: Vec<_> = arenas.iter().map(|arena| arena.forget(Queue::of(stream))).collect();
+    let detach = |arena| Some((arena, Arena::detach(arena, queue_of(stream)).ok()?));
+    let detached: Vec<_> = arenas.iter().map(|arena| &**arena).filter_map(detach).collect();
+    // If `destroy` fails or throws, the stream still exists and may still be working.
+    let detached = scopeguard::guard(detached, |detached| {
+        detached.into_iter().for_each(|(arena, frees)| _ = arena.reattach(frees));
+    });
     destroy()?;
-    for (arena, stranded) in arenas.iter().zip(stranded) {
-        _ = stranded.and_then(|stranded| arena.recover(stranded));
+    for (arena, frees) in scopeguard::ScopeGuard::into_inner(detached) {
+        _ = arena.reclaim(frees);
     }
     Ok(())
 }
 
-/// Settles the frees on `hipStreamPerThread`. The runtime destroys it from a `thread_local` that was made
+/// Waits for the frees on `hipStreamPerThread`. The runtime destroys it from a `thread_local` that was made
 /// earlier, and so goes later; a key destructor would come after both.
 struct OwnStream;
 
 impl Drop for OwnStream {
     fn drop(&mut self) {
         for arena in ARENAS.all() {
-            _ = arena.forget(Queue::of(Stream::PER_THREAD));
+            _ = arena.detach(queue_of(Stream::PER_THREAD));
         }
     }
 }

@@ -31,7 +31,7 @@ impl Hip {
     }
 
     pub fn record_event(&self, event: Event, stream: Stream) -> Status {
-        // SAFETY: the event lives as long as its arena, and the runtime checks the stream.
+        // SAFETY: the event lives as long as its arena, and the arena has checked the stream.
         unsafe { call!(self, hipEventRecord(event, stream)) }
     }
 
@@ -46,19 +46,19 @@ impl Hip {
     }
 
     pub fn queue_wait(&self, stream: Stream, event: Event) -> Status {
-        // SAFETY: the event lives as long as its arena, and the runtime checks the stream.
+        // SAFETY: the event lives as long as its arena, and the arena has checked the stream.
         unsafe { call!(self, hipStreamWaitEvent(stream, event, 0)) }
     }
 
     pub fn query_stream(&self, stream: Stream) -> Status {
-        // SAFETY: the runtime checks the stream.
+        // SAFETY: the arena has checked the stream.
         unsafe { call!(self, hipStreamQuery(stream)) }
     }
 
     /// Whether [`Self::query_stream`] covers all the work that `stream` is ordered after.
     ///
     /// On NULL it covers the blocking streams; of HRX that is not known. On a blocking stream, HIP 6 leaves
-    /// out NULL. Querying NULL as well is no cure: that makes every blocking stream wait for the others.
+    /// out NULL. Querying NULL as well does not help: that makes every blocking stream wait for the others.
     pub fn query_is_conclusive(&self, stream: Stream) -> bool {
         const NON_BLOCKING: c_uint = 1;
         match stream {
@@ -66,7 +66,7 @@ impl Hip {
             Stream::PER_THREAD => false,
             _ => {
                 let mut flags = 0;
-                // SAFETY: the runtime checks the stream, and `flags` is writable.
+                // SAFETY: the arena has checked the stream, and `flags` is writable.
                 let asked = unsafe { call!(self, hipStreamGetFlags(stream, &mut flags)) };
                 asked.is_ok() && flags & NON_BLOCKING != 0
             }
@@ -76,20 +76,20 @@ impl Hip {
     /// True also when the capture has been invalidated, but not yet ended.
     pub fn is_capturing(&self, stream: Stream) -> Result<bool, Error> {
         let mut capture = 0;
-        // SAFETY: the runtime checks the stream, and `capture` is writable.
+        // SAFETY: the arena has checked the stream, and `capture` is writable.
         unsafe { call!(self, hipStreamIsCapturing(stream, &mut capture)) }.map(|()| capture != 0)
     }
 
     /// Runs calls that the program did not ask for. They may fail without leaving it an error, and may
     /// allocate without ruining a capture on another stream.
-    pub fn discreetly<T>(&self, calls: impl FnOnce() -> T) -> T {
+    pub fn without_side_effects<T>(&self, calls: impl FnOnce() -> T) -> T {
         const RELAXED: c_int = 2;
         let exchange = |mut mode| {
             // SAFETY: `mode` is writable.
             unsafe { call!(self, hipThreadExchangeStreamCaptureMode(&mut mode)) }.map(|()| mode)
         };
         let earlier_mode = exchange(RELAXED);
-        let _restored = scopeguard::guard((), |()| _ = earlier_mode.and_then(exchange));
+        scopeguard::defer! { _ = earlier_mode.and_then(exchange); }
         let had_no_error = self.peek().is_ok();
         let result = calls();
         if had_no_error {

@@ -35,6 +35,7 @@ quirks! {
     AbortsOnDescriptor: FIRST..LAST, "Aborts when `NAME.kd` is looked up as a variable";
     IgnoresPartialGetGlobal: FIRST..Version(6, 2), "`hipModuleGetGlobal` does nothing if either result is NULL";
     OrdersByUnrecordedEvent: FIRST..Version(6, 4), "Waiting for an unrecorded event orders a stream after NULL";
+    AcceptsDestroyedStream: Version(7, 0)..LAST, "Most stream calls accept a destroyed stream, and some then crash";
 }
 
 /// One device under one runtime.

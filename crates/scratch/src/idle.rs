@@ -1,13 +1,13 @@
 //! The idle pieces by size, with a search that passes over those beside one stream's frees. All O(log n).
 //!
 //! To that stream such a piece is no hole of its own, but part of a larger one. There may be any number of
-//! them in a row, so the index marks where each row ends.
+//! them in a row, so the index marks where each such run ends.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound::{Excluded, Unbounded};
 
-use super::Queue;
-use super::holes::Span;
+use crate::device::Queue;
+use crate::holes::Span;
 
 /// The streams whose fenced pieces border on an idle one.
 pub type Borders = [Option<Queue>; 2];
@@ -19,7 +19,7 @@ type Rank = (usize, usize);
 pub struct Idle {
     pieces: BTreeMap<Rank, (Span, Borders)>,
     /// Each piece that borders on a stream when the next in rank does not.
-    row_ends: BTreeSet<(Queue, Rank)>,
+    run_ends: BTreeSet<(Queue, Rank)>,
 }
 
 impl Idle {
@@ -28,14 +28,14 @@ impl Idle {
         let rank = (span.len(), span.start);
         let earlier = self.pieces.insert(rank, (span, borders)).map(|(_, borders)| borders);
         if earlier != Some(borders) {
-            self.mend_rows(rank, earlier.unwrap_or_default(), Some(borders));
+            self.update_runs(rank, earlier.unwrap_or_default(), Some(borders));
         }
     }
 
     pub fn remove(&mut self, span: Span) {
         let rank = (span.len(), span.start);
         if let Some((_, earlier)) = self.pieces.remove(&rank) {
-            self.mend_rows(rank, earlier, None);
+            self.update_runs(rank, earlier, None);
         }
     }
 
@@ -45,26 +45,26 @@ impl Idle {
         if !borders.contains(&Some(stream)) {
             return Some(span);
         }
-        let &(_, row_end) = self.row_ends.range((stream, rank)..).next()?;
-        self.after(row_end).map(|(span, _)| span)
+        let &(_, run_end) = self.run_ends.range((stream, rank)..).next()?;
+        self.after(run_end).map(|(span, _)| span)
     }
 
     fn after(&self, rank: Rank) -> Option<(Span, Borders)> {
         self.pieces.range((Excluded(rank), Unbounded)).next().map(|(_, &piece)| piece)
     }
 
-    /// A change at `rank` can move the end of a row only there, and at the piece before.
-    fn mend_rows(&mut self, rank: Rank, earlier: Borders, now: Option<Borders>) {
+    /// A change at `rank` can move the end of a run only there, and at the piece before.
+    fn update_runs(&mut self, rank: Rank, earlier: Borders, now: Option<Borders>) {
         for stream in earlier.into_iter().flatten() {
-            self.row_ends.remove(&(stream, rank));
+            self.run_ends.remove(&(stream, rank));
         }
         let before = self.pieces.range(..rank).next_back().map(|(&rank, &(_, borders))| (rank, borders));
         for (rank, borders) in before.into_iter().chain(now.map(|borders| (rank, borders))) {
             for stream in borders.into_iter().flatten() {
                 if self.after(rank).is_some_and(|(_, next)| next.contains(&Some(stream))) {
-                    self.row_ends.remove(&(stream, rank));
+                    self.run_ends.remove(&(stream, rank));
                 } else {
-                    self.row_ends.insert((stream, rank));
+                    self.run_ends.insert((stream, rank));
                 }
             }
         }

@@ -6,9 +6,8 @@ mod races;
 
 use std::sync::Barrier;
 
-use super::{Arena, Queue};
-use crate::hip::Error;
 use fake::Fake;
+use hipshim_scratch::{Arena, Error, Queue};
 
 const MIB: usize = 1 << 20;
 const A: Queue = Queue::Handle(0xa0);
@@ -86,12 +85,12 @@ fn a_warm_loop_needs_one_region_and_one_event() {
 }
 
 #[test]
-fn a_block_stays_out_when_its_free_cannot_be_recorded() {
+fn a_block_stays_allocated_when_its_free_cannot_be_recorded() {
     let arena = Arena::new(Fake::new(usize::MAX, 0), usize::MAX);
     let block = arena.alloc(1, A).unwrap();
     arena.device().state().capturing = Some(A);
-    assert_eq!(arena.free(block, A), Err(Error::CAPTURE_UNSUPPORTED));
-    assert_eq!(arena.close(), Err(Error::ILLEGAL_STATE));
+    assert_eq!(arena.free(block, A), Err(Error::Capturing));
+    assert_eq!(arena.close(), Err(Error::InUse));
     assert_eq!(arena.free(block, B), Ok(()));
 }
 
@@ -100,18 +99,44 @@ fn memory_that_cannot_be_waited_for_is_neither_reused_nor_given_back() {
     let arena = Arena::new(Fake::new(usize::MAX, 0), MIB);
     free_while_in_use(&arena, A);
     arena.device().state().capturing = Some(A);
-    assert_eq!(arena.alloc(MIB, B), Err(Error::OUT_OF_MEMORY));
-    assert_eq!(arena.close(), Err(Error::CAPTURE_UNSUPPORTED));
+    assert_eq!(arena.alloc(MIB, B), Err(Error::OutOfMemory));
+    assert_eq!(arena.close(), Err(Error::Capturing));
     arena.device().state().capturing = None;
     assert_eq!(arena.close(), Ok(()));
+}
+
+#[test]
+fn an_arena_closes_after_a_capturing_stream_could_not_be_destroyed() {
+    let arena = Arena::new(Fake::new(usize::MAX, 0), MIB);
+    free_while_in_use(&arena, A);
+    arena.device().state().capturing = Some(A);
+    let detached = arena.detach(A).unwrap();
+    assert_eq!(arena.close(), Err(Error::InUse));
+    arena.reattach(detached).unwrap();
+    assert_eq!(arena.alloc(MIB, B), Err(Error::OutOfMemory), "the work on A has not finished");
+
+    arena.device().state().capturing = None;
+    assert_eq!(arena.close(), Ok(()));
+    let state = arena.device().state();
+    assert_eq!((state.waits, state.regions.len()), (1, 0));
+}
+
+#[test]
+fn the_memory_and_event_of_a_stream_destroyed_in_mid_capture_are_reused() {
+    let arena = Arena::new(Fake::new(usize::MAX, 0), MIB);
+    let block = free_while_in_use(&arena, A);
+    arena.device().state().capturing = Some(A);
+    arena.reclaim(arena.detach(A).unwrap()).unwrap();
+    assert_eq!(free_while_in_use(&arena, B), block);
+    assert_eq!(arena.device().state().events.len(), 1);
 }
 
 #[test]
 fn a_closed_arena_allocates_nothing() {
     let arena = Arena::new(Fake::new(usize::MAX, 0), usize::MAX);
     arena.close().unwrap();
-    assert_eq!(arena.alloc(1, A), Err(Error::INVALID_HANDLE));
-    assert_eq!(arena.close(), Err(Error::INVALID_HANDLE));
+    assert_eq!(arena.alloc(1, A), Err(Error::Closed));
+    assert_eq!(arena.close(), Err(Error::Closed));
 }
 
 #[test]
@@ -119,7 +144,7 @@ fn absurd_sizes_are_out_of_memory() {
     let arena = Arena::new(Fake::new(MIB, 16), usize::MAX);
     arena.alloc(1, A).unwrap();
     for size in [usize::MAX, usize::MAX - 255, usize::MAX - 2 * MIB, usize::MAX / 2 + 1] {
-        assert_eq!(arena.alloc(size, A), Err(Error::OUT_OF_MEMORY));
+        assert_eq!(arena.alloc(size, A), Err(Error::OutOfMemory));
     }
 }
 

@@ -2,13 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use hipshim_scratch::{ALIGNMENT, Arena, Error, Queue, Region};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
 use super::fake::{Fake, Mark};
-use crate::hip::Error;
-use crate::scratch::{ALIGNMENT, Arena, Queue, Region};
 
 /// Small enough to list cell by cell, and large enough that a few dozen blocks need several regions.
 const CELL: usize = 64 << 10;
@@ -20,7 +19,8 @@ enum Step {
     FreeNoBlock { cell: usize },
     Launch { stream: Queue },
     Finish { stream: Queue, all_but: u64 },
-    Forget { stream: Queue },
+    Destroy { stream: Queue },
+    FailToDestroyWhileCapturing { stream: Queue },
     Trim,
 }
 
@@ -34,14 +34,15 @@ fn step() -> impl Strategy<Value = Step> {
         1 => (0..200usize).prop_map(|cell| Step::FreeNoBlock { cell }),
         8 => stream().prop_map(|stream| Step::Launch { stream }),
         3 => (stream(), 0..3u64).prop_map(|(stream, all_but)| Step::Finish { stream, all_but }),
-        1 => stream().prop_map(|stream| Step::Forget { stream }),
+        1 => stream().prop_map(|stream| Step::Destroy { stream }),
+        1 => stream().prop_map(|stream| Step::FailToDestroyWhileCapturing { stream }),
         1 => Just(Step::Trim),
     ]
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Cell {
-    Out,
+    Allocated,
     Freed(Mark),
 }
 
@@ -51,7 +52,7 @@ struct Model {
     memory: usize,
     /// By address. A cell that is not listed has never been handed out.
     cells: BTreeMap<usize, Cell>,
-    /// The address and length of each block that is out.
+    /// The address and length of each block that is allocated.
     blocks: Vec<(usize, usize)>,
 }
 
@@ -72,15 +73,15 @@ impl Model {
     fn is_safe(&self, cell: usize, stream: Option<Queue>) -> bool {
         match self.cells.get(&cell) {
             None => true,
-            Some(Cell::Out) => false,
+            Some(Cell::Allocated) => false,
             Some(&Cell::Freed(mark)) => {
                 Some(mark.stream) == stream || self.arena.device().state().has_passed(mark)
             }
         }
     }
 
-    fn is_out(&self, cell: usize) -> bool {
-        self.cells.get(&cell) == Some(&Cell::Out)
+    fn is_allocated(&self, cell: usize) -> bool {
+        self.cells.get(&cell) == Some(&Cell::Allocated)
     }
 
     /// The start and cell count of each longest run of `free` cells.
@@ -111,14 +112,14 @@ impl Model {
         assert!(self.regions().iter().any(holds), "the block is not within one region");
         for cell in (address..address + len).step_by(CELL) {
             assert!(self.is_safe(cell, Some(stream)), "handed out {:?}", self.cells[&cell]);
-            self.cells.insert(cell, Cell::Out);
+            self.cells.insert(cell, Cell::Allocated);
         }
         self.blocks.push((address, len));
     }
 
     fn check_out_of_memory(&self, cells: usize) {
         if cells * CELL <= self.limit {
-            assert!(self.holes(|cell| !self.is_out(cell)).iter().all(|&(_, count)| count < cells));
+            assert!(self.holes(|cell| !self.is_allocated(cell)).iter().all(|&(_, count)| count < cells));
             self.check_no_region_is_unused();
             let room = self.limit.min(self.memory) - self.arena.device().state().reserved();
             assert!(room < cells * CELL + ALIGNMENT, "there was room for another region");
@@ -127,14 +128,14 @@ impl Model {
 
     fn check_no_region_is_unused(&self) {
         for region in self.regions() {
-            assert!(cells_of(region).into_iter().any(|cell| self.is_out(cell)), "kept {region:?}");
+            assert!(cells_of(region).into_iter().any(|cell| self.is_allocated(cell)), "kept {region:?}");
         }
     }
 
     fn free(&mut self, index: usize, stream: Queue) {
         let (address, len) = self.blocks.swap_remove(index);
         assert_eq!(self.arena.free(address, stream), Ok(()));
-        assert_eq!(self.arena.free(address, stream), Err(Error::INVALID_VALUE));
+        assert_eq!(self.arena.free(address, stream), Err(Error::NotAllocated));
         let mark = self.arena.device().state().last_mark(stream);
         self.cells.extend((address..address + len).step_by(CELL).map(|cell| (cell, Cell::Freed(mark))));
     }
@@ -146,7 +147,7 @@ impl Model {
                 self.free(block.index(self.blocks.len()), stream)
             }
             Step::FreeNoBlock { cell } if self.blocks.iter().all(|&(address, _)| address != cell * CELL) => {
-                assert_eq!(self.arena.free(cell * CELL, Queue::Handle(0)), Err(Error::INVALID_VALUE));
+                assert_eq!(self.arena.free(cell * CELL, Queue::Handle(0)), Err(Error::NotAllocated));
             }
             Step::Free { .. } | Step::FreeNoBlock { .. } => {}
             Step::Launch { stream } => self.arena.device().state().launch(stream),
@@ -155,13 +156,18 @@ impl Model {
                 let count = state.last_mark(stream).count.saturating_sub(all_but);
                 state.finish(Mark { stream, count });
             }
-            Step::Forget { stream } => {
-                self.arena.forget(stream).unwrap();
+            Step::Destroy { stream } => {
+                self.arena.reclaim(self.arena.detach(stream).unwrap()).unwrap();
                 assert!(
                     self.cells
                         .keys()
                         .all(|&cell| self.is_safe(cell, None) == self.is_safe(cell, Some(stream)))
                 );
+            }
+            Step::FailToDestroyWhileCapturing { stream } => {
+                self.arena.device().state().capturing = Some(stream);
+                self.arena.reattach(self.arena.detach(stream).unwrap()).unwrap();
+                self.arena.device().state().capturing = None;
             }
             Step::Trim => {
                 assert_eq!(self.arena.trim(), Ok(()));
@@ -212,7 +218,7 @@ proptest! {
             model.check(regions);
         }
         while !model.blocks.is_empty() {
-            prop_assert_eq!(model.arena.close(), Err(Error::ILLEGAL_STATE));
+            prop_assert_eq!(model.arena.close(), Err(Error::InUse));
             model.free(0, Queue::Handle(0));
         }
         let regions = model.regions();

@@ -1,18 +1,19 @@
-//! A stream goes away while another thread is asking about events.
+//! A stream goes away while another thread is querying events.
 
 use std::sync::mpsc::channel;
 use std::time::Duration;
 
-use super::{A, B, Fake, MIB, free_while_in_use};
-use crate::scratch::{Arena, Queue};
+use hipshim_scratch::{Arena, Queue};
 
-/// How long a question is held up for a thread that, rightly, may be waiting for it.
+use super::{A, B, Fake, MIB, free_while_in_use};
+
+/// How long a query is held up for a thread that, rightly, may be waiting for it.
 const HOLD: Duration = Duration::from_millis(100);
 
-/// Runs `meanwhile` from the moment that `ask` puts its first question to the device.
+/// Runs `meanwhile` from the moment that `ask` puts its first query to the device.
 fn overlap(arena: &Arena<Fake>, ask: impl FnOnce() + Send, meanwhile: impl FnOnce()) {
     let ((asking, has_asked), (done, is_done)) = (channel(), channel::<()>());
-    arena.device().state().before_next_question = Some(Box::new(move || {
+    arena.device().state().before_next_query = Some(Box::new(move || {
         asking.send(()).unwrap();
         _ = is_done.recv_timeout(HOLD);
     }));
@@ -22,11 +23,11 @@ fn overlap(arena: &Arena<Fake>, ask: impl FnOnce() + Send, meanwhile: impl FnOnc
         meanwhile();
         drop(done);
     });
-    assert_eq!(arena.device().state().late_questions, 0);
+    assert_eq!(arena.device().state().late_queries, 0);
 }
 
 fn destroy(arena: &Arena<Fake>, stream: Queue) {
-    arena.forget(stream).unwrap();
+    arena.reclaim(arena.detach(stream).unwrap()).unwrap();
     arena.device().state().destroyed.push(stream);
 }
 
@@ -56,7 +57,7 @@ fn a_stream_may_be_destroyed_during_an_allocation() {
 }
 
 #[test]
-fn an_event_does_not_move_to_another_stream_during_a_question() {
+fn an_event_does_not_move_to_another_stream_during_a_query() {
     let arena = Arena::new(Fake::new(usize::MAX, 0), MIB);
     free_while_in_use(&arena, A);
     let move_on = || {

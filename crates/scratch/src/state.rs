@@ -2,43 +2,55 @@
 
 use std::collections::BTreeMap;
 
-use super::holes::Span;
-use super::space::{Fence, Space};
-use super::{ALIGNMENT, Queue, Region, Stats};
-use crate::hip::{Error, Event, Status};
-use crate::os::thread_number;
+use crate::device::{Error, Event, Queue, Region, Status};
+use crate::holes::Span;
+use crate::space::{Fence, Space};
+
+/// Every block's address and length is a multiple of this.
+pub const ALIGNMENT: usize = 256;
 
 /// What the arena grows by while it is smaller than this.
 const FIRST_STEP: usize = 2 << 20;
 
-/// Invariant: `stats.reserved_bytes + in_transit <= limit`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Stats {
+    pub regions: usize,
+    pub reserved_bytes: usize,
+    pub blocks: usize,
+    pub used_bytes: usize,
+    pub peak_used_bytes: usize,
+    pub allocations: u64,
+    pub backing_allocations: u64,
+}
+
+/// Invariant: `stats.reserved_bytes + pending_bytes <= limit`.
 #[derive(Default)]
-pub struct Ledger {
+pub struct State {
     pub space: Space,
     pub stats: Stats,
     pub spare_events: Vec<Event>,
-    /// The fences whose events threads are asking the device about, once for each thread. Until they have
+    /// The fences whose events threads are querying, once for each thread. Until they have
     /// finished, the stream must not be destroyed, nor the event recorded on another.
-    questions: Vec<Fence>,
+    queries: Vec<Fence>,
     regions: BTreeMap<usize, Region>,
     blocks: BTreeMap<usize, Span>,
     limit: usize,
     /// Bytes that threads are asking the device for, or giving back, with the lock released.
-    in_transit: usize,
+    pending_bytes: usize,
     /// What a region needs beyond its block: nothing, until the device returns a misaligned address.
     padding: usize,
-    next_ticket: u64,
+    next_sequence: u64,
     closed: bool,
 }
 
-impl Ledger {
-    pub fn new(limit: usize) -> Ledger {
-        Ledger { limit, ..Ledger::default() }
+impl State {
+    pub fn new(limit: usize) -> State {
+        State { limit, ..State::default() }
     }
 
     /// The length of the block for a request of `size` bytes.
     pub fn block_len(&self, size: usize) -> Result<usize, Error> {
-        size.checked_next_multiple_of(ALIGNMENT).filter(|&len| len <= self.limit).ok_or(Error::OUT_OF_MEMORY)
+        size.checked_next_multiple_of(ALIGNMENT).filter(|&len| len <= self.limit).ok_or(Error::OutOfMemory)
     }
 
     pub fn take_block(&mut self, len: usize, stream: Queue) -> Option<usize> {
@@ -51,9 +63,9 @@ impl Ledger {
         Some(block.start)
     }
 
-    /// Claims a block, so that a second free fails. It counts as out until `finish_free` or `cancel_free`.
+    /// Claims a block, so that a second free fails. It counts as allocated until `finish_free` or `cancel_free`.
     pub fn begin_free(&mut self, address: usize) -> Result<Span, Error> {
-        self.blocks.remove(&address).ok_or(Error::INVALID_VALUE)
+        self.blocks.remove(&address).ok_or(Error::NotAllocated)
     }
 
     pub fn cancel_free(&mut self, block: Span) {
@@ -61,75 +73,74 @@ impl Ledger {
     }
 
     /// With no `event`, no work is left that could touch the block.
-    pub fn finish_free(&mut self, block: Span, event: Option<Event>, stream: Queue) {
-        self.next_ticket += 1;
-        let fence = |event| Fence { ticket: self.next_ticket, event, stream, freed_by: thread_number() };
+    pub fn finish_free(&mut self, block: Span, event: Option<Event>, stream: Queue, freed_by: u64) {
+        self.next_sequence += 1;
+        let fence = |event| Fence { sequence: self.next_sequence, event, stream, freed_by };
         self.space.add(block, event.map(fence));
         self.stats.blocks -= 1;
         self.stats.used_bytes -= block.len();
     }
 
-    pub fn lift(&mut self, fence: Fence) {
-        self.spare_events.extend(self.space.lift(fence));
+    pub fn clear_fence(&mut self, fence: Fence) {
+        self.spare_events.extend(self.space.clear_fence(fence));
     }
 
     /// Takes what is still fenced on `stream` out of use, and returns it.
-    pub fn withdraw(&mut self, stream: Queue) -> Vec<Span> {
+    pub fn detach(&mut self, stream: Queue) -> Vec<(Span, Fence)> {
         let next = || {
             let fence = self.space.oldest_fence(stream)?;
-            self.spare_events.push(fence.event);
-            self.space.withdraw(fence)
+            Some((self.space.remove_fenced(fence)?, fence))
         };
         std::iter::from_fn(next).collect()
     }
 
     /// False if the fence is gone, in which case its stream may be too.
-    pub fn begin_question(&mut self, fence: Fence) -> bool {
-        let stands = self.space.behind(fence).is_some();
-        self.questions.extend(stands.then_some(fence));
-        stands
+    pub fn begin_query(&mut self, fence: Fence) -> bool {
+        let exists = self.space.behind(fence).is_some();
+        self.queries.extend(exists.then_some(fence));
+        exists
     }
 
-    pub fn end_question(&mut self, fence: Fence) {
-        if let Some(index) = self.questions.iter().position(|asked| asked.ticket == fence.ticket) {
-            self.questions.swap_remove(index);
+    pub fn end_query(&mut self, fence: Fence) {
+        if let Some(index) = self.queries.iter().position(|queried| queried.sequence == fence.sequence) {
+            self.queries.swap_remove(index);
         }
     }
 
-    pub fn is_asking(&self, about: impl Fn(&Fence) -> bool) -> bool {
-        self.questions.iter().any(about)
+    pub fn is_querying(&self, about: impl Fn(&Fence) -> bool) -> bool {
+        self.queries.iter().any(about)
     }
 
     pub fn take_spare_event(&mut self) -> Option<Event> {
         let index =
-            self.spare_events.iter().rposition(|&event| !self.is_asking(|fence| fence.event == event))?;
+            self.spare_events.iter().rposition(|&event| !self.is_querying(|fence| fence.event == event))?;
         Some(self.spare_events.swap_remove(index))
     }
 
     /// Sets aside room for a region of at most `cap` bytes that holds a block of `len`, and returns its size.
     pub fn begin_growth(&mut self, len: usize, cap: usize) -> Result<Option<usize>, Error> {
         if self.closed {
-            return Err(Error::INVALID_HANDLE);
+            return Err(Error::Closed);
         }
-        let room = self.limit - self.stats.reserved_bytes - self.in_transit;
+        let room = self.limit - self.stats.reserved_bytes - self.pending_bytes;
         let Some(least) = len.checked_add(self.padding).filter(|&least| least <= room) else {
             return Ok(None);
         };
-        // Double the arena, unless another thread already is. Whole blocks of this length leave no stub.
-        let doubling = if self.in_transit == 0 { self.stats.reserved_bytes } else { 0 };
+        // Double the arena, unless another thread already is. Whole blocks of this length leave no remainder.
+        let doubling = if self.pending_bytes == 0 { self.stats.reserved_bytes } else { 0 };
         let wanted = doubling.max(FIRST_STEP) / len * len;
         let size = wanted.saturating_add(self.padding).min(cap).clamp(least, room);
-        self.in_transit += size;
+        self.pending_bytes += size;
         Ok(Some(size))
     }
 
-    /// Ends the transit of `size` bytes that never arrived, or have been given back.
-    pub fn end_transit(&mut self, size: usize) {
-        self.in_transit -= size;
+    /// For `size` pending bytes that have arrived, never will, or have been given back.
+    pub fn end_pending(&mut self, size: usize) {
+        self.pending_bytes -= size;
     }
 
     pub fn add_region(&mut self, region: Region) {
-        self.end_transit(region.size);
+        self.end_pending(region.size);
         if !region.address.is_multiple_of(ALIGNMENT) {
             self.padding = ALIGNMENT;
         }
@@ -149,19 +160,19 @@ impl Ledger {
 
     /// The fences that keep other streams from the best hole for `len` bytes, if there is such a hole.
     pub fn fences_before_hole(&self, len: usize) -> Option<Vec<Fence>> {
-        let hole = self.space.settled().best_fit(len)?;
+        let hole = self.space.holes_when_idle().best_fit(len)?;
         Some(self.space.fences_in(Span { end: hole.start + len, ..hole }).collect())
     }
 
-    /// The fences of the regions that have no block out.
+    /// The fences of the regions that have no allocated block.
     pub fn fences_in_unused_regions(&self) -> Vec<Fence> {
-        let holes = self.space.settled();
+        let holes = self.space.holes_when_idle();
         let unused =
             self.regions.values().map(|&region| usable(region)).filter(|&all| holes.around(all).is_some());
         unused.flat_map(|all| self.space.fences_in(all)).collect()
     }
 
-    /// Puts a region that is wholly idle in transit, for the caller to give back.
+    /// Makes a region that is wholly idle pending, for the caller to give back.
     pub fn take_idle_region(&mut self) -> Option<Region> {
         let mut regions = self.regions.values().copied();
         let region =
@@ -169,22 +180,22 @@ impl Ledger {
         self.regions.remove(&region.address);
         self.stats.regions -= 1;
         self.stats.reserved_bytes -= region.size;
-        self.in_transit += region.size;
+        self.pending_bytes += region.size;
         Some(region)
     }
 
     /// A value that changes whenever a region comes or goes. `None` while one is on its way.
-    pub fn turnover(&self) -> Option<(u64, usize)> {
-        (self.in_transit == 0).then_some((self.stats.backing_allocations, self.stats.regions))
+    pub fn generation(&self) -> Option<(u64, usize)> {
+        (self.pending_bytes == 0).then_some((self.stats.backing_allocations, self.stats.regions))
     }
 
     /// Refuses all growth from now on, provided that the arena holds nothing.
     pub fn close(&mut self) -> Status {
         if self.closed {
-            return Err(Error::INVALID_HANDLE);
+            return Err(Error::Closed);
         }
-        self.closed = self.regions.is_empty() && self.in_transit == 0;
-        if self.closed { Ok(()) } else { Err(Error::ILLEGAL_STATE) }
+        self.closed = self.regions.is_empty() && self.pending_bytes == 0;
+        if self.closed { Ok(()) } else { Err(Error::InUse) }
     }
 }
 

@@ -1,25 +1,24 @@
 //! An arena's free memory, and which stream may have which part of it.
 //!
-//! Free memory is a row of pieces, each idle or behind the fence of one free. Idle pieces merge. Fenced ones
+//! Free memory is a sequence of pieces, each idle or behind the fence of one free. Idle pieces merge. Fenced ones
 //! do not, so that no byte waits for a later free than its own. They coalesce in an index instead:
 //!
 //! - `idle` holds the idle pieces, and knows which streams border on each;
-//! - a stream's lane holds that stream's fenced pieces, joined with the idle pieces that border on them.
+//! - `streams` holds each stream's fenced pieces, joined with the idle pieces that border on them.
 //!
-//! `put` and `pull` keep both true by looking only at a piece's neighbours. Nothing else changes the row.
+//! `insert` and `remove` keep both true by looking only at a piece's neighbours. Nothing else changes the pieces.
 
 use std::collections::BTreeMap;
 
-use super::Queue;
-use super::holes::{Holes, Span};
-use super::idle::Idle;
-use crate::hip::Event;
+use crate::device::{Event, Queue};
+use crate::holes::{Holes, Span};
+use crate::idle::Idle;
 
 /// The point in a stream at which a block was freed. It guards one piece, and owns its event.
 #[derive(Clone, Copy)]
 pub struct Fence {
     /// Rises with each free, so unlike the event it is never reused.
-    pub ticket: u64,
+    pub sequence: u64,
     pub event: Event,
     pub stream: Queue,
     /// The number of the thread that freed the block.
@@ -33,9 +32,9 @@ struct Piece {
 }
 
 #[derive(Default)]
-struct Lane {
+struct StreamHoles {
     holes: Holes,
-    starts_by_ticket: BTreeMap<u64, usize>,
+    starts_by_sequence: BTreeMap<u64, usize>,
 }
 
 #[derive(Default)]
@@ -43,12 +42,12 @@ pub struct Space {
     pieces: BTreeMap<usize, Piece>,
     idle: Idle,
     /// Only streams that have a fenced piece.
-    lanes: BTreeMap<Queue, Lane>,
+    streams: BTreeMap<Queue, StreamHoles>,
 }
 
 impl Space {
     pub fn add(&mut self, span: Span, fence: Option<Fence>) {
-        self.put(Piece { span, fence });
+        self.insert(Piece { span, fence });
     }
 
     /// Takes `len` bytes from the start of the smallest hole that `stream` may have.
@@ -59,10 +58,10 @@ impl Space {
         let mut next = block.start;
         while next < block.end {
             let piece = *self.pieces.get(&next)?;
-            self.pull(piece);
+            self.remove(piece);
             next = piece.span.end;
             if next > block.end {
-                self.put(Piece { span: Span { start: block.end, ..piece.span }, ..piece });
+                self.insert(Piece { span: Span { start: block.end, ..piece.span }, ..piece });
             } else {
                 spare.extend(piece.fence.map(|fence| fence.event));
             }
@@ -75,71 +74,71 @@ impl Space {
         let is_idle =
             self.pieces.get(&span.start).is_some_and(|piece| piece.span == span && piece.fence.is_none());
         if is_idle {
-            self.pull(Piece { span, fence: None });
+            self.remove(Piece { span, fence: None });
         }
         is_idle
     }
 
     /// Makes the piece behind `fence` idle and yields its event, unless the piece has been taken since.
-    pub fn lift(&mut self, fence: Fence) -> Option<Event> {
-        let span = self.withdraw(fence)?;
+    pub fn clear_fence(&mut self, fence: Fence) -> Option<Event> {
+        let span = self.remove_fenced(fence)?;
         self.add(span, None);
         Some(fence.event)
     }
 
-    /// Takes the piece behind `fence` out of the row, if it is still there.
-    pub fn withdraw(&mut self, fence: Fence) -> Option<Span> {
+    /// Removes the piece behind `fence`, if it is still there.
+    pub fn remove_fenced(&mut self, fence: Fence) -> Option<Span> {
         let span = self.behind(fence)?;
-        self.pull(Piece { span, fence: Some(fence) });
+        self.remove(Piece { span, fence: Some(fence) });
         Some(span)
     }
 
-    /// What `fence` guards. `None` once it has been lifted, or its piece taken.
+    /// What `fence` guards. `None` once it has been cleared, or its piece taken.
     pub fn behind(&self, fence: Fence) -> Option<Span> {
-        let start = self.lanes.get(&fence.stream)?.starts_by_ticket.get(&fence.ticket)?;
+        let start = self.streams.get(&fence.stream)?.starts_by_sequence.get(&fence.sequence)?;
         Some(self.pieces.get(start)?.span)
     }
 
     pub fn oldest_fence(&self, stream: Queue) -> Option<Fence> {
-        let (_, start) = self.lanes.get(&stream)?.starts_by_ticket.first_key_value()?;
+        let (_, start) = self.streams.get(&stream)?.starts_by_sequence.first_key_value()?;
         self.pieces.get(start)?.fence
     }
 
     /// The oldest fence of each stream.
     pub fn oldest_fences(&self) -> impl Iterator<Item = Fence> {
-        self.lanes.keys().filter_map(|&stream| self.oldest_fence(stream))
+        self.streams.keys().filter_map(|&stream| self.oldest_fence(stream))
     }
 
     pub fn fences_in(&self, span: Span) -> impl Iterator<Item = Fence> {
         self.pieces.range(span.start..span.end).filter_map(|(_, piece)| piece.fence)
     }
 
-    /// The holes as they will be when every fence has lifted. O(n log n): only for those about to wait.
-    pub fn settled(&self) -> Holes {
+    /// The holes as they will be when every fence has been cleared. O(n log n): only for those about to wait.
+    pub fn holes_when_idle(&self) -> Holes {
         let mut holes = Holes::default();
         self.pieces.values().for_each(|piece| holes.add(piece.span));
         holes
     }
 
     fn best_fit(&self, len: usize, stream: Queue) -> Option<Span> {
-        let own = self.lanes.get(&stream).and_then(|lane| lane.holes.best_fit(len));
+        let own = self.streams.get(&stream).and_then(|own| own.holes.best_fit(len));
         own.into_iter().chain(self.idle.best_apart_from(stream, len)).min_by_key(|hole| hole.len())
     }
 
-    fn put(&mut self, Piece { mut span, fence }: Piece) {
+    fn insert(&mut self, Piece { mut span, fence }: Piece) {
         let idle_neighbours = self.neighbours(span).filter(|piece| piece.fence.is_none());
         if let Some(fence) = fence {
-            let lane = self.lanes.entry(fence.stream).or_default();
-            lane.starts_by_ticket.insert(fence.ticket, span.start);
-            lane.holes.add(idle_neighbours.fold(span, |joined, piece| joined.join(piece.span)));
+            let own = self.streams.entry(fence.stream).or_default();
+            own.starts_by_sequence.insert(fence.sequence, span.start);
+            own.holes.add(idle_neighbours.fold(span, |joined, piece| joined.join(piece.span)));
         } else {
             for piece in idle_neighbours {
-                self.pull(piece);
+                self.remove(piece);
                 span = span.join(piece.span);
             }
             self.index_idle(span);
             for stream in self.bordering_streams(span) {
-                self.lanes.entry(stream).and_modify(|lane| lane.holes.add(span));
+                self.streams.entry(stream).and_modify(|own| own.holes.add(span));
             }
         }
         self.pieces.insert(span.start, Piece { span, fence });
@@ -148,27 +147,27 @@ impl Space {
         }
     }
 
-    fn pull(&mut self, Piece { span, fence }: Piece) {
+    fn remove(&mut self, Piece { span, fence }: Piece) {
         self.pieces.remove(&span.start);
         let Some(fence) = fence else {
             self.idle.remove(span);
             for stream in self.bordering_streams(span) {
-                self.lanes.entry(stream).and_modify(|lane| lane.holes.cut(span));
+                self.streams.entry(stream).and_modify(|own| own.holes.cut(span));
             }
             return;
         };
         self.index_idle_neighbours(span);
-        // An idle neighbour leaves the lane too, unless the stream borders on its other side.
+        // An idle neighbour leaves the stream's holes too, unless the stream borders on its other side.
         let leaving = self
             .neighbours(span)
             .filter(|piece| piece.fence.is_none())
             .filter(|piece| self.bordering_streams(piece.span).all(|stream| stream != fence.stream))
             .fold(span, |joined, piece| joined.join(piece.span));
-        if let Some(lane) = self.lanes.get_mut(&fence.stream) {
-            lane.holes.cut(leaving);
-            lane.starts_by_ticket.remove(&fence.ticket);
-            if lane.starts_by_ticket.is_empty() {
-                self.lanes.remove(&fence.stream);
+        if let Some(own) = self.streams.get_mut(&fence.stream) {
+            own.holes.cut(leaving);
+            own.starts_by_sequence.remove(&fence.sequence);
+            if own.starts_by_sequence.is_empty() {
+                self.streams.remove(&fence.stream);
             }
         }
     }

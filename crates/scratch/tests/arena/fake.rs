@@ -1,10 +1,10 @@
 //! A device whose streams finish only when a test, or a wait, makes them.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard};
 
-use crate::hip::{Error, Event, Status};
-use crate::scratch::{ALIGNMENT, Device, Queue, Region};
+use hipshim_scratch::{ALIGNMENT, Device, Error, Event, Lock, Queue, Region, Status};
 
 /// The `count`th piece of work on a stream.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -22,9 +22,9 @@ pub struct State {
     pub capturing: Option<Queue>,
     pub waits: usize,
     pub destroyed: Vec<Queue>,
-    /// Questions about an event whose stream had been destroyed.
-    pub late_questions: usize,
-    pub before_next_question: Option<Box<dyn FnOnce() + Send>>,
+    /// Queries of an event whose stream had been destroyed.
+    pub late_queries: usize,
+    pub before_next_query: Option<Box<dyn FnOnce() + Send>>,
     next_address: usize,
 }
 
@@ -51,7 +51,7 @@ impl State {
     }
 
     fn refuse_capture(&self, stream: Queue) -> Status {
-        if self.capturing == Some(stream) { Err(Error::CAPTURE_UNSUPPORTED) } else { Ok(()) }
+        if self.capturing == Some(stream) { Err(Error::Capturing) } else { Ok(()) }
     }
 }
 
@@ -70,26 +70,46 @@ impl Fake {
         self.state.lock().unwrap()
     }
 
-    /// The state for a question about `event`. HIP 6 reads the event's stream to answer one.
-    fn asked_about(&self, event: Event) -> MutexGuard<'_, State> {
-        let hook = self.state().before_next_question.take();
+    /// The state for a query of `event`. HIP 6 reads the event's stream to answer one.
+    fn queried(&self, event: Event) -> MutexGuard<'_, State> {
+        let hook = self.state().before_next_query.take();
         if let Some(hook) = hook {
             hook();
         }
         let mut state = self.state();
         let stream = state.events[event.0].unwrap().stream;
-        state.late_questions += usize::from(state.destroyed.contains(&stream));
+        state.late_queries += usize::from(state.destroyed.contains(&stream));
         state
     }
 }
 
+pub struct StdLock<T>(Mutex<T>);
+
+impl<T> Lock<T> for StdLock<T> {
+    fn new(value: T) -> Self {
+        StdLock(Mutex::new(value))
+    }
+
+    fn with<R>(&self, work: impl FnOnce(&mut T) -> R) -> Result<R, Error> {
+        Ok(work(&mut self.0.lock().unwrap()))
+    }
+}
+
 impl Device for Fake {
+    type Lock<T> = StdLock<T>;
+
+    fn current_thread() -> u64 {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        thread_local!(static NUMBER: u64 = NEXT.fetch_add(1, Ordering::Relaxed));
+        NUMBER.with(|number| *number)
+    }
+
     /// Regions adjoin wherever they can, to tempt the arena into merging them.
     fn allocate(&self, size: usize) -> Result<usize, Error> {
         std::thread::yield_now();
         let mut state = self.state();
         if size > self.memory - state.reserved() {
-            return Err(Error::OUT_OF_MEMORY);
+            return Err(Error::OutOfMemory);
         }
         let address = state.next_address.next_multiple_of(ALIGNMENT) + self.misalignment;
         state.next_address = address + size;
@@ -126,12 +146,12 @@ impl Device for Fake {
     }
 
     fn has_finished(&self, event: Event, recorded_on: Queue) -> bool {
-        let state = self.asked_about(event);
+        let state = self.queried(event);
         state.refuse_capture(recorded_on).is_ok() && state.has_passed(state.events[event.0].unwrap())
     }
 
     fn wait(&self, event: Event, recorded_on: Queue) -> Status {
-        let mut state = self.asked_about(event);
+        let mut state = self.queried(event);
         state.refuse_capture(recorded_on)?;
         let mark = state.events[event.0].unwrap();
         state.finish(mark);
