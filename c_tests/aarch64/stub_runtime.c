@@ -5,7 +5,7 @@
 
 stub_state stub;
 
-void __hipRegisterFatBinary(void) {}
+void __hipPopCallConfiguration(void) {}
 
 hipError_t hipGetDevice(int *device) {
   *device = 0;

@@ -181,8 +181,8 @@ impl fmt::Display for Message {
             ),
             Self::TwoRuntimes { used, other } => write!(
                 f,
-                "this process has two HIP runtimes, {} and {}; every call that passes hipshim goes to the first, \
-                 so make everything use one",
+                "this process has two HIP runtimes, {} and {}; hipshim serves only the first, and neither knows \
+                 the other's memory, streams or kernels, so make everything use one",
                 text(used),
                 text(other)
             ),

@@ -9,7 +9,6 @@ use crate::table::Attribute::{CacheConfig, Numbered, SharedMemoryConfig};
 
 macro_rules! setters {
     ($($name:ident($($argument:ident: $type:ty),*) sets $attribute:expr, $function:ident, $value:ident;)*) => {$(
-        #[unsafe(no_mangle)]
         pub unsafe extern "C-unwind" fn $name($($argument: $type),*) -> c_int {
             intercepted!($name($($argument),*), |shim, real| {
                 // SAFETY: these are the program's own arguments.

@@ -13,7 +13,6 @@ use crate::table::StreamId;
 
 macro_rules! capture_calls {
     ($($step:ident $name:ident($stream:ident $(, $argument:ident: $type:ty)*) on $meant:expr;)*) => {$(
-        #[unsafe(no_mangle)]
         pub unsafe extern "C-unwind" fn $name($stream: Stream $(, $argument: $type)*) -> c_int {
             intercepted!($name($stream $(, $argument)*), |shim, real| {
                 // SAFETY: these are the program's own arguments.
@@ -34,7 +33,6 @@ capture_calls! {
 }
 
 /// Arenas work when the shim is disabled, so they hear of this even when the call is only forwarded.
-#[unsafe(no_mangle)]
 pub unsafe extern "C-unwind" fn hipStreamDestroy(stream: Stream) -> c_int {
     returned(scratch::destroying(stream, || {
         status(intercepted!(hipStreamDestroy(stream), |shim, real| {
@@ -46,7 +44,6 @@ pub unsafe extern "C-unwind" fn hipStreamDestroy(stream: Stream) -> c_int {
     }))
 }
 
-#[unsafe(no_mangle)]
 pub unsafe extern "C-unwind" fn hipDeviceReset() -> c_int {
     intercepted!(hipDeviceReset(), |shim, real| {
         let device = shim.hip.current_device()?;

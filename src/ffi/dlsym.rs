@@ -6,7 +6,7 @@
 use std::arch::naked_asm;
 use std::ffi::{CStr, c_char, c_void};
 
-use super::resolve;
+use super::exports;
 use crate::config;
 use crate::process;
 use crate::runtime::{self, loader};
@@ -77,7 +77,7 @@ unsafe extern "C-unwind" fn look_up_hip(handle: *mut c_void, name: *const c_char
     if found.is_null()
         || loader::is_looking_up()
         || process::is_inside()
-        || !resolve::is_intercepted(text.to_bytes())
+        || !exports::is_intercepted(text.to_bytes())
     {
         return found;
     }
@@ -86,7 +86,8 @@ unsafe extern "C-unwind" fn look_up_hip(handle: *mut c_void, name: *const c_char
         let settings = config::settings();
         let binding =
             (settings.dlsym && !settings.disable).then(|| runtime::bind_to_owner_of(found.addr()))??;
-        Some(resolve::substitute(binding, found.addr()) as *mut c_void)
+        binding.announce();
+        Some(exports::substitute(binding, found.addr()) as *mut c_void)
     });
     // Some programs judge by `dlerror`, so the lookup that succeeded must be the last.
     let found = look_up();

@@ -31,7 +31,9 @@ impl Shim {
     /// For hipshim's own API.
     pub fn enter(caller: Option<usize>) -> Result<Shim, Error> {
         let table = process::table();
-        Ok(Shim::over(table, runtime::bind(caller)?))
+        let binding = runtime::bind(caller)?;
+        binding.announce();
+        Ok(Shim::over(table, binding))
     }
 
     pub fn parts(&self) -> (&Table, &Hip) {

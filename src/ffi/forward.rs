@@ -5,14 +5,13 @@ use std::ffi::{c_int, c_uint};
 use crate::diag::{self, Message};
 use crate::hip::{self, Error, Function, Handle, Stream};
 use crate::last_error;
+use crate::runtime;
 use crate::runtime::functions::{Opaque, with_function_list};
-use crate::runtime::{self, Binding};
 
-macro_rules! export_forwarded {
-    (intercepted $intercepted:tt forwarded { $($name:ident($($argument:ident: $type:ty),*);)* } used $used:tt) => {$(
-        #[unsafe(no_mangle)]
-        unsafe extern "C-unwind" fn $name($($argument: $type),*) -> c_int {
-            let real = match runtime::bound().map_or_else(first_call, Ok) {
+macro_rules! define_forwarded {
+    (intercepted $intercepted:tt forwarded { $($name:ident($($argument:ident: $type:ty),*);)* } $($rest:tt)*) => {$(
+        pub unsafe extern "C-unwind" fn $name($($argument: $type),*) -> c_int {
+            let real = match runtime::bind(None) {
                 Ok(binding) => binding.next.$name,
                 Err(code) => return code.number(),
             };
@@ -25,17 +24,11 @@ macro_rules! export_forwarded {
         }
     )*};
 }
-with_function_list!(export_forwarded);
-
-#[cold]
-fn first_call() -> Result<&'static Binding, Error> {
-    crate::process::table();
-    runtime::bind(None)
-}
+with_function_list!(define_forwarded);
 
 #[cold]
 #[inline(never)]
-fn note_failure(call: &'static str, code: Error) {
+pub(super) fn note_failure(call: &'static str, code: Error) {
     if !crate::process::is_inside() && !crate::config::settings().disable {
         last_error::note(call, code, None);
         diag::fail(Message::CallFailed { call, code });

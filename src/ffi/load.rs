@@ -14,19 +14,16 @@ use crate::runtime::functions::Opaque;
 use crate::runtime::{Entry, Hip};
 use crate::table::{ImageRef, LoadCall};
 
-#[unsafe(no_mangle)]
 #[unsafe(naked)]
 pub unsafe extern "C-unwind" fn hipModuleLoad(module: *mut Handle, path: *const c_char) -> c_int {
     jump_with_caller!(load_file)
 }
 
-#[unsafe(no_mangle)]
 #[unsafe(naked)]
 pub unsafe extern "C-unwind" fn hipModuleLoadData(module: *mut Handle, image: *const c_void) -> c_int {
     jump_with_caller!(load_data)
 }
 
-#[unsafe(no_mangle)]
 #[unsafe(naked)]
 pub unsafe extern "C-unwind" fn hipModuleLoadDataEx(
     module: *mut Handle,
@@ -38,13 +35,11 @@ pub unsafe extern "C-unwind" fn hipModuleLoadDataEx(
     jump_with_caller!(load_data_ex)
 }
 
-#[unsafe(no_mangle)]
 #[unsafe(naked)]
 pub unsafe extern "C-unwind" fn hipModuleLoadFatBinary(module: *mut Handle, image: *const c_void) -> c_int {
     jump_with_caller!(load_fat_binary)
 }
 
-#[unsafe(no_mangle)]
 pub unsafe extern "C-unwind" fn hipModuleUnload(module: Handle) -> c_int {
     intercepted!(hipModuleUnload(module), |shim, _| {
         shim.table

@@ -9,7 +9,6 @@ use crate::last_error;
 use crate::runtime::functions::Opaque;
 use crate::table::Query;
 
-#[unsafe(no_mangle)]
 pub unsafe extern "C-unwind" fn hipModuleGetFunction(
     function: *mut Function,
     module: Handle,
@@ -36,7 +35,6 @@ pub unsafe extern "C-unwind" fn hipModuleGetFunction(
     })
 }
 
-#[unsafe(no_mangle)]
 pub unsafe extern "C-unwind" fn hipModuleGetGlobal(
     address: Opaque,
     size: Opaque,
@@ -54,7 +52,6 @@ pub unsafe extern "C-unwind" fn hipModuleGetGlobal(
     })
 }
 
-#[unsafe(no_mangle)]
 pub unsafe extern "C-unwind" fn hipModuleGetTexRef(
     texture: Opaque,
     module: Handle,
@@ -66,7 +63,6 @@ pub unsafe extern "C-unwind" fn hipModuleGetTexRef(
     })
 }
 
-#[unsafe(no_mangle)]
 pub unsafe extern "C-unwind" fn hipModuleGetFunctionCount(count: *mut c_uint, module: Handle) -> c_int {
     intercepted!(hipModuleGetFunctionCount(count, module), |shim, real| {
         // SAFETY: the program's own arguments, with a handle that the runtime may see.
@@ -74,7 +70,6 @@ pub unsafe extern "C-unwind" fn hipModuleGetFunctionCount(count: *mut c_uint, mo
     })
 }
 
-#[unsafe(no_mangle)]
 pub unsafe extern "C-unwind" fn hipModuleEnumerateFunctions(
     functions: *mut Function,
     room: c_uint,

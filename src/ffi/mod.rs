@@ -1,6 +1,7 @@
 //! The exports: they check arguments, call in, and return.
 //!
-//! `api`, `rotation` and `scratch` are hipshim's own, and make up `hipshim.h`. The rest have HIP's names.
+//! `api`, `rotation` and `scratch` are hipshim's own, and make up `hipshim.h`. The rest handle HIP's
+//! functions, which `exports` exports.
 //! All are `C-unwind`, so that a C++ exception from the runtime reaches the program.
 
 #![allow(non_snake_case, non_camel_case_types, reason = "these are C's names")]
@@ -14,6 +15,8 @@ mod capture;
 mod dlsym;
 /// cbindgen:ignore
 mod entry;
+/// cbindgen:ignore
+mod exports;
 /// cbindgen:ignore
 mod forward;
 /// cbindgen:ignore

@@ -2,35 +2,14 @@
 
 use std::ffi::{c_char, c_int};
 
-use super::attributes::*;
-use super::capture::*;
 use super::entry::intercepted;
-use super::load::*;
-use super::lookup::*;
+use super::exports::substitute;
 use crate::hip::status;
-use crate::runtime::functions::{Opaque, with_function_list};
-use crate::runtime::{self, Binding};
-
-macro_rules! define_substitution {
-    (intercepted { $($name:ident $arguments:tt;)* } forwarded $forwarded:tt used $used:tt) => {
-        pub(super) fn is_intercepted(name: &[u8]) -> bool {
-            [$(stringify!($name)),*].iter().any(|ours| ours.as_bytes() == name)
-        }
-
-        /// Our export for the runtime's function at `address`. Another runtime's functions are left alone.
-        pub(super) fn substitute(binding: &Binding, address: usize) -> usize {
-            $(if binding.own.$name.is_some_and(|own| own as usize == address) {
-                return $name as *const () as usize;
-            })*
-            address
-        }
-    };
-}
-with_function_list!(define_substitution);
+use crate::runtime;
+use crate::runtime::functions::Opaque;
 
 macro_rules! resolvers {
     ($($resolver:ident($($argument:ident: $type:ty),*);)*) => {$(
-        #[unsafe(no_mangle)]
         pub unsafe extern "C-unwind" fn $resolver(name: *const c_char, found: *mut usize, $($argument: $type),*) -> c_int {
             intercepted!($resolver(name, found, $($argument),*), |_, real| {
                 // A null name crashes HIP 6.2 to 6.4, and an empty one gets the error that it deserves.

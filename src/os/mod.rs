@@ -1,5 +1,6 @@
 //! What the shim needs from Linux and glibc, behind safe interfaces.
 
+mod address_cache;
 mod buffer;
 mod bytes;
 mod cancel;
@@ -13,6 +14,7 @@ mod probe;
 mod unwatched;
 mod whole_file;
 
+pub use address_cache::AddressCache;
 pub use buffer::Buffer;
 pub use bytes::{Bytes, Mapping};
 pub use cancel::Uncancellable;

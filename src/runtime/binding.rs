@@ -1,7 +1,7 @@
-//! The one runtime that this process's calls go to. It is chosen on first use and never let go.
+//! The runtime that hipshim serves. It is the first one that a call needs, and is never released.
 
 use std::hash::BuildHasher;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use once_cell::race::OnceBox;
@@ -30,7 +30,9 @@ pub struct Binding {
     runtime: Found,
     objects_checked: AtomicU64,
     candidates_checked: AtomicU64,
-    rival_reported: AtomicBool,
+    second_runtime: OnceBox<PathBuf>,
+    is_announced: AtomicBool,
+    is_second_announced: AtomicBool,
 }
 
 pub fn bound() -> Option<&'static Binding> {
@@ -46,7 +48,11 @@ pub fn bind(caller: Option<usize>) -> Result<&'static Binding, Error> {
 #[cold]
 fn search(caller: Option<usize>) -> Result<&'static Binding, Error> {
     match crate::os::catch_panic(|| find::mapped(caller).map_or_else(find::open, Ok))? {
-        Ok(runtime) => Ok(adopt(runtime)),
+        Ok(runtime) => {
+            let binding = adopt(runtime);
+            binding.announce();
+            Ok(binding)
+        }
         Err(why) => {
             diag::fail(Message::NoRuntime { why });
             Err(Error::NO_DEVICE)
@@ -57,7 +63,7 @@ fn search(caller: Option<usize>) -> Result<&'static Binding, Error> {
 /// The runtime, for a program that has just looked up the HIP function at `address`.
 pub fn bind_to_owner_of(address: usize) -> Option<&'static Binding> {
     let binding = bound().or_else(|| find::global().or_else(|| find::through(address)).map(adopt))?;
-    binding.look_for_rivals();
+    binding.look_for_second_runtime();
     Some(binding)
 }
 
@@ -66,20 +72,15 @@ pub fn forked() {
     IS_FORKED.store(true, Ordering::Relaxed);
 }
 
-fn adopt(runtime: Found) -> &'static Binding {
+pub(super) fn adopt(runtime: Found) -> &'static Binding {
     let _unwatched = Unwatched::begin();
-    let won = BINDING.set(Box::new(Binding::to(runtime))).is_ok();
-    #[expect(clippy::expect_used, reason = "it was set just above, by this thread or another")]
-    let binding = bound().expect("a binding");
-    if won {
-        diag::say(&Message::Active { runtime: binding.path().into() });
-        binding.look_for_rivals();
-    }
+    let binding = BINDING.get_or_init(|| Box::new(Binding::to(runtime)));
+    binding.look_for_second_runtime();
     binding
 }
 
 impl Binding {
-    fn to(runtime: Found) -> Binding {
+    pub(super) fn to(runtime: Found) -> Binding {
         let own = |name: &_| loader::symbol(&runtime.library, name);
         // A preload behind us could not find a runtime that is local to some plugin.
         let is_global = runtime.is_global();
@@ -99,7 +100,9 @@ impl Binding {
             runtime,
             objects_checked: AtomicU64::new(0),
             candidates_checked: AtomicU64::new(0),
-            rival_reported: AtomicBool::new(false),
+            second_runtime: OnceBox::new(),
+            is_announced: AtomicBool::new(false),
+            is_second_announced: AtomicBool::new(false),
         }
     }
 
@@ -107,23 +110,45 @@ impl Binding {
         &self.runtime.path
     }
 
-    /// Warns, once, if a second runtime has been mapped. It is cheap while no library was loaded.
-    pub fn look_for_rivals(&self) {
-        if IS_FORKED.load(Ordering::Relaxed) || self.rival_reported.load(Ordering::Relaxed) {
-            return;
+    /// Equal for two bindings to the same runtime.
+    pub(super) fn identity(&self) -> usize {
+        self.runtime.identity
+    }
+
+    /// Says which runtime is served and whether there is a second, each once. Binding is silent, since a
+    /// constructor may cause it before the program has set its variables.
+    pub fn announce(&self) {
+        let is_new = |said: &AtomicBool| !said.load(Ordering::Relaxed) && !said.swap(true, Ordering::Relaxed);
+        if is_new(&self.is_announced) {
+            diag::say(&Message::Active { runtime: self.path().into() });
         }
+        if let Some(other) = self.second_runtime.get().filter(|_| is_new(&self.is_second_announced)) {
+            diag::say(&Message::TwoRuntimes { used: self.path().into(), other: other.clone() });
+        }
+    }
+
+    /// Whether a second runtime has ever been mapped. It is cheap while no library was loaded.
+    pub fn look_for_second_runtime(&self) -> bool {
+        if self.second_runtime.get().is_none() && !IS_FORKED.load(Ordering::Relaxed) {
+            self.scan_loaded_objects();
+        }
+        self.second_runtime.get().is_some()
+    }
+
+    pub(super) fn scan_loaded_objects(&self) {
         let objects = loader::objects_ever_loaded();
-        if self.objects_checked.swap(objects, Ordering::Relaxed) == objects {
+        if self.objects_checked.load(Ordering::Acquire) == objects {
             return;
         }
         // Reopening waits for the loader's lock, whose holder may be waiting for this thread. So it is done
         // only when there is a new name.
         let candidates = FxBuildHasher.hash_one(find::candidates());
-        if self.candidates_checked.swap(candidates, Ordering::Relaxed) != candidates
-            && let Some(rival) = find::all_mapped().find(|other| other.identity != self.runtime.identity)
-            && !self.rival_reported.swap(true, Ordering::Relaxed)
+        if self.candidates_checked.load(Ordering::Acquire) != candidates
+            && let Some(other) = find::all_mapped().find(|other| other.identity != self.runtime.identity)
         {
-            diag::say(&Message::TwoRuntimes { used: self.path().into(), other: rival.path });
+            let _ = self.second_runtime.set(Box::new(other.path));
         }
+        self.candidates_checked.store(candidates, Ordering::Release);
+        self.objects_checked.store(objects, Ordering::Release);
     }
 }

@@ -117,7 +117,8 @@ impl Runtime for Hip {
     }
 
     fn load(&self, image: &[u8]) -> Result<Handle, Error> {
-        self.binding.look_for_rivals();
+        self.binding.look_for_second_runtime();
+        self.binding.announce();
         let (mut module, image) = (Handle::NULL, image.as_ptr().cast());
         // SAFETY: the table passes an image whose bounds it has checked, or the program's own pointer.
         let loaded = unsafe {

@@ -10,7 +10,7 @@ use super::loader;
 use crate::config;
 
 /// Every runtime defines this, and tools that wrap a runtime leave it alone.
-const ANCHOR: &CStr = c"__hipRegisterFatBinary";
+const ANCHOR: &CStr = c"__hipPopCallConfiguration";
 
 pub struct Found {
     pub library: Library,
@@ -64,9 +64,20 @@ pub fn global() -> Option<Found> {
     all_mapped().find(Found::is_global).or_else(|| through(loader::next_symbol(ANCHOR)?))
 }
 
+/// The runtime that the loader binds the object at `caller` to, if that object links one.
+pub fn linked_by(caller: usize) -> Option<Found> {
+    let own = through(caller)?;
+    let Some(global) = global() else { return Some(own) };
+    // The global scope is searched first, as it was when the object was loaded.
+    let position = |address| loader::object_at(address).map(|object| object.position);
+    let came_first = |address| position(address) < position(global.identity);
+    Some(if came_first(caller) && came_first(own.identity) { own } else { global })
+}
+
 /// The runtime that a call from `caller` would have reached without us.
 pub fn mapped(caller: Option<usize>) -> Option<Found> {
-    global().or_else(|| through(caller?)).or_else(|| all_mapped().next())
+    let among_several = caller.filter(|_| candidates().len() > 1).and_then(linked_by);
+    among_several.or_else(global).or_else(|| through(caller?)).or_else(|| all_mapped().next())
 }
 
 /// Opens a runtime, or says why not.

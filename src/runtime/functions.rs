@@ -9,7 +9,7 @@ use crate::hip::{Device, Event, Function, Handle, Stream};
 /// Any pointer that is only passed along.
 pub type Opaque = *mut c_void;
 
-/// Hands the list to the macro `$then`.
+/// Hands the list to the macro `$then`. A function returns `hipError_t` unless its row says otherwise.
 ///
 /// - `intercepted`: exported, and given out in place of the runtime's own when a program looks them up.
 /// - `forwarded`: exported as they are. Nothing is lost when a program finds the runtime's own.
@@ -81,7 +81,7 @@ macro_rules! with_function_list {
                 hipRuntimeGetVersion(version: *mut c_int);
                 hipGetDeviceProperties(properties: Opaque, device: Device);
                 hipGetDevicePropertiesR0600(properties: Opaque, device: Device);
-                hipGetStreamDeviceId(stream: Stream);
+                hipGetStreamDeviceId(stream: Stream) -> Device;
 
                 hipMalloc(address: *mut usize, size: usize);
                 hipFree(address: usize);
@@ -102,11 +102,19 @@ macro_rules! with_function_list {
 }
 pub(crate) use with_function_list;
 
+/// The type of a row's function.
+macro_rules! signature {
+    (($($type:ty),*)) => { unsafe extern "C-unwind" fn($($type),*) -> c_int };
+    (($($type:ty),*) $returned:ty) => { unsafe extern "C-unwind" fn($($type),*) -> $returned };
+}
+
 macro_rules! declare_functions {
-    ($($group:ident { $($name:ident($($argument:ident: $type:ty),*);)* })*) => {
+    ($($group:ident {
+        $($name:ident($($argument:ident: $type:ty),*) $(-> $returned:ty)? $(=> $uses:expr)?;)*
+    })*) => {
         /// Each is `None` where the runtime lacks it. C++ exceptions may pass through any of them.
         pub struct Functions {
-            $($(pub $name: Option<unsafe extern "C-unwind" fn($($argument: $type),*) -> c_int>,)*)*
+            $($(pub $name: Option<signature!(($($type),*) $($returned)?)>,)*)*
         }
 
         impl Functions {
@@ -117,9 +125,7 @@ macro_rules! declare_functions {
                 Self {
                     $($($name: address_of(concat!(stringify!($name), "\0")).map(|address| {
                         // SAFETY: the list gives this function's signature.
-                        unsafe {
-                            std::mem::transmute::<usize, unsafe extern "C-unwind" fn($($type),*) -> c_int>(address)
-                        }
+                        unsafe { std::mem::transmute::<usize, signature!(($($type),*) $($returned)?)>(address) }
                     }),)*)*
                 }
             }

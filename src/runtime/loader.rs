@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
 use std::mem::{self, MaybeUninit};
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -100,6 +101,32 @@ pub(super) fn loaded_objects() -> Vec<PathBuf> {
         true
     });
     paths
+}
+
+/// A program or library in memory.
+pub(super) struct LoadedObject {
+    /// In the order of loading.
+    pub position: usize,
+}
+
+/// The object that holds `address`. Unlike `dladdr`, this does not wait for a `dlopen` in progress.
+pub(super) fn object_at(address: usize) -> Option<LoadedObject> {
+    let (mut position, mut found) = (0, None);
+    for_each_object(|object| {
+        // SAFETY: the program headers are valid during the visit.
+        let headers = unsafe { std::slice::from_raw_parts(object.dlpi_phdr, object.dlpi_phnum.into()) };
+        let segments = headers.iter().filter(|header| header.p_type == libc::PT_LOAD);
+        let range = |header: &libc::Elf64_Phdr| -> Range<usize> {
+            let start = object.dlpi_addr.wrapping_add(header.p_vaddr) as usize;
+            start..start + header.p_memsz as usize
+        };
+        if segments.clone().any(|segment| range(segment).contains(&address)) {
+            found = Some(LoadedObject { position });
+        }
+        position += 1;
+        found.is_none()
+    });
+    found
 }
 
 /// A number that grows whenever an object is loaded.

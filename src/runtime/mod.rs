@@ -1,6 +1,7 @@
 //! The real HIP runtime: finding it, its functions, and the safe view of it that the table has.
 
 mod binding;
+pub mod callers;
 mod calls;
 mod find;
 pub mod functions;

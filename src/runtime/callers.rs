@@ -1,0 +1,71 @@
+//! Which runtime each caller would reach without hipshim. It differs only in a process with several.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use once_cell::race::OnceBox;
+
+use super::binding::{self, Binding};
+use super::{find, loader};
+use crate::os::{AddressCache, Unwatched, catch_panic};
+
+/// Callers of any further runtime go to the served one.
+const MOST_OTHER_RUNTIMES: usize = 3;
+
+/// Return addresses, of calls that go to the served runtime and to each other one.
+static SERVED: AddressCache = AddressCache::new();
+static OTHERS: [(OnceBox<Binding>, AddressCache); MOST_OTHER_RUNTIMES] =
+    [const { (OnceBox::new(), AddressCache::new()) }; MOST_OTHER_RUNTIMES];
+
+/// Whether a call that returns to `caller` is known to be for the served runtime.
+#[inline]
+pub fn is_served(caller: usize) -> bool {
+    SERVED.contains(caller)
+}
+
+/// The runtime of `caller`, unless that is the served one. The answer is cached.
+pub fn other_runtime(caller: usize) -> Option<&'static Binding> {
+    if let Some((other, _)) = OTHERS.iter().find(|(_, callers)| callers.contains(caller)) {
+        return other.get();
+    }
+    let served = served_for(caller)?;
+    let other = look_up(served, caller);
+    served.announce();
+    other.map_or(&SERVED, |(_, callers)| callers).insert(caller);
+    other?.0.get()
+}
+
+/// The served runtime, which becomes that of `caller` if there is none yet. It opens nothing.
+fn served_for(caller: usize) -> Option<&'static Binding> {
+    binding::bound().or_else(|| catch_panic(|| find::mapped(Some(caller))).ok()?.map(binding::adopt))
+}
+
+fn look_up(served: &Binding, caller: usize) -> Option<&'static (OnceBox<Binding>, AddressCache)> {
+    let _unwatched = Unwatched::begin();
+    if !served.look_for_second_runtime() {
+        return None;
+    }
+    forget_callers_after_dlopen();
+    let runtime = catch_panic(|| find::linked_by(caller)).ok()??;
+    let identity = runtime.identity;
+    if identity == served.identity() {
+        return None;
+    }
+    let is_it = |other: &OnceBox<Binding>| other.get().is_some_and(|other| other.identity() == identity);
+    OTHERS.iter().find(|(other, _)| is_it(other)).or_else(|| {
+        let mut unplaced = Some(Box::new(Binding::to(runtime)));
+        OTHERS.iter().find(|(other, _)| {
+            unplaced = unplaced.take().and_then(|binding| other.set(binding).err());
+            is_it(other)
+        })
+    })
+}
+
+/// A new library may have the addresses of one that was closed.
+fn forget_callers_after_dlopen() {
+    static OBJECTS: AtomicU64 = AtomicU64::new(0);
+    let objects = loader::objects_ever_loaded();
+    if OBJECTS.swap(objects, Ordering::Relaxed) != objects {
+        SERVED.clear();
+        OTHERS.iter().for_each(|(_, callers)| callers.clear());
+    }
+}
