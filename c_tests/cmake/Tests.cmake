@@ -56,7 +56,7 @@ endfunction()
 function(command_test_environment variable runtime)
   set(${variable} TEST_COMMAND=${HIP_${runtime}_COMMAND} TEST_LIBRARY=${HIPSHIM_LIBRARY} TEST_KERNELS=${KERNEL_DIR}
     TEST_ACTOR=$<TARGET_FILE:actor-${runtime}> TEST_RUNTIME=${runtime} TEST_ARCH=${HIPSHIM_TEST_ARCH}
-    PYTHONPATH=${PROJECT_SOURCE_DIR} PARENT_SCOPE)
+    TEST_LAUNCHER=${HIP_${runtime}_LAUNCHER} PYTHONPATH=${PROJECT_SOURCE_DIR} PARENT_SCOPE)
 endfunction()
 
 # hipshim_add_program(NAME [LINKED] [NO_HIP] SOURCES files... [LIBRARIES targets...])

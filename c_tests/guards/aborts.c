@@ -15,7 +15,7 @@ static void check_device_1_is_still_current(void) {
   CHECK_EQ(device, 1);
 }
 
-TEST(a_kernel_lookup_from_another_device_succeeds, "crashes bare") {
+TEST(a_kernel_lookup_from_another_device_succeeds, "crashes bare on hip 5", "crashes bare on hip 6") {
   hipFunction_t function = function_of(load_on_another_device(KERNEL_PATH("a.hsaco")), "answer");
   check_device_1_is_still_current();
   CHECK_MESSAGE("warn[wrong-device]", "\"answer\"", "a.hsaco", "device 1", "device 0");
@@ -23,13 +23,13 @@ TEST(a_kernel_lookup_from_another_device_succeeds, "crashes bare") {
   CHECK_EQ(run(function), ANSWER_A);
 }
 
-TEST(a_later_holder_may_look_up_from_another_device_too, "crashes bare") {
+TEST(a_later_holder_may_look_up_from_another_device_too, "crashes bare on hip 5", "crashes bare on hip 6") {
   hipFunction_t shared = function_of(load(read_kernel("a.hsaco")), "answer");
   CHECK(function_of(load_on_another_device(KERNEL_PATH("a.hsaco")), "answer") == shared);
   CHECK_MESSAGE("warn[wrong-device]");
 }
 
-TEST(a_variable_lookup_from_another_device_succeeds, "crashes bare") {
+TEST(a_variable_lookup_from_another_device_succeeds, "crashes bare on hip 5", "crashes bare on hip 6") {
   hipModule_t module = load_on_another_device(KERNEL_PATH("variable.hsaco"));
   hipDeviceptr_t address;
   size_t size;
@@ -40,7 +40,7 @@ TEST(a_variable_lookup_from_another_device_succeeds, "crashes bare") {
   CHECK_EQ(read_device_int(address), COUNTER_START);
 }
 
-TEST(a_miss_from_another_device_is_still_a_miss, "crashes bare") {
+TEST(a_miss_from_another_device_is_still_a_miss, "crashes bare on hip 5", "crashes bare on hip 6") {
   hipModule_t module = load_on_another_device(KERNEL_PATH("a.hsaco"));
   hipFunction_t function;
   hipDeviceptr_t address;
@@ -63,6 +63,7 @@ static void load_bundle_for_another_gpu(const char *kind) {
   CHECK(from_memory != hipSuccess);
   CHECK_EQ(hipGetLastError(), from_memory);
   CHECK_EQ(hipModuleLoad(&module, KERNEL_PATH("other_arch.bundle")), from_memory);
+  CHECK_EQ(hipGetLastError(), from_memory);
   CHECK(module == NULL);
   CHECK_MESSAGE(kind, "other_arch.bundle", OTHER_ARCH, THIS_ARCH);
   CHECK_EQ(answer_of(load(read_kernel("a.bundle"))), ANSWER_A);
@@ -72,14 +73,14 @@ TEST(a_bundle_for_another_gpu_is_refused, "hip 5", "crashes bare") {
   load_bundle_for_another_gpu("warn[wrong-arch]");
 }
 
-TEST(a_bundle_for_another_gpu_is_explained, "hip 6+", "HIPSHIM_LOG=info", "crashes bare") {
+TEST(a_bundle_for_another_gpu_is_explained, "hip 6+", "HIPSHIM_LOG=info", "crashes bare on hip 6") {
   load_bundle_for_another_gpu("info[wrong-arch]");
 }
 
 TEST(a_bundle_for_the_other_xnack_mode_fails, "HIPSHIM_LOG=info", "crashes bare on hip 5") {
   if (!simulated()) skip("needs a device with xnack off");
   hipModule_t module;
-  CHECK(hipModuleLoadData(&module, read_kernel("xnack_on.bundle").bytes) != hipSuccess);
+  CHECK_FAILS(hipModuleLoadData(&module, read_kernel("xnack_on.bundle").bytes));
   CHECK_MESSAGE(hip_major() == 5 ? "warn[wrong-arch]" : "info[wrong-arch]", "xnack+", "xnack-");
   CHECK_EQ(answer_of(load(read_kernel("xnack_both.bundle"))), ANSWER_A);
 }
@@ -107,7 +108,7 @@ TEST(a_file_that_is_no_code_object_fails_as_its_bytes_do, "crashes bare on hip 6
   CHECK(module == NULL);
 }
 
-TEST(a_folder_fails_as_an_empty_file_does, "crashes bare on hip 5") {
+TEST(a_directory_fails_as_an_empty_file_does, "crashes bare on hip 5") {
   write_file("empty.co", "", 0);
   hipModule_t module = (hipModule_t)&module;
   hipError_t bare = BARE(hipModuleLoad)(&module, "empty.co");
@@ -115,8 +116,7 @@ TEST(a_folder_fails_as_an_empty_file_does, "crashes bare on hip 5") {
   CHECK(module == NULL);
 }
 
-/* The runtime reads the fifth byte as an ELF class before it looks at the magic. */
-TEST(junk_that_the_runtime_would_measure_as_elf_is_refused, "crashes bare") {
+static void load_junk_with_an_elf_class(void) {
   for (int elf_class = 1; elf_class <= 2; elf_class++) {
     image junk = new_image(5000);
     memset(junk.bytes, 'x', junk.size);
@@ -124,7 +124,16 @@ TEST(junk_that_the_runtime_would_measure_as_elf_is_refused, "crashes bare") {
     hipModule_t module;
     CHECK_EQ(hipModuleLoadData(&module, before_guard_page(junk, junk.size).bytes), invalid_image_error());
   }
+}
+
+/* The runtime reads the fifth byte as an ELF class before it looks at the magic. */
+TEST(junk_that_the_runtime_would_measure_as_elf_is_refused, "hip 5", "hip 6", "crashes bare") {
+  load_junk_with_an_elf_class();
   CHECK_EQ(count_messages("warn[invalid-image]"), 2);
+}
+
+TEST(junk_with_an_elf_class_is_left_to_a_runtime_that_refuses_it, "hip 7+", "passes bare") {
+  load_junk_with_an_elf_class();
 }
 
 static void look_up_a_plain_function(const char *name) {
@@ -187,7 +196,9 @@ TEST(a_kernel_descriptor_is_no_variable, "crashes bare") {
   }
 }
 
-TEST(a_compressed_file_that_will_not_inflate_fails_as_its_bytes_do, "hip 6+", "crashes bare") {
+/* comgr's cache would answer with the sound bundle that has the same header. */
+TEST(a_compressed_file_that_will_not_decompress_fails_as_its_bytes_do, "hip 6+", "AMD_COMGR_CACHE=0",
+     "crashes bare on hip 6") {
   image code = read_kernel("a.v2.zstd");
   memset(code.bytes + code.size / 2, 0, code.size / 2);
   write_file("damaged.co", code.bytes, code.size);

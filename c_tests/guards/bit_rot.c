@@ -4,9 +4,12 @@
 
 static void try_image(image code) {
   hipModule_t module;
-  if (hipModuleLoadData(&module, code.bytes) != hipSuccess) return;
+  const hipError_t result = hipModuleLoadData(&module, code.bytes);
+  CHECK_EQ(hipGetLastError(), result);
+  if (result != hipSuccess) return;
   hipFunction_t function;
-  (void)hipModuleGetFunction(&function, module, "answer");
+  const hipError_t found = hipModuleGetFunction(&function, module, "answer");
+  CHECK_EQ(hipGetLastError(), found);
   CHECK_OK(hipModuleUnload(module));
 }
 
@@ -29,8 +32,6 @@ static image guarded(const char *name) {
 
 static void check_survived(image intact) {
   CHECK_MESSAGE("warn[truncated-image]");
-
-  (void)hipGetLastError();
   CHECK_EQ(answer_of(load(intact)), ANSWER_A);
 }
 

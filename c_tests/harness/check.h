@@ -20,6 +20,15 @@
   check_equal((long long)(actual), (long long)(expected), #actual, __FILE__, __LINE__)
 #define CHECK_OK(call) CHECK_EQ(call, hipSuccess)
 
+/* The call fails and leaves its code as the last error. This reads it, since on HIP 7 nothing else clears it.
+ */
+#define CHECK_FAILS(call)                                                                                    \
+  do {                                                                                                       \
+    const hipError_t failure = (call);                                                                       \
+    if (failure == hipSuccess) fail_at(__FILE__, __LINE__, "%s succeeded", #call);                           \
+    CHECK_EQ(hipGetLastError(), failure);                                                                    \
+  } while (0)
+
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
 void register_case(const char *name, void (*body)(void));

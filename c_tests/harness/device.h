@@ -35,7 +35,7 @@ simgpu_counters counters(void);
 uint64_t real_loads(void);
 
 /* Code objects on the devices. HIP holds on to the last launched one, so this launches another first,
- * which clears the thread's last error and must not happen during a capture. */
+ * which before HIP 7 clears the thread's last error, and must not happen during a capture. */
 uint64_t live_code(void);
 
 #endif

@@ -1,5 +1,5 @@
 /* HRX follows any handle but NULL, and its hipModuleLoadData calls the exported hipModuleLoadDataEx. */
-#include "later.h"
+#include "harness.h"
 
 TEST(loads_that_reenter_the_shim_count_once, "HIPSHIM_LOG=debug") {
   start_counting();

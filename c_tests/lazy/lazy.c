@@ -33,6 +33,7 @@ TEST(compressed_bundles_wait_too, "HIPSHIM_LAZY=on", "hip 6+") {
   const char *names[] = {"a.v2.zstd", "a.v2.zlib", "large.v2.zstd", "variable.v2.zstd"};
   start_counting();
   for (size_t i = 0; i < COUNT_OF(names); i++) check_deferred(names[i]);
+  if (hip_major() >= 7) check_deferred("a.v3.zstd");
 }
 
 TEST(misses_and_unloads_never_touch_the_device, "HIPSHIM_LAZY=on") {
@@ -47,6 +48,7 @@ TEST(misses_and_unloads_never_touch_the_device, "HIPSHIM_LAZY=on") {
   CHECK_EQ(hipModuleGetGlobal(&address, &size, module, "answer"), hipErrorNotFound);
   CHECK_EQ(hipGetLastError(), hipErrorNotFound);
   CHECK_EQ(hipModuleGetFunction(NULL, module, "answer"), hipErrorInvalidValue);
+  CHECK_EQ(hipGetLastError(), hipErrorInvalidValue);
   CHECK_OK(hipModuleUnload(module));
   CHECK_OK(hipPeekAtLastError());
   CHECK_EQ(real_loads(), 0);
@@ -104,10 +106,14 @@ static void check_eager(const char *name) {
 }
 
 TEST(what_might_not_load_goes_to_the_runtime_at_once, "HIPSHIM_LAZY=on") {
-  const char *names[] = {"other_arch.hsaco", "a.v3.zstd", "other_xnack.hsaco", "managed.hsaco",
-                         "undefined.hsaco"};
+  const char *names[] = {"other_arch.hsaco", "other_xnack.hsaco", "managed.hsaco", "undefined.hsaco"};
   start_counting();
   for (size_t i = 0; i < COUNT_OF(names); i++) check_eager(names[i]);
+}
+
+TEST(so_does_a_compressed_version_that_is_too_new, "HIPSHIM_LAZY=on", "hip 5", "hip 6") {
+  start_counting();
+  check_eager("a.v3.zstd");
 }
 
 TEST(so_does_a_version_that_is_too_new, "HIPSHIM_LAZY=on", "hip 5") {

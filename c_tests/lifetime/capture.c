@@ -53,13 +53,13 @@ static void unload_inside_a_capture(const char *name, const char *kernel, int re
   CHECK_EQ(run_graph(out), result);
 }
 
-/* HIP 5.2 runs these graphs even without the shim. */
-TEST(the_graph_runs_a_kernel_unloaded_during_its_capture, "hip 6+", "crashes bare") {
+/* HIP 5.2 runs these graphs even without the shim. HIP 7 refuses the unload: see rocm7/capture.c. */
+TEST(the_graph_runs_a_kernel_unloaded_during_its_capture, "hip 6+", "crashes bare on hip 6") {
   unload_inside_a_capture("a.hsaco", "answer", ANSWER_A);
   CHECK_EQ(count_messages(""), 0);
 }
 
-TEST(the_graph_runs_an_unloaded_kernel_with_state, "hip 6+", "crashes bare") {
+TEST(the_graph_runs_an_unloaded_kernel_with_state, "hip 6+", "crashes bare on hip 6") {
   unload_inside_a_capture("variable.hsaco", "next", COUNTER_START);
   CHECK_EQ(run(function_of(load(read_kernel("variable.hsaco")), "next")), COUNTER_START);
 }
@@ -68,7 +68,7 @@ TEST(the_graph_survives_with_sharing_off, "hip 6+", "HIPSHIM_SHARE=off") {
   unload_inside_a_capture("a.hsaco", "answer", ANSWER_A);
 }
 
-TEST(the_graph_survives_the_other_holders_later_unload, "hip 6+", "crashes bare") {
+TEST(the_graph_survives_the_other_holders_later_unload, "hip 6+", "crashes bare on hip 6") {
   hipModule_t other = load(read_kernel("a.hsaco"));
   hipModule_t module = load(read_kernel("a.hsaco"));
   int *out = capture_launch(function_of(module, "answer"));
@@ -89,6 +89,7 @@ TEST(a_pinned_module_stays_for_good_and_takes_new_holders, "HIPSHIM_LOG=info") {
   hipFunction_t function;
   CHECK_EQ(hipModuleGetFunction(&function, module, "answer"), hipErrorNotFound);
   CHECK_EQ(hipModuleUnload(module), hipErrorNotFound);
+  CHECK_EQ(hipGetLastError(), hipErrorNotFound);
   CHECK_MESSAGE("warn[double-unload]");
   for (int round = 0; round < 3; round++) {
     hipModule_t again = load(read_kernel("a.hsaco"));
@@ -165,11 +166,22 @@ static void try_to_end_capture_on(int thread) {
   CHECK_EQ(hipGetLastError(), hipErrorStreamCaptureWrongThread);
 }
 
-TEST(an_end_that_is_turned_down_ends_nothing) {
+TEST(an_end_without_a_graph_pointer_ends_nothing, "hip 5", "hip 6") {
   stream = begin_capture(hipStreamCaptureModeGlobal);
   CHECK_EQ(hipStreamEndCapture(stream, NULL), hipErrorInvalidValue);
   CHECK(is_capturing(stream));
   CHECK(unloads_pin());
+}
+
+TEST(an_end_without_a_graph_pointer_ends_the_capture, "hip 7+") {
+  stream = begin_capture(hipStreamCaptureModeGlobal);
+  CHECK_OK(hipStreamEndCapture(stream, NULL));
+  CHECK(!is_capturing(stream));
+  CHECK(!unloads_pin());
+}
+
+TEST(an_end_that_is_turned_down_ends_nothing) {
+  stream = begin_capture(hipStreamCaptureModeGlobal);
   run_threads(1, try_to_end_capture_on);
   CHECK(is_capturing(stream));
   CHECK(unloads_pin());

@@ -69,7 +69,7 @@ TEST(code_larger_than_the_budget_is_freed_and_evicts_nothing, "HIPSHIM_KEEP=1M")
   CHECK(use_small(1));
 }
 
-TEST(compressed_code_counts_at_its_inflated_size, "hip 6+", "HIPSHIM_KEEP=1M") {
+TEST(compressed_code_counts_at_its_decompressed_size, "hip 6+", "HIPSHIM_KEEP=1M") {
   start_counting();
   use(read_kernel("large.v2.zstd"), ANSWER_A);
   CHECK_EQ(live_code(), 0);
@@ -170,9 +170,9 @@ TEST(a_load_that_fails_for_another_reason_evicts_nothing, "HIPSHIM_KEEP=1M") {
   start_counting();
   use_small(1);
   hipModule_t module;
-  CHECK(hipModuleLoad(&module, KERNEL_PATH("other_arch.hsaco")) != hipSuccess);
-  CHECK(hipModuleLoad(&module, "missing.hsaco") != hipSuccess);
-  CHECK(hipModuleLoadData(&module, "this is no code object") != hipSuccess);
+  CHECK_FAILS(hipModuleLoad(&module, KERNEL_PATH("other_arch.hsaco")));
+  CHECK_FAILS(hipModuleLoad(&module, "missing.hsaco"));
+  CHECK_FAILS(hipModuleLoadData(&module, "this is no code object"));
   CHECK(use_small(1));
 }
 
@@ -189,7 +189,7 @@ TEST(nothing_is_evicted_during_a_capture_or_by_its_end, "HIPSHIM_KEEP=4M", "SIMG
 
   CHECK_OK(hipModuleUnload(held)); /* outside a capture, this would push 1 out */
   hipModule_t module;
-  CHECK(hipModuleLoadData(&module, large(3).bytes) != hipSuccess);
+  CHECK_FAILS(hipModuleLoadData(&module, large(3).bytes));
   CHECK_MESSAGE("warn[out-of-modules]");
   CHECK_OK(hipStreamEndCapture(stream, &graph));
   CHECK_EQ(counters().code_live, live);

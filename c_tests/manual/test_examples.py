@@ -29,7 +29,9 @@ class Examples(Case):
     def setUp(self) -> None:
         super().setUp()
         shutil.copytree(Path(__file__).with_name("stand_ins"), ".", dirs_exist_ok=True)
-        Path("python").write_text(f'#!/bin/sh\nexec "{sys.executable}" -B "$@"\n')
+        Path("python").write_text(
+            f'#!/bin/sh\nexec ${{TEST_LAUNCHER:+"$TEST_LAUNCHER"}} "{sys.executable}" -B "$@"\n'
+        )
         Path("python").chmod(0o755)
 
     def assert_loads(self, summary: str, loads: int, real_loads: int) -> None:

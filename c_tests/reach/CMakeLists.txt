@@ -22,7 +22,7 @@ foreach(runtime IN LISTS HIP_RUNTIMES)
   add_dependencies(reach_late plugin-${runtime} resolvers-${runtime})
 
   hipshim_add_test(reach.python_ctypes ${runtime} PRELOAD
-    COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/ctypes_client.py
+    COMMAND ${HIP_${runtime}_LAUNCHER} ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/ctypes_client.py
       ${HIP_${runtime}_DIR}/libamdhip64.so ${KERNEL_DIR}/many.hsaco)
 endforeach()
 

@@ -7,13 +7,13 @@ add_dependencies(sanitizers hipshim_cargo kernels)
 
 foreach(compiler gcc clang)
   foreach(sanitizer address thread)
-    set(program ${CMAKE_CURRENT_BINARY_DIR}/${compiler}_${sanitizer})
-    add_custom_command(OUTPUT ${program} DEPENDS sanitized.c
-      COMMAND ${SANITIZING_${compiler}} -fsanitize=${sanitizer} -g -O1 -Wall -Wextra -Werror -pthread
-        ${CMAKE_CURRENT_SOURCE_DIR}/sanitized.c -o ${program} -ldl
-      VERBATIM)
-    target_sources(sanitizers PRIVATE ${program})
     foreach(runtime IN LISTS HIP_RUNTIMES)
+      set(program ${CMAKE_CURRENT_BINARY_DIR}/${compiler}_${sanitizer}-${runtime})
+      add_custom_command(OUTPUT ${program} DEPENDS sanitized.c
+        COMMAND ${SANITIZING_${compiler}} -fsanitize=${sanitizer} -g -O1 -Wall -Wextra -Werror -pthread
+          ${CMAKE_CURRENT_SOURCE_DIR}/sanitized.c -o ${program} -ldl $<TARGET_PROPERTY:loader_${runtime},INTERFACE_LINK_OPTIONS>
+        VERBATIM COMMAND_EXPAND_LISTS)
+      target_sources(sanitizers PRIVATE ${program})
       hipshim_add_test(sanitizers.${compiler}_${sanitizer} ${runtime}
         COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/check ${HIPSHIM_LIBRARY} ${program} ${KERNEL_DIR}/a.hsaco)
     endforeach()

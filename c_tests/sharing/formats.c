@@ -56,6 +56,7 @@ TEST(other_compressed_versions_fare_as_they_do_bare, "hip 6+") {
     if (bare != hipSuccess) {
       CHECK(module == NULL);
     } else if (strstr(names[i], ".v3.")) {
+      CHECK_OK(hipModuleUnload(module));
       check_shared(names[i]);
     } else {
       CHECK_EQ(answer_of(module), ANSWER_A);

@@ -25,7 +25,7 @@ foreach(runtime IN LISTS HIP_RUNTIMES)
   target_link_libraries(outside_main_library-${runtime} PRIVATE outside_main_code harness hip_${runtime})
   add_executable(outside_main-${runtime} ${CMAKE_CURRENT_BINARY_DIR}/empty_main.c)
   target_link_libraries(outside_main-${runtime} PRIVATE
-    -Wl,--no-as-needed,--allow-shlib-undefined outside_main_library-${runtime})
+    -Wl,--no-as-needed,--allow-shlib-undefined outside_main_library-${runtime} loader_${runtime})
   add_dependencies(surroundings outside_main-${runtime})
   hipshim_add_test(surroundings.calls_before_and_after_main ${runtime} PRELOAD COMMAND outside_main-${runtime})
   set_tests_properties(surroundings.calls_before_and_after_main@${runtime} PROPERTIES PASS_REGULAR_EXPRESSION

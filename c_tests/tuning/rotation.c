@@ -1,4 +1,4 @@
-/* hipshim_rotation_*, judged by the addresses that the device launches. */
+/* hipshim_rotation_*, checked by the addresses that the device launches. */
 #include "harness.h"
 #include "hipshim.h"
 
@@ -107,6 +107,7 @@ TEST(a_failed_add_leaves_no_copies, "SIMGPU_CODE_MB=8") {
   hipshim_rotation *rotation = create(SLOTS);
   CHECK_OK(add(rotation, read_kernel("b.hsaco"), 0));
   CHECK(add(rotation, read_kernel("large.hsaco"), 0) != hipSuccess);
+  (void)hipGetLastError(); /* on HIP 7 the failed load outlives the calls that follow */
   CHECK_MESSAGE("warn[out-of-modules]");
   CHECK(real_loads() > SLOTS);
   CHECK_EQ(live_code(), SLOTS);

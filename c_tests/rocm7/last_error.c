@@ -1,6 +1,6 @@
 /* On ROCm 7 an error outlives successful calls, so the shim may neither clear one nor cause one on the side.
  */
-#include "later.h"
+#include "rocm7.h"
 
 TEST(an_error_outlives_loads_lookups_and_unloads, "HIPSHIM_STICKY=off", "passes bare") {
   CHECK_EQ(hip_major(), 7);

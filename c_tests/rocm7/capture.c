@@ -1,7 +1,7 @@
 /* On ROCm 7 a real unload during a capture fails and ruins the capture, so the shim must make none. */
 #include <dlfcn.h>
 
-#include "later.h"
+#include "rocm7.h"
 
 static hipStream_t stream;
 static hipModule_t module;

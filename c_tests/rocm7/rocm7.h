@@ -1,20 +1,13 @@
 /* What ROCm 7 adds. The names are our own, since the installed headers may or may not have HIP's. */
-#ifndef LATER_H
-#define LATER_H
+#ifndef ROCM7_H
+#define ROCM7_H
 
 #include "harness.h"
 
 hipError_t last_call_error(void) __asm__("hipExtGetLastError");
 hipError_t load_fat_binary(hipModule_t *, const void *) __asm__("hipModuleLoadFatBinary");
 hipError_t count_functions(unsigned *, hipModule_t) __asm__("hipModuleGetFunctionCount");
-hipError_t enumerate_functions(hipFunction_t *, unsigned, hipModule_t) __asm__("hipModuleEnumerateFunctions");
-hipError_t load_library(void **, const void *) __asm__("hipLibraryLoadData");
-hipError_t module_of_library(hipModule_t *, void *) __asm__("hipLibraryGetModule");
-hipError_t set_kernel_attribute(int, int, hipFunction_t, int) __asm__("hipKernelSetAttribute");
-hipError_t set_kernel_attribute_for(hipFunction_t, int, int, int) __asm__("hipKernelSetAttributeForDevice");
-hipError_t set_kernel_cache_config(hipFunction_t, int, int) __asm__("hipKernelSetCacheConfig");
 hipError_t proc_address(const char *, void **, int, uint64_t, int *) __asm__("hipGetProcAddress");
-hipError_t proc_address_spt(const char *, void **, int, uint64_t, int *) __asm__("hipGetProcAddress_spt");
 hipError_t entry_point(const char *, void **, uint64_t, int *) __asm__("hipGetDriverEntryPoint");
 hipError_t entry_point_spt(const char *, void **, uint64_t, int *) __asm__("hipGetDriverEntryPoint_spt");
 

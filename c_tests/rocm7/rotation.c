@@ -1,5 +1,5 @@
 #include "hipshim.h"
-#include "later.h"
+#include "rocm7.h"
 
 TEST(rotation_lookups_leave_no_error) {
   hipshim_rotation *rotation;
