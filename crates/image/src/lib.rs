@@ -6,6 +6,8 @@
 //! 2. [`check`] refuses structure that would crash the HIP runtime.
 //! 3. [`Image::open`] decompresses if it must, and gives targets, symbols, kernels and state.
 //!
+//! A [`Slicer`] then cuts single kernels out of an open image.
+//!
 //! Any bytes may be passed to any function: none panics, and time and memory stay within [`limits`].
 
 #![forbid(unsafe_code)]
@@ -32,6 +34,7 @@ pub mod limits;
 mod listing;
 mod metadata;
 mod sharing;
+mod slice;
 mod symbols;
 mod target;
 mod unreadable;
@@ -51,6 +54,7 @@ pub use key::ContentKey;
 pub use listing::{BundleEntry, bundle_targets};
 pub use metadata::Resources;
 pub use sharing::State;
+pub use slice::{SLICER_VERSION, Slicer, Unsliceable};
 pub use symbols::{Symbol, SymbolKind, name_hash};
 pub use target::{Fit, Target};
 pub use unreadable::{Limit, Unreadable, Unsupported};

@@ -1,6 +1,6 @@
 //! The names that the runtime's lookups know: the functions and objects in `.dynsym`.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hasher};
 
 use object::read::elf::Sym as _;
@@ -121,23 +121,25 @@ pub fn name_hash(name: &[u8]) -> u64 {
     xxhash_rust::xxh3::xxh3_64(name)
 }
 
+pub(crate) type NameMap<'a, T> = HashMap<&'a [u8], T, BuildHasherDefault<NameHasher>>;
+
 #[derive(Default)]
-pub(crate) struct Names<'a>(HashSet<&'a [u8], BuildHasherDefault<NameHasher>>);
+pub(crate) struct Names<'a>(NameMap<'a, ()>);
 
 impl<'a> Names<'a> {
     pub fn insert(&mut self, name: &'a [u8]) -> Result<(), Flaw> {
         self.0.try_reserve(1).map_err(|_| Flaw::TooLarge)?;
-        self.0.insert(name);
+        self.0.insert(name, ());
         Ok(())
     }
 
     pub fn contains(&self, name: &[u8]) -> bool {
-        self.0.contains(name)
+        self.0.contains_key(name)
     }
 }
 
 #[derive(Default)]
-struct NameHasher(u64);
+pub(crate) struct NameHasher(u64);
 
 impl Hasher for NameHasher {
     fn write(&mut self, bytes: &[u8]) {

@@ -3,6 +3,7 @@
 
 mod check;
 mod extent;
+pub(crate) mod write;
 
 use object::LittleEndian as LE;
 use object::elf::{self, SectionType};
@@ -16,6 +17,8 @@ use crate::damage::Flaw;
 use crate::limits;
 
 pub(crate) const MAGIC: &[u8] = b"\x7fELF";
+pub(crate) const NOTE_OWNER: &[u8] = b"AMDGPU\0";
+pub(crate) const NT_AMDGPU_METADATA: u32 = 32;
 
 pub(crate) type Header = elf::FileHeader64<LE>;
 pub(crate) type Section = elf::SectionHeader64<LE>;

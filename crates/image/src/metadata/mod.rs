@@ -7,9 +7,9 @@ pub(crate) use self::check::check;
 use self::msgpack::{Reader, Token};
 use crate::checked::try_push;
 use crate::damage::Flaw;
-use crate::elf::Elf;
+use crate::elf::{Elf, NOTE_OWNER, NT_AMDGPU_METADATA};
 
-const NT_AMDGPU_METADATA: u32 = 32;
+const KERNELS: &[u8] = b"amdhsa.kernels";
 const MAX_WORKGROUP_SIZE: u64 = 1024;
 
 /// As the metadata declares them; zero where it does not.
@@ -28,29 +28,60 @@ pub struct Resources {
     pub max_workgroup_size: u64,
 }
 
-/// What one pass learns for the symbol index, for sharing and for deferring.
+/// What one pass learns for the symbol index, sharing, deferring and slicing.
 pub(crate) struct Summary<'a> {
-    pub kernels: Vec<KernelNames<'a>>,
+    pub kernels: Vec<KernelSummary<'a>>,
     pub has_init_or_fini: bool,
     /// Whether the documents and every kernel are as all runtimes expect.
     pub is_usual: bool,
 }
 
-pub(crate) struct KernelNames<'a> {
+pub(crate) struct KernelSummary<'a> {
     pub name: &'a [u8],
+    /// The name of its descriptor.
     pub symbol: &'a [u8],
+    /// Its own bytes in its document, and the document's bytes on either side of the list of kernels.
+    pub record: &'a [u8],
+    pub before_list: &'a [u8],
+    pub after_list: &'a [u8],
 }
 
 impl<'a> Summary<'a> {
     pub fn read(elf: &Elf<'a>) -> Result<Self, Flaw> {
         let mut summary = Self { kernels: Vec::new(), has_init_or_fini: false, is_usual: true };
-        let has_usual_documents = for_each_kernel(elf, |kernel| {
-            summary.has_init_or_fini |= kernel.is_init_or_fini;
-            summary.is_usual &= kernel.is_usual();
-            try_push(&mut summary.kernels, KernelNames { name: kernel.name, symbol: kernel.symbol })
-        })?;
-        summary.is_usual &= has_usual_documents;
+        for_each_document(elf, |document| summary.add(document))?;
         Ok(summary)
+    }
+
+    fn add(&mut self, document: &'a [u8]) -> Result<(), Flaw> {
+        let (mut lists, mut has_version) = (0, false);
+        Reader(document).map(|key, reader| {
+            if key == KERNELS {
+                lists += 1;
+                return self.add_list(reader.read_since(document), reader);
+            }
+            let value = reader.value()?;
+            has_version |= key == b"amdhsa.version" && value == Token::Array(2);
+            // The runtime parses these format strings during the load.
+            self.is_usual &= key != b"amdhsa.printf";
+            Ok(())
+        })?;
+        self.is_usual &= lists == 1 && has_version;
+        Ok(())
+    }
+
+    fn add_list(&mut self, before_list: &'a [u8], reader: &mut Reader<'a>) -> Result<(), Flaw> {
+        let first = self.kernels.len();
+        reader.array(|reader| {
+            let start = reader.0;
+            let kernel = KernelRecord::read(reader)?;
+            self.has_init_or_fini |= kernel.is_init_or_fini;
+            self.is_usual &= kernel.is_usual();
+            let (name, symbol, record) = (kernel.name, kernel.symbol, reader.read_since(start));
+            try_push(&mut self.kernels, KernelSummary { name, symbol, record, before_list, after_list: &[] })
+        })?;
+        self.kernels.iter_mut().skip(first).for_each(|kernel| kernel.after_list = reader.0);
+        Ok(())
     }
 }
 
@@ -91,32 +122,19 @@ pub(crate) fn for_each_document<'a>(
 }
 
 fn is_metadata(owner: &[u8], kind: u32) -> bool {
-    owner == b"AMDGPU\0" && kind == NT_AMDGPU_METADATA
+    owner == NOTE_OWNER && kind == NT_AMDGPU_METADATA
 }
 
-/// Visits each kernel, and returns whether the documents around them are as all runtimes expect.
 pub(crate) fn for_each_kernel<'a>(
     elf: &Elf<'a>,
     mut visit: impl FnMut(KernelRecord<'a>) -> Result<(), Flaw>,
-) -> Result<bool, Flaw> {
-    let mut is_usual = true;
+) -> Result<(), Flaw> {
     for_each_document(elf, |document| {
-        let (mut has_kernels, mut has_version) = (false, false);
-        Reader(document).map(|key, reader| {
-            if key == b"amdhsa.kernels" {
-                has_kernels = true;
-                return reader.array(|reader| visit(KernelRecord::read(reader)?));
-            }
-            let value = reader.value()?;
-            has_version |= key == b"amdhsa.version" && value == Token::Array(2);
-            // The runtime parses these format strings during the load.
-            is_usual &= key != b"amdhsa.printf";
-            Ok(())
-        })?;
-        is_usual &= has_kernels && has_version;
-        Ok(())
-    })?;
-    Ok(is_usual)
+        Reader(document).map(|key, reader| match key {
+            KERNELS => reader.array(|reader| visit(KernelRecord::read(reader)?)),
+            _ => reader.value().map(|_| ()),
+        })
+    })
 }
 
 impl<'a> KernelRecord<'a> {

@@ -78,6 +78,11 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// What has been read since the reader had `earlier` left.
+    pub fn read_since(&self, earlier: &'a [u8]) -> &'a [u8] {
+        &earlier[..earlier.len().saturating_sub(self.0.len())]
+    }
+
     /// Reads a whole value, and returns its first token.
     #[inline]
     pub fn value(&mut self) -> Result<Token<'a>, Flaw> {

@@ -1,0 +1,61 @@
+//! Slices the code objects in some files. The tests on vendor libraries drive it.
+//!
+//! For each code object it prints a line of tab-separated fields: the file, the object's number, its target,
+//! why it is not shared, why it is not deferred, how many kernels were sliced, and the id of each refusal.
+//! With `OUT`, it writes there each object as `N.elf`, and a seeded sample of its slices as `N-K.slice`.
+
+use std::error::Error;
+use std::path::Path;
+use std::{env, fs};
+
+use hipshim_image::{Analysis, Image, Slicer, check, name_hash};
+
+const USAGE: &str = "usage: slices FILE [OUT SAMPLE_SIZE]";
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let arguments: Vec<_> = env::args().skip(1).collect();
+    let (file, out, sample_size) = match &arguments[..] {
+        [file] => (file, None, 0),
+        [file, out, sample_size] => (file, Some(Path::new(out)), sample_size.parse()?),
+        _ => return Err(USAGE.into()),
+    };
+    let bytes = fs::read(file)?;
+    check(&bytes, None)?;
+    let image = Image::open(&bytes, None)?;
+    for (number, object) in image.objects().enumerate() {
+        let target = object.target().ok_or("no target")?;
+        if let Some((label, code)) = object.mislabelled() {
+            return Err(format!("code for {code} is labelled {label}").into());
+        }
+        let analysis = Image::open(object.bytes(), None)?.analyse(Some(&target)).ok_or("no analysis")?;
+        let Analysis { symbols, sharing, deferrable_version } = analysis;
+        let eager = object.needs_eager_load();
+        if (sharing, deferrable_version.is_some()) != (object.sharing(), eager.is_none()) {
+            return Err("the analysis contradicts the object".into());
+        }
+
+        let mut names: Vec<_> =
+            symbols.iter().filter(|(_, kinds)| kinds.kernel).map(|(name, _)| name).collect();
+        names.sort_by_key(|name| name_hash(name));
+        let slicer = Slicer::for_object(&image, &object);
+        let (mut sliced, mut refusals) = (0, Vec::new());
+        for name in names {
+            match slicer.as_ref().map_err(|why| *why).and_then(|slicer| slicer.slice(&image, name)) {
+                Ok(slice) => {
+                    if let Some(out) = out.filter(|_| sliced < sample_size) {
+                        fs::write(out.join(format!("{number}-{sliced}.slice")), slice)?;
+                    }
+                    sliced += 1;
+                }
+                Err(why) => refusals.push(why.id()),
+            }
+        }
+        if let Some(out) = out {
+            fs::write(out.join(format!("{number}.elf")), object.bytes())?;
+        }
+        let unshared = sharing.err().map_or(String::new(), |why| format!("{why:?}"));
+        let eager = eager.map_or(String::new(), |why| format!("{why:?}"));
+        println!("{file}\t{number}\t{target}\t{unshared}\t{eager}\t{sliced}\t{}", refusals.join(" "));
+    }
+    Ok(())
+}
