@@ -125,9 +125,7 @@ TEST(bad_arguments_are_refused) {
 }
 
 TEST(a_destroyed_stream_is_refused) {
-  int version;
-  CHECK_OK(hipRuntimeGetVersion(&version));
-  hipError_t expected = version < 60000000 ? hipErrorInvalidValue : hipErrorContextIsDestroyed;
+  hipError_t expected = hip_major() < 6 ? hipErrorInvalidValue : hipErrorContextIsDestroyed;
   hipshim_scratch *arena = new_arena(NULL, NO_LIMIT);
   hipStream_t streams[] = {new_stream(), new_blocking_stream()};
   char *block = take(arena, KIB, NULL);
