@@ -1,0 +1,29 @@
+//! The disk cache's reader returns a payload only from the very bytes that were written for it and its key.
+#![no_main]
+
+use hipshim_cache::{Item, Key, entry};
+use hipshim_image::ContentKey;
+
+fn written(key: &Key, payload: &[u8]) -> Vec<u8> {
+    [&entry::header(key, payload), payload].concat()
+}
+
+// Random bytes would never pass the checksum, so they overwrite part of a sound entry.
+libfuzzer_sys::fuzz_target!(|input: (u16, u16, u64, Option<&[u8]>, &[u8], &[u8])| {
+    let (at, truncate_by, false_size, name, payload, damage) = input;
+    let item = name.map_or(Item::Index, Item::Slice);
+    let key = Key { image: ContentKey::of(b"image"), target: "gfx90a", version: 1, item };
+    let sound = written(&key, payload);
+    assert_eq!(entry::read(&key, &sound[..], sound.len() as u64).unwrap(), payload);
+
+    let mut bytes = sound.clone();
+    let at = usize::from(at) % (bytes.len() + 1);
+    bytes.splice(at..bytes.len().min(at + damage.len()), damage.iter().copied());
+    bytes.truncate(bytes.len().saturating_sub(truncate_by.into()));
+    // A file may change between its size being taken and its being read.
+    for size in [bytes.len() as u64, sound.len() as u64, false_size] {
+        if let Ok(found) = entry::read(&key, &bytes[..], size) {
+            assert_eq!(bytes[..size as usize], written(&key, &found));
+        }
+    }
+});
