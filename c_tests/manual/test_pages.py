@@ -14,7 +14,8 @@ FIRST_COMMANDS = "README.md#hipshim"
 RUN_ELSEWHERE = {
     FIRST_COMMANDS: ".ci/run",
     "docs/c-api.md#example": "examples/share.c",
-    "docs/images.md#hipshim-inspect": "crates/cli/tests/inspect.rs",
+    "docs/command.md#check": "crates/cli/tests/command/check.rs",
+    "docs/command.md#inspect": "crates/cli/tests/command/inspect.rs",
 }
 
 
@@ -44,11 +45,10 @@ class Examples(unittest.TestCase):
         name = "docs/c-api.md#example"
         self.assertEqual(example(name), text_of(RUN_ELSEWHERE[name]))
 
-    def test_the_inspect_example_is_read_by_its_test(self) -> None:
-        name = "docs/images.md#hipshim-inspect"
-        test = text_of(RUN_ELSEWHERE[name])
-        self.assertIn("docs/images.md", test)
-        self.assertIn(example(name).splitlines()[0], test)
+    def test_the_examples_of_inspect_and_check_are_read_by_their_tests(self) -> None:
+        for name in "docs/command.md#inspect", "docs/command.md#check":
+            command = example(name).splitlines()[0].removeprefix("$ ")
+            self.assertIn(f'manual_example("{command}")', text_of(RUN_ELSEWHERE[name]))
 
 
 class References(unittest.TestCase):

@@ -1,4 +1,4 @@
-//! Finds the `libhipshim.so` that belongs to this command, and words `LD_PRELOAD` for it.
+//! Finds the `libhipshim.so` that belongs to this command, and builds `LD_PRELOAD` for it.
 
 use std::env;
 use std::ffi::{OsStr, OsString};
@@ -20,14 +20,14 @@ pub fn find() -> anyhow::Result<PathBuf> {
     let bin = command.parent().unwrap_or(&command);
     let prefix = bin.parent().unwrap_or(bin);
     let multiarch = format!("lib/{}-linux-gnu", env::consts::ARCH);
-    let installed = ["lib/hipshim", "lib", "lib64", &multiarch].map(|folder| prefix.join(folder));
+    let installed = ["lib/hipshim", "lib", "lib64", &multiarch].map(|directory| prefix.join(directory));
     std::iter::once(bin)
         .chain(installed.iter().map(PathBuf::as_path))
-        .flat_map(|folder| NAMES.map(|name| folder.join(name)))
+        .flat_map(|directory| NAMES.map(|name| directory.join(name)))
         .find(|library| library.is_file())
         .with_context(|| {
             format!(
-                "cannot find libhipshim.so in {bin:?} or in the library folders of {prefix:?}; \
+                "cannot find libhipshim.so in {bin:?} or in the library directories of {prefix:?}; \
                  install it together with the command, or build both with `cargo build --release --workspace`"
             )
         })
@@ -54,19 +54,21 @@ fn is_listable(path: &Path) -> bool {
 fn listable_link(library: &Path) -> anyhow::Result<PathBuf> {
     // SAFETY: geteuid has no preconditions.
     let user = unsafe { libc::geteuid() };
-    let temporary = Some(env::temp_dir()).filter(|folder| folder.is_absolute() && is_listable(folder));
-    let folder = temporary.unwrap_or_else(|| "/tmp".into()).join(format!("hipshim-{user}"));
-    unless_present(DirBuilder::new().mode(0o700).create(&folder)).with_context(|| format!("{folder:?}"))?;
+    let temporary =
+        Some(env::temp_dir()).filter(|directory| directory.is_absolute() && is_listable(directory));
+    let directory = temporary.unwrap_or_else(|| "/tmp".into()).join(format!("hipshim-{user}"));
+    unless_present(DirBuilder::new().mode(0o700).create(&directory))
+        .with_context(|| format!("{directory:?}"))?;
     // Whoever can write there chooses the code that the program runs.
-    let found = fs::symlink_metadata(&folder)?;
+    let found = fs::symlink_metadata(&directory)?;
     ensure!(
         found.is_dir() && found.uid() == user && found.mode() & 0o022 == 0,
-        "{folder:?} is not a folder that only you can write to; set TMPDIR to another place"
+        "{directory:?} is not a directory that only you can write to; set TMPDIR to another place"
     );
 
     let mut hasher = DefaultHasher::new();
     library.hash(&mut hasher);
-    let link = folder.join(format!("libhipshim-{:016x}.so", hasher.finish()));
+    let link = directory.join(format!("libhipshim-{:016x}.so", hasher.finish()));
     unless_present(symlink(library, &link)).with_context(|| format!("{link:?}"))?;
     ensure!(fs::read_link(&link).is_ok_and(|target| target == library), "{link:?} is in the way");
     Ok(link)

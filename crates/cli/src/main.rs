@@ -1,17 +1,22 @@
 //! The `hipshim` command. Each subcommand is a module with its `Args` and a `main`.
 
+mod cache;
+mod check;
 mod doctor;
+mod driver;
+mod files;
 mod inspect;
 mod library;
 mod manual;
 mod output;
+mod probe;
 mod report;
 mod run;
 mod sigpipe;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Share, guard and explain the HIP modules of a program, without changing it
 #[derive(Parser)]
@@ -24,9 +29,11 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Args),
+    Check(check::Args),
     Inspect(inspect::Args),
     Doctor(doctor::Args),
     Report(report::Args),
+    Cache(cache::Args),
     /// Print a completion script for a shell
     Completions {
         shell: manual::Shell,
@@ -34,16 +41,24 @@ enum Command {
     /// Print the man page
     #[command(hide = true)]
     Man,
+    /// Be the child process that calls HIP
+    #[command(hide = true)]
+    Probe {
+        task: probe::findings::Task,
+    },
 }
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Run(args) => Ok(run::main(args)),
         Command::Doctor(args) => doctor::main(args),
+        Command::Check(args) => check::main(args),
+        Command::Cache(args) => cache::main(args),
+        Command::Probe { task } => probe::child::main(task),
         Command::Inspect(args) => inspect::main(args),
         Command::Report(args) => report::main(args),
-        Command::Completions { shell } => manual::completions(shell),
-        Command::Man => manual::man_page(),
+        Command::Completions { shell } => manual::completions(Cli::command(), shell),
+        Command::Man => manual::man_page(Cli::command()),
     };
     outcome.unwrap_or_else(|error| {
         if !output::is_closed_pipe(&error) {

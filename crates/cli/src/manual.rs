@@ -3,12 +3,10 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{CommandFactory, ValueEnum};
+use clap::{Command, ValueEnum};
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, bold, roman};
 use hipshim_settings::TABLE;
-
-use crate::Cli;
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Shell {
@@ -17,7 +15,7 @@ pub enum Shell {
     Fish,
 }
 
-pub fn completions(shell: Shell) -> anyhow::Result<ExitCode> {
+pub fn completions(mut command: Command, shell: Shell) -> anyhow::Result<ExitCode> {
     let shell = match shell {
         Shell::Bash => clap_complete::Shell::Bash,
         Shell::Zsh => clap_complete::Shell::Zsh,
@@ -25,14 +23,14 @@ pub fn completions(shell: Shell) -> anyhow::Result<ExitCode> {
     };
     // The generator panics on a write error, so it gets a buffer.
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), "hipshim", &mut script);
+    clap_complete::generate(shell, &mut command, "hipshim", &mut script);
     io::stdout().write_all(&script)?;
     Ok(ExitCode::SUCCESS)
 }
 
 /// One page, with a section for each subcommand.
-pub fn man_page() -> anyhow::Result<ExitCode> {
-    let mut command = Cli::command().disable_help_subcommand(true);
+pub fn man_page(command: Command) -> anyhow::Result<ExitCode> {
+    let mut command = command.disable_help_subcommand(true);
     command.build();
     let out = &mut io::stdout().lock();
     let page = Man::new(command.clone());

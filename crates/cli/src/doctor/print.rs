@@ -5,9 +5,9 @@ use std::io::{self, Write};
 use hipshim_report::Plain;
 use hipshim_settings::Bytes;
 
-use super::Checkup;
-use super::findings::{Device, Trial};
-use crate::output::{BAD, GOOD, STRONG};
+use super::checkup::Checkup;
+use crate::output::{BAD, GOOD, STRONG, WARNING};
+use crate::probe::findings::{Device, Trial};
 
 pub fn checkup(out: &mut impl Write, checkup: &Checkup) -> io::Result<()> {
     section(out, "library", library(checkup), "not found")?;
@@ -18,10 +18,16 @@ pub fn checkup(out: &mut impl Write, checkup: &Checkup) -> io::Result<()> {
     section(out, "trial", checkup.trial.into_iter().flat_map(trial), "not made")?;
 
     writeln!(out)?;
-    for problem in &checkup.problems {
-        writeln!(out, "{BAD}problem:{BAD:#} {}", Plain(&problem.text))?;
+    for (label, style, list) in [("warning", WARNING, &checkup.warnings), ("problem", BAD, &checkup.problems)]
+    {
+        for each in list {
+            writeln!(out, "{style}{label}[{}]:{style:#} {}", each.id.name(), Plain(&each.text))?;
+            if let Some(remedy) = &each.remedy {
+                writeln!(out, "  {STRONG}remedy:{STRONG:#} {}", Plain(remedy))?;
+            }
+        }
     }
-    if checkup.active {
+    if checkup.problems.is_empty() {
         writeln!(out, "{GOOD}The shim is active.{GOOD:#} Use it with: hipshim run -- PROGRAM")?;
     }
     Ok(())

@@ -1,16 +1,23 @@
 //! `--find`: which files have a kernel.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
+use std::fs::File;
 use std::io::Write;
+use std::path::{Path, PathBuf};
 
-use hipshim_image::SymbolKind;
+use hipshim_image::{Image, SymbolKind, check};
 use hipshim_report::{Plain, count, text_from_bytes};
 use serde::Serialize;
 
-use super::read::{Problem, path_text};
-use super::text::{demangled, table};
-use super::{Args, FORMAT_VERSION, model, scan};
-use crate::output;
+use super::model::{self, FORMAT_VERSION};
+use super::text::demangled;
+use crate::files::host::HostFile;
+use crate::files::kpack::Archive;
+use crate::files::open::{Format, Opened};
+use crate::files::problem::{Fault, Problem, path_text};
+use crate::files::scan::scan;
+use crate::files::walk::{Links, Source};
+use crate::output::{self, table};
 
 const MAX_SUGGESTIONS: usize = 5;
 
@@ -29,36 +36,24 @@ struct Match {
     targets: Vec<String>,
 }
 
+#[derive(Default)]
+struct Search {
+    wanted: String,
+    matches: Vec<Match>,
+    /// Where in `matches` each path and name is.
+    positions: HashMap<(PathBuf, String), usize>,
+    similar: BTreeSet<String>,
+    images: u64,
+}
+
 /// Returns whether the kernel was found and every file was sound.
-pub fn main(args: &Args, wanted: &[u8]) -> anyhow::Result<bool> {
-    let wanted = text_from_bytes(wanted);
-    let lowercase = wanted.to_lowercase();
-    let (mut matches, mut similar) = (Vec::<Match>::new(), BTreeSet::new());
-    let scan = scan::scan(&args.paths, |source, _, image| {
-        let first = matches.len();
-        for object in image.objects() {
-            for kernel in model::symbols(&object)?.iter().filter(|symbol| symbol.kind == SymbolKind::Kernel) {
-                let name = text_from_bytes(kernel.name);
-                if name == wanted || has_source_name(&name, &wanted) {
-                    let target = object.target().map(|target| target.to_string());
-                    match matches[first..].iter_mut().find(|found| found.name == name) {
-                        Some(found) => found.targets.extend(target),
-                        None => matches.push(Match {
-                            path: path_text(&source.path),
-                            name,
-                            targets: Vec::from_iter(target),
-                        }),
-                    }
-                } else if similar.len() < MAX_SUGGESTIONS && name.to_lowercase().contains(&lowercase) {
-                    similar.insert(name);
-                }
-            }
-        }
-        Ok(())
-    });
+pub fn main(paths: &[PathBuf], wanted: &[u8], as_json: bool) -> anyhow::Result<bool> {
+    let mut search = Search { wanted: text_from_bytes(wanted), ..Search::default() };
+    let scan = scan(paths, Links::Merge, |source, opened| search.file(source, opened?));
+    let Search { wanted, matches, similar, images, .. } = search;
 
     let findings = Findings { format_version: FORMAT_VERSION, matches, errors: scan.problems };
-    if args.json {
+    if as_json {
         output::json(&findings)?;
     } else {
         let row = |found: &Match| [found.path.clone(), found.targets.join(","), found.name.clone()];
@@ -68,10 +63,76 @@ pub fn main(args: &Args, wanted: &[u8]) -> anyhow::Result<bool> {
     }
     findings.errors.iter().for_each(Problem::print);
     if findings.matches.is_empty() {
-        output::note(format_args!("no kernel \"{}\" in {}", Plain(&wanted), count(scan.images, "image")));
+        output::note(format_args!("no kernel \"{}\" in {}", Plain(&wanted), count(images, "image")));
         similar.iter().for_each(|name| output::note(format_args!("there is \"{}\"", Plain(name))));
     }
     Ok(!findings.matches.is_empty() && findings.errors.is_empty())
+}
+
+impl Search {
+    fn file(&mut self, source: &Source, opened: Opened) -> Result<(), Fault> {
+        let path = &source.path;
+        match opened.format() {
+            Format::Image => self.image(path, &opened.read_image()?),
+            Format::Kpack => self.archive(path, &opened, |_| true),
+            Format::Host => {
+                let bytes = opened.map()?;
+                let host = HostFile::read(&bytes)?;
+                // In a directory, the archives are searched as files of their own.
+                if let Some(reference) = host.kpack.filter(|_| source.is_named()) {
+                    for path in reference.archives(path) {
+                        self.archive(&path, &Opened::new(File::open(&path)?)?, |key| reference.owns(key))
+                            .map_err(|fault| fault.within(path_text(&path)))?;
+                    }
+                }
+                host.fat_binaries.iter().try_for_each(|binary| {
+                    (binary.images.iter().try_for_each(|image| self.image(path, image))).map_err(|fault| {
+                        fault.within(format_args!("the fat binary at byte {}", binary.offset))
+                    })
+                })
+            }
+        }
+    }
+
+    fn archive(&mut self, path: &Path, opened: &Opened, wants: impl Fn(&str) -> bool) -> Result<(), Fault> {
+        let bytes = opened.map()?;
+        let archive = Archive::read(&bytes)?;
+        let is_spirv = |target: &hipshim_image::Target| target.processor() == "amdgcnspirv";
+        let mut members = (archive.members.iter())
+            .filter(|member| wants(&member.key) && !member.target.as_ref().is_some_and(is_spirv));
+        members.try_for_each(|member| {
+            (archive.code(member).and_then(|code| self.image(path, &code)))
+                .map_err(|fault| fault.within(&member.key))
+        })
+    }
+
+    fn image(&mut self, path: &Path, bytes: &[u8]) -> Result<(), Fault> {
+        check(bytes, None)?;
+        let lowercase = self.wanted.to_lowercase();
+        for object in Image::open(bytes, None)?.objects() {
+            for kernel in model::symbols(&object)?.iter().filter(|symbol| symbol.kind == SymbolKind::Kernel) {
+                let name = text_from_bytes(kernel.name);
+                if name == self.wanted || has_source_name(&name, &self.wanted) {
+                    self.add(path, name, object.target().map(|target| target.to_string()));
+                } else if self.similar.len() < MAX_SUGGESTIONS && name.to_lowercase().contains(&lowercase) {
+                    self.similar.insert(name);
+                }
+            }
+        }
+        self.images += 1;
+        Ok(())
+    }
+
+    fn add(&mut self, path: &Path, name: String, target: Option<String>) {
+        let position = *self.positions.entry((path.to_owned(), name.clone())).or_insert(self.matches.len());
+        if position == self.matches.len() {
+            self.matches.push(Match { path: path_text(path), name, targets: Vec::new() });
+        }
+        let targets = &mut self.matches[position].targets;
+        if let Some(target) = target.filter(|target| !targets.contains(target)) {
+            targets.push(target);
+        }
+    }
 }
 
 /// Whether `mangled` is the C++ function `wanted`, with or without its namespace, template arguments

@@ -1,37 +1,41 @@
-//! `hipshim inspect`: what is in code objects and bundles.
+//! `hipshim inspect`: what GPU code is in files.
 
+mod containers;
 mod find;
 mod model;
-mod progress;
-mod read;
-mod scan;
 mod text;
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use serde::Serialize;
+use hipshim_image::{Image, check};
 
-use self::model::File;
-use self::read::Problem;
+use self::containers::{Archive, Host};
+use self::model::{Detail, Duplicates, FORMAT_VERSION, File, Inventory};
+use crate::files::host::HostFile;
+use crate::files::open::Format;
+use crate::files::problem::{Fault, Problem};
+use crate::files::scan::scan;
+use crate::files::walk::Links;
 use crate::output;
 
-/// Show what code objects and bundles hold, and whether they can be shared
+/// Show the GPU code in code objects, bundles, libraries, programs and kpack archives
 ///
-/// Needs no GPU and no ROCm. A file is shown with its variables and kernels. A folder is searched to any
-/// depth, and each image in it gets one line; files with equal content are listed together.
+/// Needs no GPU and no ROCm. A code object or bundle is shown with its variables and kernels, and other files
+/// with their targets and sizes. A directory or wheel is searched to any depth, and each file with GPU code
+/// gets one line; images with equal content are listed together.
 ///
 /// The exit status is 1 if a file is bad, or if --find finds nothing.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   hipshim inspect kernel.hsaco
+  hipshim inspect /opt/rocm/lib/librocblas.so
   hipshim inspect ~/.triton/cache
   hipshim inspect --find matmul_kernel ~/.triton/cache")]
 pub struct Args {
-    /// Code objects, bundles or folders
+    /// Files, directories or wheels
     #[arg(required = true, value_name = "FILE")]
     paths: Vec<PathBuf>,
 
@@ -48,45 +52,55 @@ pub struct Args {
     json: bool,
 }
 
-/// Raised when a field of the JSON output is removed or changes its meaning.
-const FORMAT_VERSION: u32 = 1;
-
-#[derive(Serialize)]
-struct Inventory {
-    format_version: u32,
-    files: Vec<File>,
-    duplicates: Vec<Duplicates>,
-    /// Files in folders that are not GPU code.
-    skipped: u64,
-    errors: Vec<Problem>,
-}
-
-#[derive(Serialize)]
-struct Duplicates {
-    key: String,
-    size: u64,
-    paths: Vec<String>,
-}
-
 pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     let is_success = match &args.find {
-        Some(kernel) => find::main(&args, kernel.as_encoded_bytes())?,
+        Some(kernel) => find::main(&args.paths, kernel.as_encoded_bytes(), args.json)?,
         None => list(&args)?,
     };
     Ok(if is_success { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 fn list(args: &Args) -> anyhow::Result<bool> {
-    let mut files = Vec::new();
-    let scan = scan::scan(&args.paths, |source, bytes, image| {
-        let with_kernels = !args.brief && (args.json || source.is_named);
-        files.push(File::describe(source, bytes, image, with_kernels)?);
-        Ok(())
+    let (mut files, mut host_files, mut kpack_archives) = (Vec::new(), Vec::new(), Vec::new());
+    let mut has_searched = args.paths.iter().any(|path| path.is_dir());
+    let scan = scan(&args.paths, Links::Merge, |source, opened| {
+        has_searched |= !source.is_named();
+        let opened = opened?;
+        match opened.format() {
+            Format::Image => {
+                let bytes = opened.read_image()?;
+                check(&bytes, None)?;
+                let detail = match (args.json || source.is_named(), args.brief) {
+                    (false, _) => Detail::Symbols,
+                    (true, true) => Detail::Slicing,
+                    (true, false) => Detail::Kernels,
+                };
+                let file = File::describe(source, &bytes, &Image::open(&bytes, None)?, detail)?;
+                let labels = file
+                    .code_objects
+                    .iter()
+                    .try_for_each(|code| check_label(&code.target, &code.code_target));
+                files.push(file);
+                labels
+            }
+            Format::Host => {
+                let host = Host::describe(source, HostFile::read(&opened.map()?)?)?;
+                let mut code = host.fat_binaries.iter().flat_map(|binary| &binary.code_objects);
+                let labels = code.try_for_each(|code| check_label(&code.target, &code.code_target));
+                host_files.push(host);
+                labels
+            }
+            Format::Kpack => {
+                Archive::describe(source, &opened.map()?).map(|archive| kpack_archives.push(archive))
+            }
+        }
     });
     let inventory = Inventory {
         format_version: FORMAT_VERSION,
-        duplicates: duplicates(&files),
+        duplicates: Duplicates::among(&files),
         files,
+        host_files,
+        kpack_archives,
         skipped: scan.skipped,
         errors: scan.problems,
     };
@@ -95,30 +109,15 @@ fn list(args: &Args) -> anyhow::Result<bool> {
         output::json(&inventory)?;
     } else {
         let mut out = BufWriter::new(output::stdout());
-        text::inventory(&mut out, &inventory, args.paths.iter().any(|path| path.is_dir()))?;
+        text::inventory(&mut out, &inventory, has_searched)?;
         out.flush()?;
     }
     inventory.errors.iter().for_each(Problem::print);
     Ok(inventory.errors.is_empty())
 }
 
-/// The sets of files with equal content, the most wasteful first.
-fn duplicates(files: &[File]) -> Vec<Duplicates> {
-    let mut by_content = BTreeMap::<_, Vec<String>>::new();
-    for file in files {
-        by_content.entry((&file.key, file.size)).or_default().push(file.path.clone());
-    }
-    let mut sets: Vec<_> = by_content
-        .into_iter()
-        .filter(|(_, paths)| paths.len() > 1)
-        .map(|((key, size), paths)| Duplicates { key: key.clone(), size, paths })
-        .collect();
-    sets.sort_by_key(|set| std::cmp::Reverse(set.surplus_bytes()));
-    sets
-}
-
-impl Duplicates {
-    fn surplus_bytes(&self) -> u64 {
-        self.size * (self.paths.len() as u64 - 1)
-    }
+/// A file with a wrong label is shown, and is bad as well, since HIP refuses the code that the label promises.
+fn check_label(label: &Option<String>, code: &Option<String>) -> Result<(), Fault> {
+    let (Some(label), Some(code)) = (label, code) else { return Ok(()) };
+    Err(Fault::invalid(format!("label and code differ: the entry for {label} holds code for {code}")))
 }

@@ -5,24 +5,50 @@ use std::io::{self, Write};
 use hipshim_report::{Plain, count};
 use hipshim_settings::Bytes;
 
-use super::Inventory;
-use super::model::{File, Kernargs, Kernel, Object};
-use crate::output::{BAD, GOOD, STRONG};
+use super::containers::{Archive, Host, Share};
+use super::model::{File, Inventory, Kernargs, Kernel, Object};
+use crate::output::{BAD, GOOD, STRONG, list, table};
 
-/// Named files in full, then one line for each file from a folder, then equal files and totals.
-pub fn inventory(out: &mut impl Write, inventory: &Inventory, has_folder: bool) -> io::Result<()> {
-    let (named, found): (Vec<_>, Vec<_>) = inventory.files.iter().partition(|file| file.is_named);
+/// Named files in full, then one line for each file from a directory, then equal files and totals.
+pub fn inventory(out: &mut impl Write, inventory: &Inventory, with_totals: bool) -> io::Result<()> {
     let mut gap = "";
     let mut paragraph = |out: &mut dyn Write| write!(out, "{}", std::mem::replace(&mut gap, "\n"));
-    for named in named {
-        paragraph(out)?;
-        file(out, named)?;
+    let (mut images, mut containers) = (Vec::new(), Vec::new());
+    for each in &inventory.files {
+        if each.is_named {
+            paragraph(out)?;
+            file(out, each)?;
+        } else {
+            images.push(row(each));
+        }
     }
-    if !found.is_empty() {
+    for each in &inventory.host_files {
+        if each.is_named {
+            paragraph(out)?;
+            host(out, each)?;
+        } else if each.kpack.is_some() {
+            containers.push(["-", "-", "in kpack archives", &each.path].map(String::from));
+        } else {
+            containers.push(container_row(&each.path, each.size, each.fat_binaries.len(), &each.targets));
+        }
+    }
+    for each in &inventory.kpack_archives {
+        if each.is_named {
+            paragraph(out)?;
+            archive(out, each)?;
+        } else {
+            containers.push(container_row(&each.path, each.size, each.fat_binary_count, &each.targets));
+        }
+    }
+    if !images.is_empty() {
         paragraph(out)?;
-        let heading = ["SIZE", "KERNELS", "SHAREABLE", "TARGETS", "FILE"].map(String::from);
-        let rows: Vec<_> = [heading].into_iter().chain(found.into_iter().map(row)).collect();
-        table(out, &rows, &[0, 1])?;
+        images.insert(0, ["SIZE", "KERNELS", "SHAREABLE", "TARGETS", "FILE"].map(String::from));
+        table(out, &images, &[0, 1])?;
+    }
+    if !containers.is_empty() {
+        paragraph(out)?;
+        containers.insert(0, ["SIZE", "FAT BINARIES", "TARGETS", "FILE"].map(String::from));
+        table(out, &containers, &[0, 1])?;
     }
     for set in &inventory.duplicates {
         paragraph(out)?;
@@ -30,7 +56,7 @@ pub fn inventory(out: &mut impl Write, inventory: &Inventory, has_folder: bool) 
         writeln!(out, "{STRONG}Equal content{STRONG:#}: {files} of {}, key {}", Bytes(set.size), set.key)?;
         set.paths.iter().try_for_each(|path| writeln!(out, "  {}", Plain(path)))?;
     }
-    if has_folder {
+    if with_totals {
         paragraph(out)?;
         totals(out, inventory)?;
     }
@@ -44,17 +70,70 @@ fn row(file: &File) -> [String; 5] {
         Bytes(file.size).to_string(),
         objects.iter().map(|object| object.kernel_count).max().unwrap_or(0).to_string(),
         (if file.shareable { "yes" } else { "no" }).into(),
-        match targets[..] {
-            [first, _, _, _, ..] => format!("{first} and {} more", targets.len() - 1),
-            _ => targets.join(","),
-        },
+        brief_targets(&targets),
         file.path.clone(),
     ]
 }
 
+fn container_row(path: &str, size: u64, fat_binaries: usize, shares: &[Share]) -> [String; 4] {
+    let targets: Vec<_> = shares.iter().map(|share| share.target.as_deref().unwrap_or("?")).collect();
+    [Bytes(size).to_string(), fat_binaries.to_string(), brief_targets(&targets), path.into()]
+}
+
+fn brief_targets(targets: &[&str]) -> String {
+    match targets {
+        [first, _, _, _, ..] => format!("{first} and {} more", targets.len() - 1),
+        _ => targets.join(","),
+    }
+}
+
+fn host(out: &mut impl Write, host: &Host) -> io::Result<()> {
+    writeln!(out, "{STRONG}{}{STRONG:#}", Plain(&host.path))?;
+    if let Some(kpack) = &host.kpack {
+        writeln!(out, "  container  host file, with its code in kpack archives as {}", Plain(&kpack.name))?;
+        writeln!(out, "  searches   {}", Plain(&list(&kpack.search_paths)))?;
+        if kpack.archives.is_empty() {
+            writeln!(out, "  archive    {BAD}none found{BAD:#}")?;
+        }
+        kpack.archives.iter().try_for_each(|path| writeln!(out, "  archive    {}", Plain(path)))?;
+    } else {
+        let total = host.fat_binaries.len();
+        let compressed = host.fat_binaries.iter().filter(|binary| binary.compression.is_some()).count();
+        let noun = if total == 1 { "fat binary" } else { "fat binaries" };
+        writeln!(
+            out,
+            "  container  host file, {total} {noun} ({compressed} compressed), {}",
+            Bytes(host.size)
+        )?;
+    }
+    shares(out, &host.targets)
+}
+
+fn archive(out: &mut impl Write, archive: &Archive) -> io::Result<()> {
+    writeln!(out, "{STRONG}{}{STRONG:#}", Plain(&archive.path))?;
+    let method = archive.compression.unwrap_or("not compressed");
+    writeln!(out, "  container  kpack archive ({method}), {}", Bytes(archive.size))?;
+    writeln!(out, "  group      {}", Plain(&archive.group))?;
+    archive.host_files.iter().try_for_each(|name| writeln!(out, "  code of    {}", Plain(name)))?;
+    shares(out, &archive.targets)
+}
+
+fn shares(out: &mut impl Write, shares: &[Share]) -> io::Result<()> {
+    if shares.is_empty() {
+        return Ok(());
+    }
+    let row = |share: &Share| {
+        let target = format!("  {}", share.target.as_deref().unwrap_or("unknown"));
+        [target, share.code_objects.to_string(), Bytes(share.size).to_string()]
+    };
+    let heading = ["  TARGET", "CODE OBJECTS", "SIZE"].map(String::from);
+    writeln!(out)?;
+    table(out, &Vec::from_iter([heading].into_iter().chain(shares.iter().map(row))), &[1, 2])
+}
+
 fn totals(
     out: &mut impl Write,
-    Inventory { files, duplicates, skipped, errors, .. }: &Inventory,
+    Inventory { files, host_files, kpack_archives, duplicates, skipped, errors, .. }: &Inventory,
 ) -> io::Result<()> {
     let bytes = Bytes(files.iter().map(|file| file.size).sum());
     let shareable = files.iter().filter(|file| file.shareable).count();
@@ -64,6 +143,11 @@ fn totals(
         copies => {
             let surplus = Bytes(duplicates.iter().map(|set| set.surplus_bytes()).sum());
             write!(out, "; {}, {surplus}", count(copies, "duplicate"))?;
+        }
+    }
+    for (number, noun) in [(host_files.len(), "host file"), (kpack_archives.len(), "kpack archive")] {
+        if number > 0 {
+            write!(out, "; {}", count(number as u64, noun))?;
         }
     }
     if !errors.is_empty() {
@@ -79,7 +163,7 @@ fn file(out: &mut impl Write, file: &File) -> io::Result<()> {
     writeln!(out, "{STRONG}{}{STRONG:#}", Plain(&file.path))?;
     write!(out, "  container  {}, {}", file.format, Bytes(file.size))?;
     if let Some(compression) = &file.compression {
-        write!(out, ", {} inflated", Bytes(compression.inflated_size))?;
+        write!(out, ", {} decompressed", Bytes(compression.inflated_size))?;
     }
     writeln!(out, "\n  key        {}", file.key)?;
     let (style, answer) = if file.shareable { (GOOD, "yes") } else { (STRONG, "no") };
@@ -98,8 +182,20 @@ fn object(out: &mut impl Write, object: &Object) -> io::Result<()> {
             writeln!(out, "code object v{version}, {size}, {}", count(object.kernel_count, "kernel"))?
         }
     }
+    if let Some(actual) = &object.code_target {
+        writeln!(out, "    {BAD}label and code differ{BAD:#}: the code is for {actual}")?;
+    }
+    if let Some(symbol) = &object.undefined_symbol {
+        writeln!(out, "    undefined symbol {}", name(symbol))?;
+    }
     if let Some(reason) = &object.eager_reason {
         writeln!(out, "    never loaded lazily: {reason}")?;
+    }
+    if let Some(slicing) = object.slicing.as_ref().filter(|_| object.kernel_count > 0) {
+        writeln!(out, "    {} of {} can be sliced", slicing.sliceable, object.kernel_count)?;
+        for refusal in &slicing.refused {
+            writeln!(out, "      {} not: {}", refusal.kernels, refusal.reason)?;
+        }
     }
     for variable in &object.variables {
         writeln!(out, "    variable {}, {}", name(&variable.name), Bytes(variable.size))?;
@@ -112,6 +208,9 @@ fn object(out: &mut impl Write, object: &Object) -> io::Result<()> {
 
 fn kernel(out: &mut impl Write, kernel: &Kernel) -> io::Result<()> {
     writeln!(out, "    kernel {}", name(&kernel.name))?;
+    if let Some(id) = kernel.unsliceable {
+        writeln!(out, "      not sliced {id}")?;
+    }
     write!(out, "      registers  {} VGPR, {} AGPR, {} SGPR", kernel.vgprs, kernel.agprs, kernel.sgprs)?;
     if kernel.vgpr_spills > 0 || kernel.sgpr_spills > 0 {
         write!(out, "; spills {} VGPR, {} SGPR", kernel.vgpr_spills, kernel.sgpr_spills)?;
@@ -168,25 +267,4 @@ fn name(symbol: &str) -> String {
 pub fn demangled(symbol: &str) -> Option<String> {
     // Without the prefix, a kernel named `f` would read as the type `float`.
     cpp_demangle::Symbol::new(symbol.starts_with("_Z").then_some(symbol)?).ok()?.demangle().ok()
-}
-
-/// Columns as wide as their widest cell. `numeric` lists those that are aligned to the right.
-pub fn table<const N: usize>(
-    out: &mut impl Write,
-    rows: &[[String; N]],
-    numeric: &[usize],
-) -> io::Result<()> {
-    let rows: Vec<_> = rows.iter().map(|row| row.each_ref().map(|cell| Plain(cell).to_string())).collect();
-    let widths: [usize; N] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
-    for row in &rows {
-        for (column, (cell, width)) in row.iter().zip(widths).enumerate() {
-            match column {
-                _ if column == N - 1 => writeln!(out, "{cell}")?,
-                _ if numeric.contains(&column) => write!(out, "{cell:>width$}  ")?,
-                _ => write!(out, "{cell:<width$}  ")?,
-            }
-        }
-    }
-    Ok(())
 }

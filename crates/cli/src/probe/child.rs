@@ -1,4 +1,4 @@
-//! The doctor's child process: the only part of the command that calls HIP.
+//! The child process: the only part of the command that calls HIP.
 
 use std::error::Error;
 use std::fs::OpenOptions;
@@ -9,17 +9,12 @@ use hipshim_image::Target;
 use hipshim_image::fixtures::Spec;
 use hipshim_settings::Settings;
 
-use super::findings::{Findings, Problem, ProblemId, Runtime, Trial};
+use super::findings::{DONE, Findings, MARK, Problem, ProblemId, Runtime, Task, Trial};
 use super::hip::{self, Hip, Shim};
 
-/// Starts each line of findings, since the runtime may print too.
-pub const MARK: &str = "findings ";
-/// The last [`Findings::doing`].
-pub const DONE: &str = "done";
-
-pub fn main() -> ! {
+pub fn main(task: Task) -> ! {
     let mut findings = Findings::default();
-    findings.problem = examine(&mut findings).err();
+    findings.problem = examine(&mut findings, task).err();
     announce(&mut findings, DONE);
     // SAFETY: always sound. It skips the runtime's exit handlers, which are one more chance to hang.
     unsafe { libc::_exit(0) }
@@ -28,12 +23,12 @@ pub fn main() -> ! {
 fn announce(findings: &mut Findings, doing: &str) {
     findings.doing = doing.into();
     if let Ok(line) = serde_json::to_string(findings) {
-        // If the doctor has gone, nobody needs the line.
+        // If the parent has gone, nobody needs the line.
         let _ = writeln!(io::stdout(), "\n{MARK}{line}");
     }
 }
 
-fn examine(findings: &mut Findings) -> Result<(), Problem> {
+fn examine(findings: &mut Findings, task: Task) -> Result<(), Problem> {
     let (shim, shim_version) = Shim::find().unzip();
     findings.shim_version = shim_version;
 
@@ -51,6 +46,9 @@ fn examine(findings: &mut Findings) -> Result<(), Problem> {
     }
     hip.check("hipGetDeviceCount", code)?;
     findings.devices = (0..count).map(|index| hip.device(index)).collect::<Result<_, _>>()?;
+    if task == Task::Devices {
+        return Ok(());
+    }
 
     announce(findings, "loading a module");
     let shim =

@@ -9,21 +9,39 @@ use std::time::Duration;
 use std::{env, thread};
 
 use anyhow::Context;
+use clap::ValueEnum;
 
-use super::findings::{Findings, ProblemId};
-use super::probe::{DONE, MARK};
+use super::findings::{DONE, Findings, MARK, ProblemId, Task};
 
 /// The probe must not overwrite the user's files, and its loads must be real.
 const WITHHELD: [&str; 5] =
     ["HIPSHIM_REPORT", "HIPSHIM_TRACE", "HIPSHIM_DUMP", "HIPSHIM_LOG_FILE", "HIPSHIM_LAZY"];
+pub const DEFAULT_TIMEOUT_SECONDS: u32 = 60;
 
-/// `patience` is for each step.
-pub fn probe(preload: Option<&OsStr>, patience: Duration) -> anyhow::Result<Findings> {
+#[derive(Clone, Copy)]
+pub struct Probe<'a> {
+    pub task: Task,
+    /// The value of `LD_PRELOAD` that adds the shim.
+    pub preload: Option<&'a OsStr>,
+    /// For each step.
+    pub timeout: Duration,
+    /// Variables that are known to be wrong, and would keep the rest from being checked.
+    pub unset: &'a [&'a str],
+}
+
+impl Probe<'_> {
+    pub fn new(task: Task) -> Self {
+        Self { task, preload: None, timeout: Duration::from_secs(DEFAULT_TIMEOUT_SECONDS.into()), unset: &[] }
+    }
+}
+
+pub fn run(Probe { task, preload, timeout, unset }: Probe) -> anyhow::Result<Findings> {
     let mut command = Command::new(env::current_exe()?);
-    command.args(["doctor", "--probe"]).stdin(Stdio::null()).stdout(Stdio::piped());
+    let task_name = task.to_possible_value().context("the task has no name")?;
+    command.args(["probe", task_name.get_name()]).stdin(Stdio::null()).stdout(Stdio::piped());
     // The doctor lists bad settings itself.
     command.env("HIPSHIM_LOG", "warn,bad-setting=off").envs(preload.map(|list| ("LD_PRELOAD", list)));
-    for variable in WITHHELD {
+    for variable in WITHHELD.iter().chain(unset) {
         command.env_remove(variable);
     }
     let mut child = command.spawn().context("cannot start the probe")?;
@@ -42,13 +60,12 @@ pub fn probe(preload: Option<&OsStr>, patience: Duration) -> anyhow::Result<Find
 
     let mut findings = Findings { doing: "starting".into(), ..Findings::default() };
     while findings.doing != DONE {
-        match updates.recv_timeout(patience) {
+        match updates.recv_timeout(timeout) {
             Ok(update) => findings = update,
             Err(RecvTimeoutError::Timeout) => {
                 // No wait: a process that is stuck in the driver cannot even die.
                 child.kill()?;
-                let text =
-                    format!("HIP gave no answer for {} s while {}", patience.as_secs(), findings.doing);
+                let text = format!("HIP gave no answer for {} s while {}", timeout.as_secs(), findings.doing);
                 findings.problem = Some(ProblemId::RuntimeHung.because(text));
                 return Ok(findings);
             }

@@ -32,7 +32,7 @@ pub struct Stats {
 /// # Safety
 /// `F` must be the function's type, and `library` must stay open while the result is used.
 unsafe fn function<F: Copy>(library: &Library, name: &str) -> Result<F, Problem> {
-    // SAFETY: the caller vouches for the type.
+    // SAFETY: the caller guarantees the type.
     let found = unsafe { library.get::<F>(name.as_bytes()) };
     found
         .map(|symbol| *symbol)

@@ -2,6 +2,18 @@
 
 use serde::{Deserialize, Serialize};
 
+/// Starts each line of findings, since the runtime may print too.
+pub const MARK: &str = "findings ";
+/// The last [`Findings::doing`].
+pub const DONE: &str = "done";
+
+/// What the probe does after it has listed the devices.
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Task {
+    Devices,
+    Share,
+}
+
 #[derive(Default, Serialize, Deserialize)]
 pub struct Findings {
     /// What the probe is about to do, in case it never comes back.
@@ -40,6 +52,7 @@ pub struct Trial {
 pub struct Problem {
     pub id: ProblemId,
     pub text: String,
+    pub remedy: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,10 +66,25 @@ pub enum ProblemId {
     RuntimeHung,
     UnknownTarget,
     NotActive,
+    BadTempDir,
+    GfxOverride,
+    MixedGpus,
+    NoBlasFiles,
+    SecondRuntime,
 }
 
 impl ProblemId {
     pub fn because(self, text: impl Into<String>) -> Problem {
-        Problem { id: self, text: text.into() }
+        Problem { id: self, text: text.into(), remedy: None }
+    }
+
+    pub fn name(self) -> String {
+        serde_json::to_value(self).ok().and_then(|name| name.as_str().map(String::from)).unwrap_or_default()
+    }
+}
+
+impl Problem {
+    pub fn with_remedy(self, remedy: impl Into<String>) -> Self {
+        Self { remedy: Some(remedy.into()), ..self }
     }
 }

@@ -1,0 +1,97 @@
+//! `hipshim check`: do these files have code for these GPUs?
+
+pub mod item;
+mod names;
+mod results;
+pub mod survey;
+pub mod tensile;
+
+use std::io::{BufWriter, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::bail;
+use hipshim_image::Target;
+
+use self::results::{Gpu, Results};
+use crate::files::problem::Problem;
+use crate::probe::findings::Task;
+use crate::probe::supervise::{self, Probe};
+use crate::{driver, output};
+
+/// Say whether libraries, wheels or a whole environment have code for a GPU
+///
+/// Prints a line for each library or directory that lacks code, with the targets that it has. With --target
+/// it needs no GPU and no ROCm.
+///
+/// The exit status is 1 if anything lacks code or cannot be read, or if there is no GPU code at all.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  hipshim check /opt/rocm \"$VIRTUAL_ENV\"
+  hipshim check --target gfx1151 --target gfx942:xnack+ torch-*.whl")]
+pub struct Args {
+    /// Files, directories, wheels, environments or ROCm installs
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+
+    /// A GPU such as gfx1100 or gfx90a:xnack+, in place of this machine's. It may be repeated
+    #[arg(long = "target", value_name = "GFX", value_delimiter = ',', value_parser = parse_target)]
+    targets: Vec<Target>,
+
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+fn parse_target(text: &str) -> Result<Target, &'static str> {
+    let is_gpu = |target: &Target| {
+        let model = target.processor().strip_prefix("gfx").unwrap_or_default();
+        (3..=4).contains(&model.len()) && model.bytes().all(|digit| digit.is_ascii_hexdigit())
+    };
+    let target = Target::parse(&text.trim().to_ascii_lowercase()).filter(is_gpu);
+    target.ok_or("name one GPU as `hipshim doctor` or `rocminfo` does, such as gfx1100 or gfx90a:xnack+")
+}
+
+pub fn main(args: Args) -> anyhow::Result<ExitCode> {
+    let targets = if args.targets.is_empty() { this_machine()? } else { args.targets };
+    let mut gpus = Vec::<Gpu>::new();
+    for target in targets {
+        let name = target.to_string();
+        if gpus.iter().all(|gpu| gpu.name != name) {
+            if !target.is_known() {
+                output::note(format_args!(
+                    "this hipshim does not know {name}, nor which generic code it runs"
+                ));
+            }
+            // XNACK is off unless a program is started with HSA_XNACK=1.
+            gpus.push(Gpu { target: Target::parse(&format!("{name}:xnack-")).unwrap_or(target), name });
+        }
+    }
+
+    let (items, errors) = survey::survey(&args.paths);
+    let results = Results::new(&gpus, items, errors);
+    results.errors.iter().for_each(Problem::print);
+    if args.json {
+        output::json(&results)?;
+    } else {
+        let mut out = BufWriter::new(output::stdout());
+        results.print(&mut out)?;
+        out.flush()?;
+    }
+    Ok(if results.ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// HIP knows best. The driver answers where the only runtime is inside a wheel, or is too old for the GPU.
+fn this_machine() -> anyhow::Result<Vec<Target>> {
+    let findings = supervise::run(Probe::new(Task::Devices))?;
+    let mut targets: Vec<_> =
+        findings.devices.iter().filter_map(|device| Target::parse(&device.target)).collect();
+    if targets.is_empty() {
+        targets = driver::visible_gpus().into_iter().map(|gpu| gpu.reported).collect();
+    }
+    if targets.is_empty() {
+        let why = findings.problem.map(|problem| format!(" ({})", problem.text)).unwrap_or_default();
+        bail!("no GPU was found{why}; name one, as in --target gfx1100");
+    }
+    Ok(targets)
+}

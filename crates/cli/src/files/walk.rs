@@ -1,0 +1,121 @@
+//! Lists the files at the paths on the command line.
+
+use std::collections::HashSet;
+use std::fs::Metadata;
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use indicatif::ProgressBar;
+use walkdir::WalkDir;
+
+use super::problem::{Fault, Problem};
+
+pub struct Source {
+    /// A file in a wheel has the wheel's path and then its own.
+    pub path: PathBuf,
+    /// How many components at the end of `path` were not on the command line.
+    pub depth: usize,
+    /// Device and inode, which links to one file have in common.
+    pub identity: Option<(u64, u64)>,
+    pub is_link: bool,
+    /// Its path within its wheel.
+    pub member: Option<PathBuf>,
+}
+
+impl Source {
+    pub fn is_named(&self) -> bool {
+        self.depth == 0
+    }
+
+    /// An empty or zeroed `.hsaco` in a cache is just what someone who scans it is looking for.
+    pub fn should_be_code(&self) -> bool {
+        self.is_named() || has_code_extension(&self.path)
+    }
+}
+
+fn has_code_extension(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| ["hsaco", "co", "kpack"].iter().any(|code| extension == *code))
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Links {
+    /// Each file once however many links lead to it, and no linked directories.
+    Merge,
+    /// Every name of every file, and each linked directory once.
+    Follow,
+}
+
+/// Within directories, only regular files are listed.
+pub fn sources(
+    paths: &[PathBuf],
+    links: Links,
+    problems: &mut Vec<Problem>,
+    progress: &ProgressBar,
+) -> Vec<Source> {
+    let identity = |file: &Metadata| (file.dev(), file.ino());
+    let mut sources = Vec::new();
+    let mut directories = HashSet::new();
+    let mut unsearchable = HashSet::new();
+    let mut unreadable = |path: &Path, error: io::Error| {
+        let is_dangling = path.is_symlink() && error.kind() != ErrorKind::PermissionDenied;
+        if path.symlink_metadata().is_err_and(|error| error.kind() == ErrorKind::PermissionDenied) {
+            // The directory can be listed but not searched, so each of its entries fails alike.
+            let directory = path.parent().unwrap_or(path);
+            if unsearchable.insert(directory.to_owned()) {
+                problems.push(Fault::from(error).at(directory));
+            }
+        } else if !is_dangling || has_code_extension(path) {
+            problems.push(Fault::from(error).at(path));
+        }
+    };
+
+    for root in paths {
+        if !root.is_dir() {
+            let (identity, is_link) = (root.metadata().ok().as_ref().map(identity), root.is_symlink());
+            sources.push(Source { path: root.clone(), depth: 0, identity, is_link, member: None });
+            continue;
+        }
+        let walk = WalkDir::new(root).follow_links(links == Links::Follow).sort_by_file_name().into_iter();
+        let first_visits = walk.filter_entry(|entry| {
+            !entry.file_type().is_dir()
+                || entry.path().metadata().map_or(true, |directory| directories.insert(identity(&directory)))
+        });
+        for entry in first_visits {
+            match entry {
+                Ok(entry) if entry.file_type().is_dir() => {}
+                Ok(entry) => match entry.path().metadata() {
+                    Ok(file) if file.is_file() => {
+                        let (depth, is_link) = (entry.depth(), entry.path_is_symlink());
+                        let identity = Some(identity(&file));
+                        sources.push(Source {
+                            path: entry.into_path(),
+                            depth,
+                            identity,
+                            is_link,
+                            member: None,
+                        });
+                        progress.inc_length(1);
+                    }
+                    Ok(_) => {}
+                    Err(error) => unreadable(entry.path(), error),
+                },
+                Err(error) => {
+                    let path = error.path().unwrap_or(root).to_owned();
+                    // What is no I/O error is a link to a directory above it.
+                    error.into_io_error().into_iter().for_each(|error| unreadable(&path, error));
+                }
+            }
+        }
+    }
+
+    match links {
+        Links::Merge => {
+            let mut seen = HashSet::new();
+            sources.retain(|source| source.identity.is_none_or(|identity| seen.insert(identity)));
+        }
+        // So that a library is first met under its real name.
+        Links::Follow => sources.sort_by_key(|source| source.is_link),
+    }
+    sources
+}

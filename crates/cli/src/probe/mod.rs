@@ -1,0 +1,6 @@
+//! Asks HIP about this machine, from a child process.
+
+pub mod child;
+pub mod findings;
+mod hip;
+pub mod supervise;
