@@ -37,7 +37,7 @@ def meets_manylinux(binary: Path) -> bool:
 
 
 def build_with_cargo(root: Path) -> Path:
-    """Returns the folder that holds the library, the command and NOTICES."""
+    """Returns the directory that holds the library, the command and NOTICES."""
     cargo_home = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
     cargo = shutil.which("cargo") or shutil.which("cargo", path=str(cargo_home / "bin"))
     if cargo is None:

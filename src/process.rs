@@ -79,8 +79,7 @@ extern "C" fn resume_parent() {
 extern "C" fn resume_child() {
     runtime::forked();
     last_error::reset_after_fork();
-    // Freeing the parent's records would only copy their pages.
-    std::mem::forget(recorder::lock_for_fork().resume_after_fork().take());
+    recorder::lock_for_fork().resume_after_fork();
     table().lock_for_fork().resume_after_fork().inherit();
     ARENAS.resume_child();
     ROTATIONS.resume_child();
@@ -100,7 +99,7 @@ extern "C" fn queue_report() {
             owner: *mut c_void,
         ) -> c_int;
     }
-    if TABLE.get().is_some() && recorder::is_wanted() {
+    if recorder::has_records() {
         // SAFETY: the library is never unloaded, so the handler stays callable.
         unsafe { __cxa_atexit(write_report, ptr::null_mut(), ptr::null_mut()) };
     }
@@ -109,7 +108,6 @@ extern "C" fn queue_report() {
 extern "C" fn write_report(_: *mut c_void) {
     // A signal handler that calls `exit` may have interrupted this thread while it held a lock.
     if !is_inside() {
-        let runtime = runtime::bound().map(|binding| binding.path().to_owned());
-        let _ = crate::os::catch_panic(|| recorder::finish(stats(), runtime));
+        let _ = crate::os::catch_panic(recorder::finish);
     }
 }

@@ -1,28 +1,68 @@
 //! Where the log, the report, the timeline and the dumps go.
 
-use std::env;
-use std::io::{self, Write};
-use std::path::PathBuf;
+use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+use std::{env, process};
 
+use hipshim_journal::{Job, named_descriptor, write_whole};
+use hipshim_report::record::Output;
+use hipshim_report::{Layout, Report, Timeline, write_timelines};
 use hipshim_settings::PathPattern;
 use once_cell::race::OnceBox;
 
-use super::{Message, say};
+use super::logger::say;
+use super::message::Message;
 use crate::os;
 
-/// The working folder at the first HIP call. A program may leave it before it exits.
-pub fn starting_folder() -> &'static PathBuf {
-    static FOLDER: OnceBox<PathBuf> = OnceBox::new();
-    FOLDER.get_or_init(|| Box::new(env::current_dir().unwrap_or_default()))
+/// The working directory at the first HIP call. A program may leave it before it exits.
+pub fn starting_directory() -> &'static PathBuf {
+    static DIRECTORY: OnceBox<PathBuf> = OnceBox::new();
+    DIRECTORY.get_or_init(|| Box::new(env::current_dir().unwrap_or_default()))
 }
 
 pub fn resolve(pattern: &PathPattern) -> PathBuf {
-    starting_folder().join(pattern.expand())
+    starting_directory().join(pattern.expand())
 }
 
 /// A failure costs a warning and nothing more.
 pub fn write(what: &'static str, path: PathBuf, fill: &dyn Fn(&mut dyn Write) -> io::Result<()>) {
-    if let Err(error) = os::write_whole(&path, fill) {
+    if let Err(error) = os::output::without_signals(|| write_whole(&path, fill)) {
         say(&Message::WriteFailed { what, path, error });
     }
+}
+
+/// For a process that reports for itself.
+pub fn deliver(output: &Output, report: &Report, timeline: &Timeline, job: Option<&Job>) {
+    let path = || beside_results_of(job, output.path());
+    match output {
+        Output::Summary => {
+            let layout = Layout { colour: wants_colour(), rows: Layout::DEFAULT_ROWS };
+            // In one write, so that the summaries of a job's ranks do not interleave.
+            os::output::to_stderr(report.summary(layout).to_string().as_bytes());
+        }
+        Output::Json(_) => write("the report", path(), &|out| report.write_json(out)),
+        Output::Timeline(_) => {
+            let timelines: Vec<_> = report.processes.iter().zip([timeline]).collect();
+            write("the timeline", path(), &|out| write_timelines(&timelines, out));
+        }
+    }
+}
+
+/// A process that outlives `hipshim run`, or cannot reach it, must not replace what the job has written.
+fn beside_results_of(job: Option<&Job>, path: &Path) -> PathBuf {
+    let file = path.metadata().ok().filter(|found| found.is_file() && named_descriptor(path).is_none());
+    let mut name = path.as_os_str().to_owned();
+    if job
+        .zip(file.and_then(|file| file.modified().ok()))
+        .is_some_and(|(job, written)| written > job.started())
+    {
+        name.push(format!(".{}", process::id()));
+    }
+    name.into()
+}
+
+fn wants_colour() -> bool {
+    io::stderr().is_terminal()
+        && env::var_os("NO_COLOR").is_none_or(|refusal| refusal.is_empty())
+        && env::var_os("TERM").is_some_and(|terminal| terminal != "dumb")
 }

@@ -1,12 +1,14 @@
 //! `HIPSHIM_DUMP`: each image is on disk before the runtime sees it, so it outlives a crash.
 
 use hipshim_image::{Container, ContentKey, Extent};
-use hipshim_settings::PathPattern;
 
 use super::destination;
+use crate::{config, os};
 
 /// `key` is absent if the image's end is unknown. Then `image` is as much as could safely be read.
-pub fn save(folder: &PathPattern, image: &[u8], key: Option<ContentKey>) {
+pub fn save(image: &[u8], key: Option<ContentKey>) {
+    let Some(directory) = &config::settings().dump else { return };
+    let _whole = os::Uncancellable::begin();
     let extension = match (key, hipshim_image::extent(image)) {
         (Some(_), Extent::Exact { container: Container::Elf, .. }) => "hsaco",
         (Some(_), Extent::Exact { container: Container::Bundle, .. }) => "bundle",
@@ -14,7 +16,7 @@ pub fn save(folder: &PathPattern, image: &[u8], key: Option<ContentKey>) {
         _ => "partial",
     };
     let key = key.unwrap_or_else(|| ContentKey::of(image));
-    let path = destination::resolve(folder).join(format!("{key}.{extension}"));
+    let path = destination::resolve(directory).join(format!("{key}.{extension}"));
     if !path.metadata().is_ok_and(|saved| saved.len() == key.len) {
         destination::write("an image", path, &|out| out.write_all(image));
     }

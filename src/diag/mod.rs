@@ -9,8 +9,7 @@ mod message;
 mod origin;
 pub mod recent;
 pub mod recorder;
-mod report;
-mod timeline;
+mod translate;
 
 use std::panic;
 use std::time::Instant;
@@ -34,7 +33,7 @@ pub fn fail(message: Message) {
 /// Called once, on the process's first HIP call.
 pub fn start() {
     panic::set_hook(Box::new(|panic| say(&Message::InternalError { what: panic.to_string() })));
-    destination::starting_folder();
+    destination::starting_directory();
     for mistake in config::mistakes() {
         say(&Message::BadSetting { mistake });
     }
@@ -45,7 +44,7 @@ pub fn start() {
 
 /// Whether anything reads events. If not, they are not made.
 pub fn is_recording() -> bool {
-    recorder::is_wanted() || logger::wants_events()
+    recorder::is_wanted() || config::settings().dump.is_some() || logger::wants_events()
 }
 
 /// The start of something that an event will time.
@@ -55,8 +54,13 @@ pub fn clock() -> Option<Instant> {
 
 /// Notes what this thread is doing until the result is dropped, in case the process dies of it.
 #[allow(dead_code, reason = "nothing records it yet")]
-pub fn activity<'a>(_what: impl FnOnce() -> Activity<'a>) -> impl Drop {
-    scopeguard::guard((), |()| {})
+pub fn activity<'a>(what: impl FnOnce() -> Activity<'a>) -> impl Drop {
+    let began = recorder::is_wanted() && catch_panic(|| recorder::begin(&what())).is_ok();
+    scopeguard::guard(began, |began| {
+        if began {
+            let _ = catch_panic(recorder::end_activity);
+        }
+    })
 }
 
 /// Never call this with the table locked.
@@ -69,9 +73,7 @@ pub fn record<'a>(event: impl FnOnce() -> Event<'a>) {
 
 #[cold]
 fn deliver(event: &Event) {
-    if recorder::is_wanted() {
-        recorder::record(event);
-    }
+    recorder::record(event);
     if logger::wants_events() {
         logger::log_event(event);
     }

@@ -25,6 +25,7 @@ mod load;
 mod lookup;
 /// cbindgen:ignore
 mod pointers;
+mod report;
 /// cbindgen:ignore
 mod resolve;
 mod rotation;

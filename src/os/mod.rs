@@ -4,6 +4,7 @@ mod address_cache;
 mod buffer;
 mod bytes;
 mod cancel;
+mod loaded;
 mod maps;
 mod mutex;
 mod objects;
@@ -12,12 +13,12 @@ mod panic;
 mod per_thread;
 mod probe;
 mod unwatched;
-mod whole_file;
 
 pub use address_cache::AddressCache;
 pub use buffer::Buffer;
 pub use bytes::{Bytes, Mapping};
 pub use cancel::Uncancellable;
+pub use loaded::{LoadedObject, object_at};
 pub use maps::file_mapped_at;
 pub use mutex::Mutex;
 pub use objects::Objects;
@@ -25,7 +26,6 @@ pub use panic::catch_panic;
 pub use per_thread::{PerThread, thread_number};
 pub use probe::snapshot;
 pub use unwatched::Unwatched;
-pub use whole_file::write_whole;
 
 /// The kernel's id of this thread, as profilers show it. glibc wraps the call only from 2.30.
 pub fn thread_id() -> i32 {

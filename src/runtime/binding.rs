@@ -63,6 +63,7 @@ fn search(caller: Option<usize>) -> Result<&'static Binding, Error> {
 /// The runtime, for a program that has just looked up the HIP function at `address`.
 pub fn bind_to_owner_of(address: usize) -> Option<&'static Binding> {
     let binding = bound().or_else(|| find::global().or_else(|| find::through(address)).map(adopt))?;
+    diag::recorder::set_runtime(binding.path());
     binding.look_for_second_runtime();
     Some(binding)
 }
@@ -75,6 +76,7 @@ pub fn forked() {
 pub(super) fn adopt(runtime: Found) -> &'static Binding {
     let _unwatched = Unwatched::begin();
     let binding = BINDING.get_or_init(|| Box::new(Binding::to(runtime)));
+    diag::recorder::set_runtime(binding.path());
     binding.look_for_second_runtime();
     binding
 }

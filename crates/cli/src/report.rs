@@ -1,19 +1,20 @@
 //! `hipshim report`: sums the reports of a job.
 
+use std::collections::HashSet;
 use std::fs;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, bail};
-use hipshim_report::{Layout, Overlap, Report};
+use hipshim_report::{Identity, Layout, Process, Report};
 
 use crate::output;
 
 /// Merge JSON reports into one summary
 ///
-/// HIPSHIM_REPORT=FILE, or `hipshim run --report FILE`, makes each process write a report when it exits.
-/// Put %r or %p in the path for a torchrun, MPI or Slurm job.
+/// HIPSHIM_REPORT=FILE, or `hipshim run --report FILE`, writes a report. With %r or %p in the path,
+/// each rank or process of a torchrun, MPI or Slurm job has its own.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   hipshim report job-*.json
@@ -33,10 +34,10 @@ pub struct Args {
 }
 
 pub fn main(args: Args) -> anyhow::Result<ExitCode> {
-    let mut merged = Report::default();
+    let (mut reports, mut seen) = (Vec::new(), HashSet::new());
     let mut is_whole = true;
     for path in &args.files {
-        if let Err(error) = add_file(&mut merged, path) {
+        if let Err(error) = add_file(path, &mut reports, &mut seen) {
             output::error(&error.context(format!("{path:?}")));
             is_whole = false;
         }
@@ -46,6 +47,7 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
         return Ok(ExitCode::FAILURE);
     }
 
+    let merged = Report::sum(reports);
     if args.json {
         merged.write_json(&mut io::stdout().lock())?;
     } else {
@@ -54,16 +56,21 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn add_file(merged: &mut Report, path: &Path) -> anyhow::Result<()> {
-    for report in Report::read_json(&read(path).context("cannot read it")?)? {
-        match merged.overlap(&report) {
-            Overlap::None => merged.merge(report),
-            Overlap::All => {
+fn add_file(path: &Path, reports: &mut Vec<Report>, seen: &mut HashSet<Identity>) -> anyhow::Result<()> {
+    let bytes = read(path).context("cannot read it")?;
+    // It heeds a byte order mark: Windows editors add one, and PowerShell's `>` writes UTF-16.
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    for report in Report::read_json(&text)? {
+        let processes: Vec<Identity> = report.processes.iter().map(Process::identity).collect();
+        match processes.iter().filter(|process| seen.contains(process)).count() {
+            0 => {
+                seen.extend(processes);
+                reports.push(report);
+            }
+            known if known == processes.len() => {
                 output::note(format_args!("{path:?} repeats an earlier report, which counts once"))
             }
-            Overlap::Some => {
-                bail!("some of its processes are in an earlier file too; give each process once")
-            }
+            _ => bail!("some of its processes are in an earlier file too; give each process once"),
         }
     }
     Ok(())

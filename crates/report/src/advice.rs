@@ -1,13 +1,14 @@
-//! What to change. Each piece of advice quotes the numbers that justify it.
+//! What to change. Each piece of advice quotes what was measured in this run, and estimates nothing.
 
 use hipshim_settings::Bytes;
 use serde::Serialize;
 
-use crate::words::{count, file_name, number, shortened, time};
-use crate::{Report, reason};
+use crate::model::{Cost, Report, reason};
+use crate::words::{Plain, count, file_name, number, shortened, time};
 
-/// Loads of unused code that take this long are worth a setting, however much else was loaded.
-const NOTICEABLE_NS: u64 = 100_000_000;
+/// A setting is not worth a line for less than either of these.
+const WORTHWHILE_NS: u64 = 50_000_000;
+const WORTHWHILE_BYTES: u64 = 10_000_000;
 /// More live modules than any vendor library ships suggests a program that compiles and never unloads.
 const MANY_MODULES: u64 = 2000;
 
@@ -18,11 +19,24 @@ pub struct Advice {
     pub text: String,
 }
 
+impl Cost {
+    /// `took 84 ms and 12 MiB`, if that is worth saving.
+    fn worthwhile(self) -> Option<String> {
+        let took = format!("took {}", time(self.ns));
+        match self.peak_bytes {
+            WORTHWHILE_BYTES.. => Some(format!("{took} and {}", Bytes(self.peak_bytes))),
+            _ => (self.ns >= WORTHWHILE_NS).then_some(took),
+        }
+    }
+}
+
 impl Report {
     pub fn advice(&self) -> Vec<Advice> {
         [
+            // It does all that `HIPSHIM_LAZY=on` does, and the variable can have only one value.
+            self.kernels().map_or_else(|| ("lazy", self.lazy()), |text| ("kernels", Some(text))),
             ("keep", self.keep()),
-            ("lazy", self.lazy()),
+            ("defer", self.defer()),
             ("share", self.share()),
             ("state", self.state()),
             ("unload", self.unload()),
@@ -33,51 +47,65 @@ impl Report {
         .collect()
     }
 
-    fn keep(&self) -> Option<String> {
-        let mebibytes = self.keep_needed_bytes.div_ceil(1 << 20).max(1);
-        (self.reloads.loads > 1).then(|| {
-            format!(
-                "{} of just-unloaded code took {}: set HIPSHIM_KEEP={mebibytes}M",
-                count(self.reloads.loads, "reload"),
-                time(self.reloads.ns)
-            )
-        })
+    fn kernels(&self) -> Option<String> {
+        let (used, unused) = (self.barely_used, self.lazy_would_save);
+        used.worthwhile()?;
+        let both = Cost {
+            loads: used.loads.saturating_add(unused.loads),
+            bytes: 0,
+            ns: used.ns.saturating_add(unused.ns),
+            peak_bytes: used.peak_bytes.saturating_add(unused.peak_bytes).min(self.peak_bytes),
+        };
+        let (modules, kernels) = (count(both.loads, "module"), count(self.barely_used_kernels, "kernel"));
+        Some(format!("loading {modules} for {kernels} {}: set HIPSHIM_LAZY=kernels", both.worthwhile()?))
     }
 
     fn lazy(&self) -> Option<String> {
-        let wasted = self.lazy_would_save;
-        let is_large_share = wasted.bytes >= self.real_load_bytes / 4;
-        let is_trifle = wasted.loads < 2 && wasted.bytes < 1 << 20;
-        (is_large_share && !is_trifle || wasted.ns >= NOTICEABLE_NS).then(|| {
-            let (loads, bytes) = (count(wasted.loads, "load"), Bytes(wasted.bytes));
-            format!("{loads} of unused code took {} and {bytes}: set HIPSHIM_LAZY=on", time(wasted.ns))
-        })
+        let (loads, took) = (count(self.lazy_would_save.loads, "load"), self.lazy_would_save.worthwhile()?);
+        Some(format!("{loads} of unused code {took}: set HIPSHIM_LAZY=on"))
+    }
+
+    fn keep(&self) -> Option<String> {
+        // Keeping code saves no memory.
+        let took = Cost { peak_bytes: 0, ..self.reloads }.worthwhile()?;
+        let mebibytes = self.keep_needed_bytes.div_ceil(1 << 20).max(1);
+        let reloads = count(self.reloads.loads, "reload");
+        Some(format!("{reloads} of just-unloaded code {took}: set HIPSHIM_KEEP={mebibytes}M"))
+    }
+
+    fn defer(&self) -> Option<String> {
+        let binaries = count(self.defer_would_save.loads, "unused binary");
+        Some(format!("registering {binaries} {}: set HIPSHIM_DEFER=on", self.defer_would_save.worthwhile()?))
     }
 
     fn share(&self) -> Option<String> {
         let repeats = self.unshared.get(reason::SHARING_OFF)?;
         Some(format!(
-            "{} took {}: set HIPSHIM_SHARE=on, unless the program wants distinct copies",
+            "{} {}: set HIPSHIM_SHARE=on, unless the program wants distinct copies",
             count(repeats.loads, "repeat"),
-            time(repeats.ns)
+            repeats.worthwhile()?
         ))
     }
 
     fn state(&self) -> Option<String> {
-        let repeats = self.unshared.get(reason::HAS_STATE).filter(|repeats| repeats.loads > 1)?;
-        Some(format!(
-            "{} of code with state took {}: `hipshim inspect` shows the state",
-            count(repeats.loads, "repeat"),
-            time(repeats.ns)
-        ))
+        let repeats = self.unshared.get(reason::HAS_STATE)?;
+        let costliest = self.modules.iter().find(|row| row.unshared.as_deref() == Some(reason::HAS_STATE));
+        let is_plain = |path: &&String| path.len() < 200 && Plain(path).to_string() == **path;
+        let how = match costliest.and_then(|module| module.path.as_ref()).filter(is_plain) {
+            Some(path) => format!("run hipshim inspect '{}'", path.replace('\'', r"'\''")),
+            None => "set HIPSHIM_DUMP=dump, then run hipshim inspect dump".into(),
+        };
+        let (loads, took) = (count(repeats.loads, "repeat"), repeats.worthwhile()?);
+        Some(format!("{loads} of code with state {took}: to see the state, {how}"))
     }
 
     fn unload(&self) -> Option<String> {
         let processes = self.processes.len().max(1) as u64;
         let busiest = self.callers.iter().max_by_key(|caller| caller.real_loads)?;
-        (self.live_modules / processes >= MANY_MODULES).then(|| {
+        let is_leak = self.live_modules / processes >= MANY_MODULES;
+        (is_leak && self.live_bytes / processes >= WORTHWHILE_BYTES).then(|| {
             format!(
-                "{} modules ({}) were never unloaded, which can fill the device: {} made {}",
+                "{} modules ({}) were never unloaded: call hipModuleUnload in {}, which made {}",
                 number(self.live_modules),
                 Bytes(self.live_bytes),
                 shortened(file_name(&busiest.path), 40),
@@ -86,16 +114,15 @@ impl Report {
         })
     }
 
+    /// This one is about errors, so it has no threshold.
     fn explain(&self) -> Option<String> {
-        let failures = [
-            (self.failed_loads > 0).then(|| count(self.failed_loads, "failed load")),
-            (!self.missing_kernels.is_empty())
-                .then(|| count(self.missing_kernels.len() as u64, "missing kernel")),
-        ];
-        let failures: Vec<String> = failures.into_iter().flatten().collect();
-        // Where a library probes its modules, those misses would use up the log's cap before the real one.
-        let filter = if self.missing_kernels.is_empty() { "" } else { ", or info/NAME for one kernel" };
-        let advice = || format!("{}: set HIPSHIM_LOG=info to see why{filter}", failures.join(" and "));
-        (!failures.is_empty()).then(advice)
+        let failures =
+            [(self.failed_loads, "failed load"), (self.missing_kernels.len() as u64, "missing kernel")];
+        let failures: Vec<String> = failures
+            .into_iter()
+            .filter(|(total, _)| *total > 0)
+            .map(|(total, noun)| count(total, noun))
+            .collect();
+        (!failures.is_empty()).then(|| format!("{}: set HIPSHIM_LOG=info to see why", failures.join(" and ")))
     }
 }

@@ -1,12 +1,12 @@
 //! The report as a file.
 
-use std::borrow::Cow;
 use std::{fmt, io};
 
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use crate::{Advice, Report};
+use crate::advice::Advice;
+use crate::model::Report;
 
 /// Goes up only when an older reader would misread the file. New fields leave it alone.
 pub const FORMAT_VERSION: u64 = 1;
@@ -40,7 +40,7 @@ struct Label {
 pub enum ReadError {
     Empty,
     NotJson,
-    CutOff,
+    Truncated,
     Timeline,
     NotAReport,
     TooNew(u64),
@@ -54,7 +54,7 @@ impl fmt::Display for ReadError {
         match self {
             ReadError::Empty => f.write_str("the file is empty"),
             ReadError::NotJson => write!(f, "this is not a JSON report; {HOW}"),
-            ReadError::CutOff => f.write_str("the JSON is cut off"),
+            ReadError::Truncated => f.write_str("the JSON is truncated"),
             ReadError::Timeline => f.write_str("this is a timeline, not a report; open it in Perfetto"),
             ReadError::NotAReport => write!(f, "this JSON is not a hipshim report; {HOW}"),
             ReadError::TooNew(version) => write!(
@@ -71,7 +71,7 @@ impl std::error::Error for ReadError {}
 
 impl From<serde_json::Error> for ReadError {
     fn from(error: serde_json::Error) -> Self {
-        if error.is_eof() { ReadError::CutOff } else { ReadError::Invalid(error) }
+        if error.is_eof() { ReadError::Truncated } else { ReadError::Invalid(error) }
     }
 }
 
@@ -84,18 +84,17 @@ impl Report {
     }
 
     /// Reads a file: one report, or several that were joined with `cat`.
-    pub fn read_json(file: &[u8]) -> Result<Vec<Report>, ReadError> {
-        let text = decoded(file);
+    pub fn read_json(text: &str) -> Result<Vec<Report>, ReadError> {
         match text.trim_start().chars().next() {
             None => return Err(ReadError::Empty),
             Some('{') => {}
             Some('[') => return Err(ReadError::NotAReport),
             Some(_) => return Err(ReadError::NotJson),
         }
-        for label in serde_json::Deserializer::from_str(&text).into_iter::<Label>() {
+        for label in serde_json::Deserializer::from_str(text).into_iter::<Label>() {
             label?.check()?;
         }
-        Ok(serde_json::Deserializer::from_str(&text).into_iter().collect::<Result<_, _>>()?)
+        Ok(serde_json::Deserializer::from_str(text).into_iter().collect::<Result<_, _>>()?)
     }
 }
 
@@ -116,18 +115,5 @@ impl Label {
             ("live_handles", self.live_handles),
         ];
         required.into_iter().try_for_each(|(name, field)| field.map(drop).ok_or(ReadError::Lacks(name)))
-    }
-}
-
-/// Windows editors add a byte order mark, and PowerShell's `>` writes UTF-16.
-fn decoded(file: &[u8]) -> Cow<'_, str> {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = bytes.as_chunks().0.iter().map(|&pair| unit(pair)).collect();
-        Cow::Owned(String::from_utf16_lossy(&units))
-    };
-    match file {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest),
     }
 }

@@ -1,16 +1,21 @@
-//! What a program's modules cost. The library fills in a [`Report`]; the command reads and merges them.
+//! What loading code cost a program. A [`Tally`] turns [`record`]s into a [`Report`], in the process itself
+//! and in `hipshim run`. Reports can be written, read, merged and summarised.
 #![forbid(unsafe_code)]
 
 mod advice;
 mod json;
 mod merge;
 mod model;
+pub mod record;
 mod summary;
+mod tally;
+mod timeline;
 mod words;
 
 pub use advice::Advice;
 pub use json::{FORMAT_VERSION, ReadError};
-pub use merge::Overlap;
 pub use model::*;
 pub use summary::{Layout, Summary};
-pub use words::{Plain, count, text_from_bytes};
+pub use tally::{MOST_KEPT_MODULES, MOST_SLICES, SMALLEST_SLICED_BYTES, Tally};
+pub use timeline::{Timeline, write_timelines};
+pub use words::{Plain, clipped, count, text_from_bytes};

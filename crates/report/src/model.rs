@@ -1,61 +1,151 @@
-//! The report's data. Field names are the JSON format, which every later release must read:
-//! add fields with a default, and never rename one or change its meaning.
-
-use std::collections::BTreeMap;
+//! The report's data, and the one list of its counters. Field names are the JSON format, which every later
+//! release must read: add fields, and never rename one or change its meaning.
 
 use serde::{Deserialize, Serialize};
 
-/// One process's report, or the sum of several. Sizes are image bytes and times are nanoseconds.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Report {
-    pub processes: Vec<Process>,
+use crate::merge::{Merge, join, mergeable};
 
-    /// Load calls that succeeded.
-    pub loads: u64,
-    /// Times that the runtime put a module on a device.
-    pub real_loads: u64,
-    /// Loads answered with a module that was live or kept.
-    pub shared_loads: u64,
-    pub failed_loads: u64,
-    pub unloads: u64,
-    pub real_unloads: u64,
-    pub live_handles: u64,
-    pub live_modules: u64,
-    pub live_bytes: u64,
-    pub kept_modules: u64,
-    pub kept_bytes: u64,
-    pub evictions: u64,
-    pub pinned_modules: u64,
-    pub fallbacks: u64,
-    pub sticky_errors: u64,
+mergeable! {
+    /// One process's report, or the sum of several. Sizes are image bytes and times are nanoseconds.
+    pub struct Report {
+        pub processes: Vec<Process>,
 
-    pub real_load_bytes: u64,
-    pub real_load_ns: u64,
-    pub bytes_saved: u64,
-    /// An estimate: each shared load counts as the fastest real load of its code, less its own time.
-    pub time_saved_ns: u64,
+        /// Load calls that succeeded.
+        pub loads: u64,
+        /// Times that the runtime put a module, or one kernel of it, on a device.
+        pub real_loads: u64,
+        /// Loads answered with a module that was live or kept.
+        pub shared_loads: u64,
+        pub failed_loads: u64,
+        pub unloads: u64,
+        pub real_unloads: u64,
+        pub live_handles: u64,
+        pub live_modules: u64,
+        pub live_bytes: u64,
+        pub kept_modules: u64,
+        pub kept_bytes: u64,
+        pub evictions: u64,
+        pub pinned_modules: u64,
+        pub fallbacks: u64,
+        pub sticky_errors: u64,
 
-    /// Real loads that made a module in which no lookup found a symbol.
-    pub unused: Cost,
-    /// The part of `unused` that `HIPSHIM_LAZY` would have kept off the device.
-    pub lazy_would_save: Cost,
-    /// What `HIPSHIM_LAZY` did keep off the device.
-    pub never_on_device: Cost,
-    /// Real loads of just-unloaded code that `HIPSHIM_KEEP` would have spared.
-    pub reloads: Cost,
-    /// The least `HIPSHIM_KEEP` that spares all of `reloads`.
-    pub keep_needed_bytes: u64,
-    /// Other real loads of code that the device had had before, by [`reason`].
-    pub unshared: BTreeMap<String, Cost>,
+        pub real_load_bytes: u64,
+        pub real_load_ns: u64,
+        /// The sum over all shared loads.
+        pub bytes_saved: u64,
+        /// Each shared load counts as the fastest real load of its code, less its own time. This can be
+        /// several times off, so the summary leaves it out.
+        pub time_saved_ns: u64,
+        /// The most module code that one process had on its devices at once.
+        pub peak_bytes: u64 => greatest,
+        /// How much higher that process's peak is with a whole copy for each handle, as HIP alone makes.
+        pub peak_bytes_saved: u64 => greatest,
 
-    pub modules: Vec<Module>,
-    pub callers: Vec<Caller>,
-    pub missing_kernels: Vec<MissingKernel>,
-    pub load_errors: Vec<ErrorCount>,
-    pub unread_errors: Vec<ErrorCount>,
-    /// Events that count in the totals but are in no row, because a table was full.
-    pub dropped_events: u64,
+        /// Real loads that made a module in which no lookup found a symbol.
+        pub unused: Cost,
+        /// The part of `unused` that `HIPSHIM_LAZY` would have kept off the device.
+        pub lazy_would_save: Cost,
+        /// What `HIPSHIM_LAZY` did keep off the device.
+        pub never_on_device: Cost,
+        /// Real loads of just-unloaded code that `HIPSHIM_KEEP` would have spared.
+        pub reloads: Cost,
+        /// The least `HIPSHIM_KEEP` that spares all of `reloads`.
+        pub keep_needed_bytes: u64 => greatest,
+        /// Other real loads of code that the device had had before, by [`reason`].
+        pub unshared: std::collections::BTreeMap<String, Cost>,
+        /// Large modules that were loaded whole for a few kernels, for want of `HIPSHIM_LAZY=kernels`.
+        pub barely_used: Cost,
+        /// The kernels that were found in those.
+        pub barely_used_kernels: u64,
+        /// Fat binaries that were never used, and that only `HIPSHIM_DEFER=off` had registered.
+        pub defer_would_save: Cost,
+
+        /// Real loads of one kernel.
+        pub slices: Cost,
+        /// The kernels of the modules that are loaded one kernel at a time.
+        pub kernels_available: u64,
+        /// Those modules that had to be loaded whole after all.
+        pub loaded_whole: Cost,
+        pub cache_hits: u64,
+        pub cache_misses: u64,
+
+        pub modules: Vec<Module>,
+        pub callers: Vec<Caller>,
+        pub libraries: Vec<Library>,
+        pub missing_kernels: Vec<MissingKernel>,
+        pub load_errors: Vec<ErrorCount>,
+        pub unread_errors: Vec<ErrorCount>,
+        /// Events that count in the totals but are in no row, because a table was full.
+        pub dropped_events: u64,
+    }
+
+    /// A number of loads, with their size and the time that they took.
+    #[derive(Copy)]
+    pub struct Cost {
+        pub loads: u64,
+        pub bytes: u64,
+        pub ns: u64,
+        /// Their part of a process's `peak_bytes`.
+        pub peak_bytes: u64 => greatest,
+    }
+
+    /// One content, on all devices.
+    pub struct Module {
+        /// The content key's 32 hex digits; empty for images of unknown format, which share one row.
+        pub key: String => first,
+        pub bytes: u64 => first,
+        /// The first path that it was loaded from.
+        pub path: Option<String>,
+        /// The first symbol that was found in it.
+        pub kernel: Option<String>,
+        /// The first file whose code loaded it.
+        pub caller: String => first,
+        pub loads: u64,
+        pub real_loads: u64,
+        pub real_load_ns: u64,
+        /// Whether any lookup found a symbol in it.
+        pub used: bool,
+        /// Why a repeat was not shared: a [`reason`].
+        pub unshared: Option<String>,
+    }
+
+    /// The program or library that made load calls.
+    pub struct Caller {
+        pub path: String => first,
+        pub loads: u64,
+        pub real_loads: u64,
+        pub real_load_bytes: u64,
+        pub real_load_ns: u64,
+    }
+
+    /// A program or library with compiled-in kernels. Bytes are those of its fat binaries, decompressed.
+    pub struct Library {
+        pub path: String => first,
+        pub binaries: u64,
+        pub bytes: u64,
+        pub used_binaries: u64,
+        pub used_bytes: u64,
+        /// Deferred and never used, so that the runtime never saw them.
+        pub spared_binaries: u64,
+        pub spared_bytes: u64,
+        /// What the runtime took over registrations and first uses.
+        pub ns: u64,
+    }
+
+    /// A name that a process asked for and never found in any module.
+    pub struct MissingKernel {
+        pub name: String => first,
+        pub lookups: u64,
+    }
+
+    pub struct ErrorCount {
+        pub code: i32 => first,
+        /// Such as `hipErrorFileNotFound`.
+        pub name: String => first,
+        /// The HIP function that gave the error, if the shim saw it.
+        pub call: Option<String>,
+        pub count: u64,
+    }
 }
 
 /// The keys of [`Report::unshared`]. Readers must expect others.
@@ -77,70 +167,82 @@ pub struct Process {
     pub host: String,
     pub pid: u32,
     pub rank: Option<u32>,
-    /// Unix time of the first module call. With `host` and `pid` it identifies the process.
+    /// Unix time of its first event.
     pub started_ms: u64,
     /// The path of the HIP runtime.
     pub runtime: String,
     pub hipshim_version: String,
+    /// Recording began after the first HIP call, so earlier loads are not counted.
+    pub partial: bool,
+    /// Only `hipshim run` knows.
+    pub ended: Option<Ending>,
+    /// What its threads were in the middle of.
+    pub unfinished: Vec<Activity>,
+    /// The last kernel that it found or used for the first time.
+    pub newest_kernel: Option<String>,
 }
 
-/// A number of loads, with their size and the time that the runtime took over them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Cost {
-    pub loads: u64,
-    pub bytes: u64,
-    pub ns: u64,
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "how", rename_all = "kebab-case")]
+pub enum Ending {
+    Exit {
+        code: i32,
+    },
+    Signal {
+        signal: i32,
+    },
+    Exec,
+    /// It ran its exit handlers, and its status could not be had.
+    Normal,
+    /// It did not, and its status could not be had.
+    Abrupt,
+    /// It outlived the program that `hipshim run` started.
+    Running,
+    #[serde(other)]
+    Unknown,
 }
 
-/// One content, on all devices.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Module {
-    /// The content key's 32 hex digits; empty for images of unknown format, which share one row.
-    pub key: String,
-    pub bytes: u64,
-    /// The first path that it was loaded from.
+pub struct Activity {
+    /// The first use of a compiled-in kernel or variable, as opposed to a module's load.
+    pub first_use: bool,
+    /// The module's file.
     pub path: Option<String>,
-    /// The first symbol that was found in it.
     pub kernel: Option<String>,
-    /// The first file whose code loaded it.
+    /// The file that made the load call, or that the kernel is compiled into.
     pub caller: String,
-    pub loads: u64,
-    pub real_loads: u64,
-    pub real_load_ns: u64,
-    /// Whether any lookup found a symbol in it.
-    pub used: bool,
-    /// Why a repeat was not shared: a [`reason`].
-    pub unshared: Option<String>,
 }
 
-/// The program or library that made load calls.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Caller {
-    pub path: String,
-    pub loads: u64,
-    pub real_loads: u64,
-    pub real_load_bytes: u64,
-    pub real_load_ns: u64,
+/// Equal for two reports of one process.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Identity(String, u32, u64, Option<u32>);
+
+impl Process {
+    pub fn identity(&self) -> Identity {
+        Identity(self.host.clone(), self.pid, self.started_ms, self.rank)
+    }
 }
 
-/// A name that a process asked for and never found in any module.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct MissingKernel {
-    pub name: String,
-    pub lookups: u64,
-}
+impl Report {
+    /// Adds reports up, joins the rows that describe one thing, and puts the costliest first.
+    pub fn sum(reports: impl IntoIterator<Item = Report>) -> Report {
+        let mut sum = Report::default();
+        reports.into_iter().for_each(|report| sum.merge(report));
+        join(&mut sum.modules, |row| (row.key.clone(), row.bytes), |row| row.real_load_ns);
+        join(&mut sum.callers, |row| row.path.clone(), |row| row.real_load_ns);
+        join(&mut sum.libraries, |row| row.path.clone(), |row| row.ns.saturating_add(row.binaries));
+        join(&mut sum.missing_kernels, |row| row.name.clone(), |row| row.lookups);
+        for errors in [&mut sum.load_errors, &mut sum.unread_errors] {
+            join(errors, |row| (row.code, row.call.clone()), |row| row.count);
+        }
+        sum
+    }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct ErrorCount {
-    pub code: i32,
-    /// Such as `hipErrorFileNotFound`.
-    pub name: String,
-    /// The HIP function that gave the error, if the shim saw it.
-    pub call: Option<String>,
-    pub count: u64,
+    /// The sum of `libraries`.
+    pub fn compiled_in(&self) -> Library {
+        let mut total = Library::default();
+        self.libraries.iter().for_each(|library| total.merge(library.clone()));
+        total
+    }
 }

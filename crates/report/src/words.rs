@@ -1,6 +1,9 @@
 //! Numbers and other people's text, as the summary and the advice word them.
 
+use std::borrow::Cow;
 use std::fmt::{self, Write};
+
+pub const NAME_WIDTH: usize = 44;
 
 /// A path or a name as text. Bytes that are not UTF-8 become `\xNN`.
 pub fn text_from_bytes(bytes: &[u8]) -> String {
@@ -10,6 +13,21 @@ pub fn text_from_bytes(bytes: &[u8]) -> String {
         text.extend(chunk.invalid().escape_ascii().map(char::from));
     }
     text
+}
+
+/// As [`text_from_bytes`], of the first `limit` bytes, and with no copy if it can be avoided.
+pub fn clipped(bytes: &[u8], limit: usize) -> Cow<'_, str> {
+    match bytes.split_at_checked(limit) {
+        Some((start, [_, ..])) => (text_from_bytes(start) + "...").into(),
+        _ => str::from_utf8(bytes).map_or_else(|_| text_from_bytes(bytes).into(), Cow::Borrowed),
+    }
+}
+
+/// A C++ kernel's name without its parameters. Any other name stays as it is.
+pub fn demangled(name: &str) -> String {
+    let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
+    let symbol = name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name).ok()).flatten();
+    symbol.and_then(|symbol| symbol.demangle_with_options(&options).ok()).unwrap_or_else(|| name.into())
 }
 
 /// Displays text with whatever could break the line or steer a terminal escaped.
@@ -38,6 +56,17 @@ pub fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
+pub fn short_file_name(path: &str) -> String {
+    shortened(file_name(path), NAME_WIDTH)
+}
+
+/// `a, b and 3 more`
+pub fn listed(items: impl ExactSizeIterator<Item = String>, most: usize) -> String {
+    let more = items.len().saturating_sub(most);
+    let shown = items.take(most).collect::<Vec<_>>().join(", ");
+    if more == 0 { shown } else { format!("{shown} and {} more", number(more as u64)) }
+}
+
 /// `12,345`
 pub fn number(value: u64) -> String {
     match value {
@@ -48,12 +77,13 @@ pub fn number(value: u64) -> String {
 
 /// `1 load`, `2 loads`
 pub fn count(value: u64, noun: &str) -> String {
-    let ending = match value {
-        1 => "",
-        _ if noun.ends_with('s') => "es",
-        _ => "s",
+    let (stem, ending) = match noun.strip_suffix("ry") {
+        _ if value == 1 => (noun, ""),
+        Some(stem) => (stem, "ries"),
+        None if noun.ends_with('s') => (noun, "es"),
+        None => (noun, "s"),
     };
-    format!("{} {noun}{ending}", number(value))
+    format!("{} {stem}{ending}", number(value))
 }
 
 /// `0.12 ms`, `8.4 ms`, `84 ms`, `1.3 s`
@@ -81,6 +111,7 @@ mod tests {
     #[test]
     fn counts() {
         assert_eq!([count(1, "load"), count(1_002_030, "process")], ["1 load", "1,002,030 processes"]);
+        assert_eq!([count(1, "binary"), count(0, "binary")], ["1 binary", "0 binaries"]);
     }
 
     #[test]

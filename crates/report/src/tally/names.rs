@@ -1,24 +1,26 @@
 //! Kernel names that were asked for and never found. BLAS libraries try each name in module after module,
 //! so a miss counts only while no module has answered it.
 
-use hipshim_image::ContentKey;
-use hipshim_report::{MissingKernel, text_from_bytes};
+use std::hash::{DefaultHasher, Hasher};
 
-use super::Map;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::model::MissingKernel;
+use crate::record::LONGEST_NAME;
+use crate::words::clipped;
 
 const MOST_FOUND: usize = 1 << 17;
 const MOST_MISSING: usize = 1024;
-const LONGEST_NAME: usize = 1024;
 
 /// Names are known by their hashes, as generated ones run to hundreds of letters.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Names {
-    found: rustc_hash::FxHashSet<u64>,
-    missing: Map<u64, MissingKernel>,
+    found: FxHashSet<u64>,
+    missing: FxHashMap<u64, MissingKernel>,
 }
 
 impl Names {
-    pub fn found(&mut self, name: &[u8]) {
+    pub fn found(&mut self, name: &str) {
         let hash = hash(name);
         self.missing.remove(&hash);
         if self.found.len() < MOST_FOUND {
@@ -27,7 +29,7 @@ impl Names {
     }
 
     /// `None` if the miss had to be dropped.
-    pub fn missed(&mut self, name: &[u8]) -> Option<()> {
+    pub fn missed(&mut self, name: &str) -> Option<()> {
         let hash = hash(name);
         if let Some(kernel) = self.missing.get_mut(&hash) {
             kernel.lookups += 1;
@@ -36,7 +38,8 @@ impl Names {
             if self.found.len() == MOST_FOUND || self.missing.len() == MOST_MISSING {
                 return None;
             }
-            self.missing.insert(hash, MissingKernel { name: clipped(name), lookups: 1 });
+            let name = clipped(name.as_bytes(), LONGEST_NAME).into();
+            self.missing.insert(hash, MissingKernel { name, lookups: 1 });
         }
         Some(())
     }
@@ -46,13 +49,8 @@ impl Names {
     }
 }
 
-fn hash(name: &[u8]) -> u64 {
-    ContentKey::of(name).hash as u64
-}
-
-pub fn clipped(name: &[u8]) -> String {
-    match name.split_at_checked(LONGEST_NAME) {
-        Some((start, [_, ..])) => text_from_bytes(start) + "...",
-        _ => text_from_bytes(name),
-    }
+fn hash(name: &str) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    hasher.write(name.as_bytes());
+    hasher.finish()
 }

@@ -1,19 +1,17 @@
 //! The report's table of modules: one row for each content, on all devices.
 
-use hipshim_image::ContentKey;
-use hipshim_report::Module;
+use rustc_hash::FxHashMap;
 
-use super::Map;
-use crate::hip::Device;
-use crate::module::ModuleInfo;
+use crate::model::Module;
+use crate::record::ModuleCopy;
 
 const MOST_CONTENTS: usize = 16_384;
 const LONGEST_WARM_UP_NS: u64 = 2_000_000;
 
-#[derive(Default)]
-pub struct Contents(Map<Option<ContentKey>, Content>);
+#[derive(Clone, Default)]
+pub struct Contents(FxHashMap<Option<u128>, Content>);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Content {
     pub row: Module,
     /// Whether a kept copy could serve the next load.
@@ -23,7 +21,7 @@ pub struct Content {
     pub hits: u64,
     pub hit_ns: u64,
     /// Live handles on each device that has ever had it.
-    pub handles: Map<Device, u64>,
+    pub handles: FxHashMap<i32, u64>,
 }
 
 impl Content {
@@ -37,18 +35,18 @@ impl Content {
 
 impl Contents {
     /// `None` if the table is full.
-    pub fn of(&mut self, module: ModuleInfo) -> Option<&mut Content> {
+    pub fn of(&mut self, module: ModuleCopy) -> Option<&mut Content> {
         let has_room = self.0.len() < MOST_CONTENTS || self.0.contains_key(&module.key);
         has_room.then(|| {
             self.0.entry(module.key).or_insert_with(|| {
-                let (key, bytes) = module.key.map(|key| (key.to_string(), module.bytes)).unwrap_or_default();
+                let (key, bytes) = module.key_text().map(|key| (key, module.bytes)).unwrap_or_default();
                 Content { row: Module { key, bytes, ..Module::default() }, ..Content::default() }
             })
         })
     }
 
     /// Makes no new row.
-    pub fn get(&mut self, module: ModuleInfo) -> Option<&mut Content> {
+    pub fn get(&mut self, module: ModuleCopy) -> Option<&mut Content> {
         self.0.get_mut(&module.key)
     }
 
@@ -73,7 +71,7 @@ mod tests {
         for (index, us) in real_loads_us.iter().enumerate() {
             content.timed(us * 1000, index == 0);
         }
-        Contents(Map::from_iter([(None, content)])).time_saved_ns() / 1000
+        Contents(FxHashMap::from_iter([(None, content)])).time_saved_ns() / 1000
     }
 
     #[test]

@@ -1,5 +1,12 @@
-//! `hipshim run`: becomes the program, so that its exit code, signals and streams are its own.
+//! `hipshim run`: starts the program with the shim, and writes the results however its processes end.
 
+mod collector;
+mod helper;
+mod member;
+mod signals;
+mod supervisor;
+
+use std::collections::BTreeMap;
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::io::ErrorKind;
@@ -10,7 +17,9 @@ use std::process::{Command, ExitCode};
 use anyhow::anyhow;
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap::{Arg, ArgMatches, FromArgMatches, ValueHint};
-use hipshim_settings::{Form, ReportTo, Setting, Settings, TABLE};
+use hipshim_journal::{Job, named_descriptor};
+use hipshim_report::record::Output;
+use hipshim_settings::{Form, PathPattern, ReportTo, Setting, Settings, TABLE};
 
 use crate::{library, output, sigpipe};
 
@@ -21,14 +30,15 @@ const NOT_FOUND: u8 = 127;
 
 const REPORT: &str = "HIPSHIM_REPORT";
 
-/// Run a program with the shim, and print a summary of its modules
+/// Run a program with the shim, and print what loading code cost it
 ///
-/// The program's exit code, signals and standard streams pass through. Each flag sets the variable shown
-/// beside it, for the program and its children. In a path, %p is the process id and %r the rank.
+/// One summary covers all its processes, however they end. The program's exit status, signals, terminal and
+/// streams pass through. Each flag sets the variable shown beside it, for the program and its children. In a
+/// path, %p is the process id and %r the rank.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   hipshim run -- python train.py
-  hipshim run --lazy --keep 64M --log info -- ./solver input.dat
+  hipshim run --lazy kernels --keep 64M --log info -- ./solver input.dat
   hipshim run --report job-%r.json -- torchrun --nproc-per-node 8 train.py")]
 pub struct Args {
     /// The program and its arguments
@@ -63,9 +73,25 @@ pub fn main(args: Args) -> ExitCode {
     }
     sigpipe::restore_in(&mut command);
 
-    let error = command.exec();
+    let started = match job_for(&command) {
+        Some(job) => supervisor::run(command, &job),
+        None => Err(command.exec()),
+    };
+    let error = match started {
+        Ok(code) => return code,
+        Err(error) => error,
+    };
     let code = if error.kind() == ErrorKind::NotFound { NOT_FOUND } else { CANNOT_RUN };
     fail(code, &anyhow!(error).context(format!("cannot run {program:?}")))
+}
+
+/// `None` if there is nothing to collect. The command then becomes the program.
+fn job_for(program: &Command) -> Option<Job> {
+    let mut variables: BTreeMap<OsString, OsString> = env::vars_os().collect();
+    variables.extend(program.get_envs().map(|(name, value)| (name.into(), value.unwrap_or_default().into())));
+    let outputs = Output::all(&Settings::from_vars(variables).0, PathPattern::expand);
+    let descriptors = outputs.iter().filter_map(|output| named_descriptor(output.path()));
+    (!outputs.is_empty()).then(|| Job::new(descriptors.chain([libc::STDERR_FILENO]).collect()))
 }
 
 fn fail(code: u8, error: &anyhow::Error) -> ExitCode {
@@ -73,14 +99,14 @@ fn fail(code: u8, error: &anyhow::Error) -> ExitCode {
     ExitCode::from(code)
 }
 
-/// An output path means the folder where it was typed, even if the program moves to another.
+/// An output path means the directory where it was typed, even if the program moves to another.
 fn anchored(setting: &Setting, value: &OsStr) -> OsString {
     let mut parsed = Settings::default();
     let is_output = setting.apply(&mut parsed, value).is_ok() && parsed.outputs().next().is_some();
     match env::current_dir() {
-        // A % in the folder's own name could be taken for a placeholder.
-        Ok(folder) if is_output && !folder.as_os_str().as_encoded_bytes().contains(&b'%') => {
-            folder.join(Path::new(value)).into()
+        // A % in the directory's own name could be taken for a placeholder.
+        Ok(directory) if is_output && !directory.as_os_str().as_encoded_bytes().contains(&b'%') => {
+            directory.join(Path::new(value)).into()
         }
         _ => value.to_owned(),
     }

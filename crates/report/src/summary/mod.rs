@@ -1,13 +1,16 @@
-//! The report for people: a few lines that leave out whatever did not happen.
+//! The report for people: the result first, and nothing on what did not happen. Times are measured ones.
+
+mod endings;
+mod result;
 
 use std::fmt;
 
 use hipshim_settings::Bytes;
 
-use crate::words::{count, file_name, number, shortened, time};
-use crate::{Cost, ErrorCount, Module, Report, reason};
-
-const NAME_WIDTH: usize = 44;
+use crate::model::{Cost, ErrorCount, Module, Report, reason};
+use crate::words::{
+    NAME_WIDTH, count, demangled, file_name, listed, number, short_file_name, shortened, time,
+};
 
 /// How to print a summary.
 #[derive(Clone, Copy, Debug)]
@@ -37,6 +40,7 @@ impl Report {
 enum Tone {
     Strong = 1,
     Faint = 2,
+    Bad = 31,
     Good = 32,
     Notable = 33,
     Helpful = 36,
@@ -48,12 +52,7 @@ impl fmt::Display for Summary<'_> {
         for (tone, label, text) in self.facts() {
             writeln!(f, "  {} {text}", self.paint(tone, &format!("{label:<8}")))?;
         }
-        self.tables(f)?;
-        for (index, advice) in self.report.advice().iter().enumerate() {
-            let gap = if index == 0 { "\n" } else { "" };
-            writeln!(f, "{gap}  {}   {}", self.paint(Tone::Helpful, "advice"), advice.text)?;
-        }
-        Ok(())
+        self.tables(f)
     }
 }
 
@@ -65,40 +64,31 @@ impl Summary<'_> {
     fn subject(&self) -> String {
         let processes = &self.report.processes;
         let Some(first) = processes.first() else { return "an unnamed program".into() };
-        let program = shortened(file_name(&first.program), NAME_WIDTH);
-        match (processes.len(), first.rank) {
-            (1, None) => format!("{program} (pid {})", first.pid),
-            (1, Some(rank)) => format!("{program} (pid {}, rank {rank})", first.pid),
-            (total, _) => {
-                let is_mixed = processes.iter().any(|process| process.program != first.program);
-                let others = if is_mixed { " and others" } else { "" };
-                format!("{program}{others} ({})", count(total as u64, "process"))
-            }
+        if processes.len() == 1 {
+            return endings::named(first);
         }
+        let is_mixed = processes.iter().any(|process| process.program != first.program);
+        let others = if is_mixed { " and others" } else { "" };
+        format!("{}{others} ({})", short_file_name(&first.program), count(processes.len() as u64, "process"))
     }
 
     fn facts(&self) -> Vec<(Tone, &'static str, String)> {
         let report = self.report;
-        let mut facts = vec![
-            (Tone::Strong, "loads", self.loads()),
-            (Tone::Strong, "unloads", self.unloads()),
-            (Tone::Strong, "spent", format!("{} on {}", time(report.real_load_ns), self.real_loads())),
-        ];
-        if report.shared_loads > 0 {
-            let (bytes, saved) = (Bytes(report.bytes_saved), time(report.time_saved_ns));
-            facts.push((Tone::Good, "saved", format!("{bytes} and about {saved} by sharing")));
+        let mut facts = vec![(Tone::Strong, "spent", result::spent(report))];
+        match result::savings(report) {
+            savings if savings.is_empty() => {
+                facts.push((Tone::Strong, "saved", result::why_no_savings(report)))
+            }
+            savings => facts.extend(savings.into_iter().map(|text| (Tone::Good, "saved", text))),
         }
-        if report.never_on_device.loads > 0 {
-            let Cost { loads, bytes, .. } = report.never_on_device;
-            let text = format!("{} ({}) never reached the device", count(loads, "module"), Bytes(bytes));
-            facts.push((Tone::Good, "saved", text));
-        } else if report.shared_loads == 0 {
-            let why = match (report.unshared.is_empty(), report.reloads.loads) {
-                (true, 0) => "no code was loaded twice on one device",
-                (true, _) => "code was unloaded before it was loaded again",
-                (false, _) => "no repeat was shared",
-            };
-            facts.push((Tone::Strong, "saved", format!("nothing: {why}")));
+        facts.extend(report.advice().into_iter().map(|advice| (Tone::Helpful, "advice", advice.text)));
+        let endings = endings::lines(&report.processes, self.layout.rows);
+        facts.extend(endings.into_iter().map(|text| (Tone::Bad, "ended", text)));
+        if report.loads > 0 || report.unloads > 0 {
+            facts.extend([(Tone::Strong, "loads", self.loads()), (Tone::Strong, "unloads", self.unloads())]);
+        }
+        if report.kernels_available > 0 {
+            facts.push((Tone::Strong, "kernels", self.kernels()));
         }
 
         let mut note = |label, text| facts.push((Tone::Notable, label, text));
@@ -106,7 +96,7 @@ impl Summary<'_> {
             note("unshared", format!("{}: {}", cost(*repeats, "repeat"), explained(why)));
         }
         if report.unused.loads > 0 {
-            note("unused", self.unused());
+            note("unused", cost(report.unused, "real load") + ": nothing was looked up in that code");
         }
         if report.failed_loads > 0 {
             let errors = self.list(report.load_errors.iter().map(|error| described(error, false)));
@@ -127,6 +117,9 @@ impl Summary<'_> {
             let dropped = count(report.dropped_events, "event");
             note("dropped", format!("{dropped} from tables that were full; the counts of loads are whole"));
         }
+        if report.processes.iter().any(|process| process.partial) {
+            note("partial", "recording began late; set HIPSHIM_REPORT, or import hipshim first".into());
+        }
         facts
     }
 
@@ -140,14 +133,23 @@ impl Summary<'_> {
         )
     }
 
-    fn real_loads(&self) -> String {
-        format!("{} ({})", count(self.report.real_loads, "real load"), Bytes(self.report.real_load_bytes))
+    fn kernels(&self) -> String {
+        let Report { slices, kernels_available, loaded_whole, cache_hits, cache_misses, .. } = *self.report;
+        let mut text =
+            format!("{} of {} loaded one at a time", number(slices.loads), number(kernels_available));
+        if loaded_whole.loads > 0 {
+            text += &format!(", and {} whole", count(loaded_whole.loads, "module"));
+        }
+        if cache_hits > 0 || cache_misses > 0 {
+            text += &format!("; {}, {}", count(cache_hits, "cache hit"), count(cache_misses, "miss"));
+        }
+        text
     }
 
     fn unloads(&self) -> String {
         let report = self.report;
         let mut text =
-            format!("{}; {} live at exit", number(report.unloads), count(report.live_handles, "handle"));
+            format!("{}; {} still live", number(report.unloads), count(report.live_handles, "handle"));
         if report.kept_modules > 0 {
             text +=
                 &format!(", {} ({}) kept", count(report.kept_modules, "module"), Bytes(report.kept_bytes));
@@ -158,24 +160,8 @@ impl Summary<'_> {
         text
     }
 
-    fn unused(&self) -> String {
-        let Report { unused, lazy_would_save, .. } = *self.report;
-        let lazy = match lazy_would_save.loads {
-            0 => String::new(),
-            loads if loads == unused.loads => "; lazy loading would save it all".into(),
-            _ => format!(
-                "; lazy loading would save {}, {}",
-                Bytes(lazy_would_save.bytes),
-                time(lazy_would_save.ns)
-            ),
-        };
-        format!("{}{lazy}", cost(unused, "real load"))
-    }
-
     fn list(&self, items: impl ExactSizeIterator<Item = String>) -> String {
-        let more = items.len().saturating_sub(self.layout.rows);
-        let shown = items.take(self.layout.rows).collect::<Vec<_>>().join(", ");
-        if more == 0 { shown } else { format!("{shown} and {} more", number(more as u64)) }
+        listed(items, self.layout.rows)
     }
 
     fn tables(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -184,10 +170,15 @@ impl Summary<'_> {
         });
         self.table(f, ["loads", "real", "time", "size", "module"], modules)?;
         let callers = self.report.callers.iter().map(|caller| {
-            let name = shortened(file_name(&caller.path), NAME_WIDTH);
+            let name = short_file_name(&caller.path);
             row(caller.loads, caller.real_loads, caller.real_load_ns, caller.real_load_bytes, name)
         });
-        self.table(f, ["loads", "real", "time", "loaded", "caller"], callers)
+        self.table(f, ["loads", "real", "time", "loaded", "caller"], callers)?;
+        let libraries = self.report.libraries.iter().map(|library| {
+            let name = short_file_name(&library.path);
+            row(library.binaries, library.used_binaries, library.ns, library.spared_bytes, name)
+        });
+        self.table(f, ["binaries", "used", "time", "spared", "compiled into"], libraries)
     }
 
     fn table(
@@ -197,7 +188,7 @@ impl Summary<'_> {
         rows: impl ExactSizeIterator<Item = [String; 5]>,
     ) -> fmt::Result {
         let line = |[loads, real, time, bytes, name]: [&str; 5]| {
-            format!("{loads:>9} {real:>7} {time:>9} {bytes:>9}  {name}")
+            format!("{loads:>10} {real:>7} {time:>9} {bytes:>9}  {name}")
         };
         if rows.len() == 0 || self.layout.rows == 0 {
             return Ok(());
@@ -222,7 +213,7 @@ impl Summary<'_> {
         let key: String = module.key.chars().take(8).collect();
         let name = match (&module.path, &module.kernel) {
             (Some(path), _) => file_name(path).to_owned(),
-            (None, Some(kernel)) => format!("{key} {kernel}"),
+            (None, Some(kernel)) => format!("{key} {}", demangled(kernel)),
             (None, None) => format!("{key} from {}", file_name(&module.caller)),
         };
         let name = shortened(&name, NAME_WIDTH);
@@ -255,7 +246,7 @@ fn explained(why: &str) -> String {
         reason::UNKNOWN_FORMAT => "the shim cannot read the format",
         reason::PAST_LIMIT => "the image is past the shim's limits",
         reason::LONG_UNLOADED => "the code was unloaded too long before for HIPSHIM_KEEP",
-        reason::RACED => "another thread's load of it took too long",
+        reason::RACED => "the image changed during its load, or another load of it was slow",
         newer => return shortened(newer, NAME_WIDTH),
     }
     .into()

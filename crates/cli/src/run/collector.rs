@@ -1,0 +1,145 @@
+//! Reads the journals of a job, and writes its results when the program has ended.
+//!
+//! It has a session of its own, so it outlives a SIGKILL to the command or to its process group.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::net::UnixStream;
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+use hipshim_journal::{Connection, Listener, write_whole};
+use hipshim_report::record::Output;
+use hipshim_report::{Ending, Layout, Report, write_timelines};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::process::{self, Resource, Rlimit};
+
+use super::member::{Finished, Member, ending_of};
+use crate::output;
+
+/// How long other processes get to end after the program. One Ctrl-C ends them all, but not at once.
+const GRACE: Duration = Duration::from_secs(1);
+
+struct Collector<'a> {
+    listener: &'a Listener,
+    waiting: Vec<Connection>,
+    live: BTreeMap<i32, Member>,
+    finished: Vec<Finished>,
+}
+
+/// `supervisor` sends the program's pid, and later its wait status.
+pub fn main(listener: &Listener, mut supervisor: UnixStream) {
+    let _ = process::setsid();
+    // Each live process takes two descriptors.
+    let maximum = process::getrlimit(Resource::Nofile).maximum;
+    let _ = process::setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+    let Some(program) = read_number(&mut supervisor) else { return };
+
+    let mut collector =
+        Collector { listener, waiting: Vec::new(), live: BTreeMap::new(), finished: Vec::new() };
+    while !collector.step(Some(supervisor.as_fd()), None) {}
+    // Only SIGKILL ends the supervisor early, and the program gets it too.
+    let ending = ending_of(read_number(&mut supervisor).unwrap_or(libc::SIGKILL));
+    let deadline = Instant::now() + GRACE;
+    while collector.live.values().any(|member| member.pidfd.is_some()) && Instant::now() < deadline {
+        collector.step(None, Some(deadline - Instant::now()));
+    }
+
+    let mut finished = collector.close();
+    finished
+        .iter_mut()
+        .rfind(|process| process.pid == program)
+        .into_iter()
+        .for_each(|it| it.set_ending(ending));
+    finished.sort_by_key(|process| process.report.processes.first().map(|it| (it.started_ms, it.pid)));
+    write_results(&finished);
+}
+
+fn read_number(from: &mut UnixStream) -> Option<i32> {
+    let mut bytes = [0; 4];
+    from.read_exact(&mut bytes).ok().map(|()| i32::from_ne_bytes(bytes))
+}
+
+impl Collector<'_> {
+    /// Waits for news, and returns whether `other` can be read.
+    fn step(&mut self, other: Option<BorrowedFd>, timeout: Option<Duration>) -> bool {
+        let (pids, pidfds): (Vec<i32>, Vec<_>) = self
+            .live
+            .values()
+            .filter_map(|member| Some((member.pid, member.pidfd.as_ref()?.as_fd())))
+            .unzip();
+        let sockets = self.waiting.iter().map(AsFd::as_fd).chain([self.listener.as_fd()]);
+        let all = pidfds.into_iter().chain(sockets).chain(other);
+        let mut polled: Vec<_> = all.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
+        let _ = poll(&mut polled, timeout.and_then(|timeout| timeout.try_into().ok()).as_ref());
+        let ready: Vec<bool> = polled.iter().map(|fd| !fd.revents().is_empty()).collect();
+
+        // A process that has ended has sent all its segments, so those come first.
+        self.receive();
+        for (pid, _) in pids.into_iter().zip(&ready).filter(|(_, has_ended)| **has_ended) {
+            let Some(member) = self.live.remove(&pid) else { continue };
+            let ending = member.ending();
+            self.finished.extend(member.finish(ending));
+        }
+        other.is_some() && ready.last() == Some(&true)
+    }
+
+    fn receive(&mut self) {
+        // A process connects again only after it has sent. So with all accepted first, its segments stay in order.
+        self.waiting.extend(std::iter::from_fn(|| self.listener.accept()));
+        for connection in std::mem::take(&mut self.waiting) {
+            match connection.receive() {
+                Ok(first) if first.is_first => {
+                    let earlier = self.live.insert(first.pid, Member::new(first));
+                    self.finished.extend(earlier.and_then(|member| member.finish(Some(Ending::Exec))));
+                }
+                Ok(next) => {
+                    if let Some(member) = self.live.get_mut(&next.pid) {
+                        member.go_on_to(next.segment);
+                    }
+                }
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => self.waiting.push(connection),
+                Err(_) => {}
+            }
+        }
+    }
+
+    /// From here on, a process reports for itself when it exits.
+    fn close(mut self) -> Vec<Finished> {
+        self.listener.close();
+        self.receive();
+        let rest = self.live.into_values().filter_map(|member| {
+            let ending = member.ending();
+            member.finish(ending)
+        });
+        self.finished.extend(rest);
+        self.finished
+    }
+}
+
+/// Processes that ask for the same output get it together.
+fn write_results(processes: &[Finished]) {
+    let mut groups = BTreeMap::<&Output, Vec<&Finished>>::new();
+    for process in processes {
+        process.outputs.iter().for_each(|output| groups.entry(output).or_default().push(process));
+    }
+    for (to, group) in groups {
+        let sum = || Report::sum(group.iter().map(|process| process.report.clone()));
+        let written = match to {
+            Output::Summary => {
+                let summary = sum().summary(Layout { colour: true, rows: Layout::DEFAULT_ROWS }).to_string();
+                anstream::stderr().write_all(summary.as_bytes())
+            }
+            Output::Json(_) => write_whole(to.path(), &|out| sum().write_json(out)),
+            Output::Timeline(_) => {
+                let timelines =
+                    group.iter().flat_map(|it| it.report.processes.first().zip(Some(&it.timeline)));
+                write_whole(to.path(), &|out| write_timelines(&timelines.clone().collect::<Vec<_>>(), out))
+            }
+        };
+        if let Err(error) = written.with_context(|| format!("write-failed: cannot write {:?}", to.path())) {
+            output::error(&error);
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! One process of a job, as its journal tells of it.
+
+use std::fs;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::path::Path;
+
+use hipshim_journal::{Delivery, Segment};
+use hipshim_report::record::{Entry, Output, Record, Start};
+use hipshim_report::{Ending, Report, Tally, Timeline};
+
+pub struct Member {
+    pub pid: i32,
+    /// It polls as readable once the process has ended.
+    pub pidfd: Option<OwnedFd>,
+    segment: Segment,
+    /// `None` until the first line has been read.
+    read: Option<Recording>,
+}
+
+struct Recording {
+    outputs: Vec<Output>,
+    tally: Tally,
+    timeline: Option<Timeline>,
+    ran_exit_handlers: bool,
+}
+
+pub struct Finished {
+    pub pid: i32,
+    pub outputs: Vec<Output>,
+    pub report: Report,
+    pub timeline: Timeline,
+}
+
+impl Member {
+    pub fn new(first: Delivery) -> Member {
+        Member { pid: first.pid, pidfd: first.pidfd, segment: first.segment, read: None }
+    }
+
+    pub fn go_on_to(&mut self, next: Segment) {
+        self.read_segment();
+        self.segment = next;
+    }
+
+    fn read_segment(&mut self) {
+        for line in self.segment.read().unwrap_or_default().split(|&byte| byte == b'\n') {
+            match &mut self.read {
+                None => self.read = serde_json::from_slice(line).ok().map(Recording::new),
+                Some(recording) => serde_json::from_slice(line).iter().for_each(|entry| recording.add(entry)),
+            }
+        }
+    }
+
+    /// With no `ending`, it is inferred from the journal.
+    pub fn finish(mut self, ending: Option<Ending>) -> Option<Finished> {
+        self.read_segment();
+        let Recording { outputs, tally, timeline, ran_exit_handlers } = self.read?;
+        let ending = match ending {
+            None | Some(Ending::Running) if ran_exit_handlers => Ending::Normal,
+            ending => ending.unwrap_or(Ending::Abrupt),
+        };
+        let mut finished = Finished {
+            pid: self.pid,
+            outputs,
+            report: tally.into_report(),
+            timeline: timeline.unwrap_or_default(),
+        };
+        finished.set_ending(ending);
+        Some(finished)
+    }
+
+    /// How the process ended, if that can be had by someone who is not its parent.
+    pub fn ending(&self) -> Option<Ending> {
+        match status_of_zombie(self.pid).or_else(|| status_after_wait(self.pidfd.as_ref()?)) {
+            Some(status) => Some(ending_of(status)),
+            None => {
+                Path::new(&format!("/proc/{}/exe", self.pid)).read_link().is_ok().then_some(Ending::Running)
+            }
+        }
+    }
+}
+
+impl Recording {
+    fn new(start: Start) -> Self {
+        let timeline =
+            start.outputs.iter().any(|to| matches!(to, Output::Timeline(_))).then(Timeline::default);
+        Recording { tally: Tally::new(&start), timeline, outputs: start.outputs, ran_exit_handlers: false }
+    }
+
+    fn add(&mut self, entry: &Entry) {
+        self.ran_exit_handlers |= matches!(entry.record, Record::Exit);
+        self.tally.add(entry);
+        self.timeline.iter_mut().for_each(|timeline| timeline.add(entry));
+    }
+}
+
+impl Finished {
+    pub fn set_ending(&mut self, ending: Ending) {
+        self.report.processes.iter_mut().for_each(|process| process.ended = Some(ending));
+    }
+}
+
+pub fn ending_of(wait_status: i32) -> Ending {
+    match libc::WIFEXITED(wait_status) {
+        true => Ending::Exit { code: libc::WEXITSTATUS(wait_status) },
+        false => Ending::Signal { signal: libc::WTERMSIG(wait_status) },
+    }
+}
+
+/// Until its parent waits for it.
+fn status_of_zombie(pid: i32) -> Option<i32> {
+    const STATE_TO_EXIT_CODE: usize = 52 - 3;
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    let mut fields = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?.split_whitespace();
+    fields.next().filter(|&state| state == "Z")?;
+    fields.nth(STATE_TO_EXIT_CODE - 1)?.parse().ok()
+}
+
+/// After that, from Linux 6.15.
+fn status_after_wait(pidfd: &OwnedFd) -> Option<i32> {
+    const PIDFD_GET_INFO: u32 = 0xC040_FF0B;
+    const PIDFD_INFO_EXIT: u64 = 1 << 3;
+    /// The first version of `struct pidfd_info`.
+    #[repr(C)]
+    struct Info {
+        mask: u64,
+        _ids: [u32; 13],
+        exit_code: i32,
+    }
+    let mut info = Info { mask: PIDFD_INFO_EXIT, _ids: [0; 13], exit_code: 0 };
+    // SAFETY: `info` has the size that the request encodes.
+    let answer = unsafe { libc::ioctl(pidfd.as_raw_fd(), PIDFD_GET_INFO as _, &raw mut info) };
+    (answer == 0 && info.mask & PIDFD_INFO_EXIT != 0).then_some(info.exit_code)
+}

@@ -1,0 +1,191 @@
+//! What a process tells of itself: one [`Start`], then an [`Entry`] for each event. Reports and timelines
+//! are made from these alone, since a process that is killed leaves nothing else.
+//!
+//! They pass only between a library and a command of the same version, so their form can change freely.
+
+use std::borrow::Cow;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use hipshim_settings::{PathPattern, ReportTo, Settings};
+use serde::{Deserialize, Serialize};
+
+use crate::model::Process;
+
+/// The most bytes of a name or a path in a record.
+pub const LONGEST_TEXT: usize = 4096;
+/// The most bytes of a kernel's name that a report or a timeline keeps.
+pub(crate) const LONGEST_NAME: usize = 1024;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Start {
+    pub process: Process,
+    /// `HIPSHIM_LAZY=kernels`
+    pub loads_slices: bool,
+    /// `HIPSHIM_DEFER=off`
+    pub defer_is_off: bool,
+    /// What the process's settings ask for, with its own id, rank and working directory filled in.
+    pub outputs: Vec<Output>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Output {
+    Timeline(OsString),
+    Json(OsString),
+    Summary,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Entry<'a> {
+    pub thread: i32,
+    /// Unix time.
+    pub end_ns: u64,
+    /// 0 for what is not timed.
+    pub took_ns: u64,
+    pub record: Record<'a>,
+}
+
+/// A program or library, by the order of the [`Record::File`]s. `None` is for code in no file.
+pub type FileIndex = Option<usize>;
+
+/// One copy of some code.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct ModuleCopy {
+    /// Never reused.
+    pub id: u64,
+    pub device: i32,
+    /// The content's hash, if the image could be sized.
+    pub key: Option<u128>,
+    pub bytes: u64,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Binary {
+    /// Never reused.
+    pub id: u64,
+    pub library: FileIndex,
+    pub bytes: u64,
+}
+
+/// A load call: who made it, and the path if the image was not in memory.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Call<'a> {
+    pub caller: FileIndex,
+    pub path: Option<Cow<'a, str>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct HipError<'a> {
+    pub code: i32,
+    pub name: Cow<'a, str>,
+}
+
+/// How a load call was served.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Outcome {
+    Loaded,
+    Deferred,
+    Shared,
+    Reused,
+}
+
+/// The library's events, with names in place of addresses. `Event` in `src/diag` describes them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Record<'a> {
+    File(Cow<'a, str>),
+    Runtime(Cow<'a, str>),
+    RealLoad {
+        module: ModuleCopy,
+        call: Call<'a>,
+        bytes: u64,
+        is_slice: bool,
+        symbol: Option<Cow<'a, str>>,
+    },
+    Loaded {
+        module: ModuleCopy,
+        call: Call<'a>,
+        outcome: Outcome,
+        /// A [`crate::reason`].
+        unshared: Option<Cow<'a, str>>,
+        could_defer: bool,
+        sliced_kernels: Option<u64>,
+    },
+    LoadFailed {
+        call: Call<'a>,
+        error: HipError<'a>,
+    },
+    Found {
+        module: ModuleCopy,
+        name: Cow<'a, str>,
+    },
+    Missed {
+        name: Cow<'a, str>,
+    },
+    Fallback,
+    CacheLookup {
+        hit: bool,
+    },
+    Unloaded(ModuleCopy),
+    Kept(ModuleCopy),
+    Pinned(ModuleCopy),
+    Removed {
+        module: ModuleCopy,
+        evicted: bool,
+    },
+    Sticky {
+        error: HipError<'a>,
+        left_by: Option<Cow<'a, str>>,
+    },
+    BinaryRegistered {
+        binary: Binary,
+        deferred: bool,
+    },
+    BinaryUsed {
+        binary: Binary,
+        symbol: Cow<'a, str>,
+    },
+    /// The thread enters a call that the process may not survive. Such calls can nest.
+    Began {
+        first_use: bool,
+        call: Call<'a>,
+        symbol: Option<Cow<'a, str>>,
+    },
+    Finished,
+    /// All exit handlers have run.
+    Exit,
+}
+
+/// The paths that a [`FileIndex`] stands for.
+#[derive(Clone, Default)]
+pub(crate) struct Files(pub Vec<String>);
+
+impl Files {
+    pub fn path(&self, file: FileIndex) -> &str {
+        file.and_then(|index| self.0.get(index)).map_or("(unknown)", String::as_str)
+    }
+}
+
+impl ModuleCopy {
+    pub(crate) fn key_text(&self) -> Option<String> {
+        self.key.map(|hash| format!("{hash:032x}"))
+    }
+}
+
+impl Output {
+    pub fn path(&self) -> &Path {
+        match self {
+            Output::Timeline(path) | Output::Json(path) => Path::new(path),
+            Output::Summary => Path::new("/dev/stderr"),
+        }
+    }
+
+    /// What `settings` ask for, with each path as `resolve` gives it.
+    pub fn all(settings: &Settings, resolve: impl Fn(&PathPattern) -> PathBuf) -> Vec<Output> {
+        let report = settings.report.as_ref().map(|to| match to {
+            ReportTo::Stderr => Output::Summary,
+            ReportTo::Stdout => Output::Json("/dev/stdout".into()),
+            ReportTo::File(path) => Output::Json(resolve(path).into()),
+        });
+        settings.trace.iter().map(|path| Output::Timeline(resolve(path).into())).chain(report).collect()
+    }
+}

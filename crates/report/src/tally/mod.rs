@@ -1,0 +1,253 @@
+//! Adds one process's records up, in memory that does not grow with the length of a run. Those of different
+//! threads can arrive in another order than they happened in.
+
+mod binaries;
+mod contents;
+mod copies;
+mod names;
+mod released;
+
+use std::collections::BTreeMap;
+
+use self::binaries::Binaries;
+use self::contents::Contents;
+use self::copies::{Copies, Repeat};
+pub use self::copies::{MOST_SLICES, SMALLEST_SLICED_BYTES};
+use self::names::Names;
+pub use self::released::MOST_KEPT_MODULES;
+use self::released::Released;
+use crate::merge::Merge;
+use crate::model::{Activity, Caller, Cost, ErrorCount, Process, Report, reason};
+use crate::record::{
+    Call, Entry, FileIndex, Files, HipError, LONGEST_NAME, ModuleCopy, Outcome, Record, Start,
+};
+use crate::words::clipped;
+
+#[derive(Clone, Default)]
+pub struct Tally {
+    process: Process,
+    defer_is_off: bool,
+    report: Report,
+    files: Files,
+    callers: BTreeMap<FileIndex, Caller>,
+    contents: Contents,
+    copies: Copies,
+    binaries: Binaries,
+    names: Names,
+    released: Released,
+    /// With their threads, oldest first.
+    unfinished: Vec<(i32, Activity)>,
+}
+
+impl Tally {
+    pub fn new(start: &Start) -> Self {
+        Tally {
+            process: start.process.clone(),
+            defer_is_off: start.defer_is_off,
+            copies: Copies::new(start.loads_slices),
+            ..Tally::default()
+        }
+    }
+
+    pub fn add(&mut self, entry: &Entry) {
+        let (report, ns) = (&mut self.report, entry.took_ns);
+        match entry.record {
+            Record::File(ref path) => self.files.0.push(path.to_string()),
+            Record::Runtime(ref path) => self.process.runtime = path.to_string(),
+            Record::RealLoad { module, ref call, bytes, is_slice, .. } => {
+                self.real_load(module, call, Cost { loads: 1, bytes, ns, peak_bytes: 0 }, is_slice)
+            }
+            Record::Loaded { module, ref call, outcome, ref unshared, could_defer, sliced_kernels } => {
+                report.kernels_available.merge(sliced_kernels.unwrap_or(0));
+                self.count_load(module, call);
+                let repeat = self.add_handle(module, unshared.as_deref());
+                if let Outcome::Loaded | Outcome::Deferred = outcome {
+                    self.new_copy(module, repeat, could_defer, sliced_kernels.is_some());
+                } else {
+                    self.hit(module, outcome, ns);
+                }
+            }
+            Record::LoadFailed { ref error, .. } => {
+                report.failed_loads += 1;
+                count_error(&mut report.load_errors, error, None);
+            }
+            Record::Found { module, ref name } => self.found(module, name),
+            Record::Missed { ref name } => {
+                report.dropped_events += u64::from(self.names.missed(name).is_none())
+            }
+            Record::Fallback => report.fallbacks += 1,
+            Record::CacheLookup { hit: true } => report.cache_hits += 1,
+            Record::CacheLookup { hit: false } => report.cache_misses += 1,
+            Record::Unloaded(module) => self.remove_handle(module),
+            Record::Kept(module) => self.copies.get(module).into_iter().for_each(|copy| copy.kept += 1),
+            Record::Pinned(module) => {
+                self.copies.get(module).into_iter().for_each(|copy| copy.is_pinned = true)
+            }
+            Record::Removed { module, evicted } => {
+                report.evictions += u64::from(evicted);
+                self.copies.remove(module);
+            }
+            Record::Sticky { ref error, ref left_by } => {
+                report.sticky_errors += 1;
+                count_error(&mut report.unread_errors, error, left_by.as_deref());
+            }
+            Record::BinaryRegistered { binary, deferred } => {
+                report.dropped_events += u64::from(self.binaries.registered(binary, deferred, ns).is_none())
+            }
+            Record::BinaryUsed { binary, ref symbol } => {
+                self.binaries.used(binary, ns);
+                self.process.newest_kernel = Some(kept_name(symbol));
+            }
+            Record::Began { first_use, ref call, ref symbol } => {
+                let (path, kernel) = (call.path.as_deref().map(Into::into), symbol.as_deref().map(kept_name));
+                let caller = self.files.path(call.caller).into();
+                self.unfinished.push((entry.thread, Activity { first_use, path, kernel, caller }));
+            }
+            Record::Finished => {
+                if let Some(index) = self.unfinished.iter().rposition(|(thread, _)| *thread == entry.thread) {
+                    self.unfinished.remove(index);
+                }
+            }
+            Record::Exit => {}
+        }
+    }
+
+    fn real_load(&mut self, module: ModuleCopy, call: &Call, cost: Cost, is_slice: bool) {
+        let report = &mut self.report;
+        report.real_loads += 1;
+        report.real_load_bytes.merge(cost.bytes);
+        report.real_load_ns.merge(cost.ns);
+        if is_slice {
+            report.slices.merge(cost);
+        } else if self.copies.of(module).is_sliced {
+            report.loaded_whole.merge(cost);
+        }
+        self.copies.real_load(module, cost);
+        let (real_load_bytes, real_load_ns) = (cost.bytes, cost.ns);
+        let row = Caller { real_loads: 1, real_load_bytes, real_load_ns, ..Caller::default() };
+        self.callers.entry(call.caller).or_default().merge(row);
+        if let Some(content) = self.contents.of(module) {
+            content.row.real_loads += 1;
+            content.row.real_load_ns.merge(cost.ns);
+            content.timed(cost.ns, report.real_loads == 1);
+        }
+    }
+
+    fn count_load(&mut self, module: ModuleCopy, call: &Call) {
+        self.report.loads += 1;
+        self.callers.entry(call.caller).or_default().loads += 1;
+        let Some(row) = self.contents.of(module).map(|content| &mut content.row) else {
+            return self.report.dropped_events += 1;
+        };
+        if row.loads == 0 {
+            row.caller = self.files.path(call.caller).into();
+        }
+        row.loads += 1;
+        if row.path.is_none() {
+            row.path = call.path.as_deref().map(Into::into);
+        }
+    }
+
+    /// Says why the handle's load was a repeat, if it was one.
+    fn add_handle(&mut self, module: ModuleCopy, unshared: Option<&str>) -> Option<Repeat> {
+        self.copies.add_handle(module);
+        // Images with no key share one row, and nothing says that they are equal.
+        let content = module.key.and(self.contents.get(module))?;
+        content.is_keepable = unshared.is_none();
+        let earlier_handles = content.handles.get(&module.device).copied();
+        *content.handles.entry(module.device).or_default() += 1;
+
+        let keep_needed = match (earlier_handles?, unshared) {
+            (_, Some(why)) => return Some(Repeat::Unshared(why.into())),
+            (0, None) => self.released.take(module),
+            // A hit, or a reload whose unload is still to be recorded.
+            (_, None) => return Some(Repeat::Reload),
+        };
+        let Some(bytes) = keep_needed else { return Some(Repeat::Unshared(reason::LONG_UNLOADED.into())) };
+        self.report.keep_needed_bytes = self.report.keep_needed_bytes.max(bytes);
+        Some(Repeat::Reload)
+    }
+
+    fn new_copy(&mut self, module: ModuleCopy, repeat: Option<Repeat>, could_defer: bool, is_sliced: bool) {
+        match (&repeat, self.contents.get(module)) {
+            (Some(Repeat::Unshared(why)), Some(content)) => content.row.unshared.merge(Some(why.clone())),
+            (Some(Repeat::Reload), _) => {
+                self.report.keep_needed_bytes = self.report.keep_needed_bytes.max(module.bytes)
+            }
+            _ => {}
+        }
+        let copy = self.copies.of(module);
+        (copy.bytes, copy.repeat, copy.could_defer, copy.is_sliced) =
+            (module.bytes, repeat, could_defer, is_sliced);
+    }
+
+    fn hit(&mut self, module: ModuleCopy, outcome: Outcome, ns: u64) {
+        self.report.shared_loads += 1;
+        self.report.bytes_saved.merge(module.bytes);
+        if let (Outcome::Reused, Some(copy)) = (outcome, self.copies.get(module)) {
+            copy.kept -= 1;
+        }
+        if let Some(content) = self.contents.get(module) {
+            content.hits += 1;
+            content.hit_ns.merge(ns);
+        }
+    }
+
+    fn remove_handle(&mut self, module: ModuleCopy) {
+        self.report.unloads += 1;
+        self.copies.remove_handle(module);
+        let Some(content) = self.contents.get(module) else { return };
+        let Some(handles @ 1..) = content.handles.get_mut(&module.device) else { return };
+        *handles -= 1;
+        if *handles == 0 && content.is_keepable {
+            self.released.add(module);
+        }
+    }
+
+    fn found(&mut self, module: ModuleCopy, name: &str) {
+        self.names.found(name);
+        self.copies.get(module).into_iter().for_each(|copy| copy.symbols_found += 1);
+        // An enumeration has no name.
+        let name = (!name.is_empty()).then(|| kept_name(name));
+        if let Some(content) = self.contents.of(module) {
+            content.row.used = true;
+            content.row.kernel.merge(name.clone());
+        }
+        self.process.newest_kernel = name;
+    }
+
+    pub fn into_report(self) -> Report {
+        let unfinished = self.unfinished.into_iter().map(|(_, activity)| activity).collect();
+        let named = |(file, row)| Caller { path: self.files.path(file).into(), ..row };
+        let mut report = Report {
+            processes: vec![Process { unfinished, ..self.process }],
+            live_handles: self.report.loads.saturating_sub(self.report.unloads),
+            time_saved_ns: self.contents.time_saved_ns(),
+            defer_would_save: if self.defer_is_off { self.binaries.wasted } else { Cost::default() },
+            modules: self.contents.into_rows(),
+            callers: self.callers.into_iter().map(named).collect(),
+            libraries: self.binaries.into_rows(&self.files),
+            missing_kernels: self.names.into_missing(),
+            ..self.report
+        };
+        self.copies.fill(&mut report);
+        Report::sum([report])
+    }
+}
+
+fn kept_name(name: &str) -> String {
+    clipped(name.as_bytes(), LONGEST_NAME).into()
+}
+
+/// There is a row for each code, and HIP has few.
+fn count_error(errors: &mut Vec<ErrorCount>, error: &HipError, call: Option<&str>) {
+    match errors.iter_mut().find(|row| row.code == error.code) {
+        Some(row) => row.count += 1,
+        None => errors.push(ErrorCount {
+            code: error.code,
+            name: error.name.to_string(),
+            call: call.map(Into::into),
+            count: 1,
+        }),
+    }
+}
