@@ -3,13 +3,25 @@ hipshim_add_program(actor SOURCES actor.c LIBRARIES actor_plugin)
 add_library(actor_plugin SHARED plugin.c)
 target_link_libraries(actor_plugin PRIVATE hip_headers)
 add_library(broken_runtime MODULE broken_runtime.c)
-add_dependencies(actor broken_runtime)
+add_library(crashing_load MODULE crashing_load.c)
+add_dependencies(actor broken_runtime crashing_load)
+add_custom_target(command)
+add_dependencies(command actor)
 
 foreach(runtime IN LISTS HIP_RUNTIMES)
   command_test_environment(environment ${runtime})
-  foreach(subject run doctor report advice merge timeline dump)
+  foreach(subject doctor report advice timeline dump job python)
     hipshim_add_test(command.${subject} ${runtime}
-      ENV ${environment} TEST_BROKEN_RUNTIME=$<TARGET_FILE:broken_runtime>
+      ENV ${environment} TEST_BROKEN_RUNTIME=$<TARGET_FILE:broken_runtime> TEST_CRASHING_LOAD=$<TARGET_FILE:crashing_load>
       COMMAND Python3::Interpreter -B -m unittest c_tests.command.test_${subject})
   endforeach()
+endforeach()
+
+# These do not depend on the runtime.
+list(GET HIP_RUNTIMES 0 runtime)
+command_test_environment(environment ${runtime})
+foreach(subject run signals merge)
+  hipshim_add_test(command.${subject} ${runtime}
+    ENV ${environment} TEST_BROKEN_RUNTIME=$<TARGET_FILE:broken_runtime>
+    COMMAND Python3::Interpreter -B -m unittest c_tests.command.test_${subject})
 endforeach()

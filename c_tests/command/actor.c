@@ -8,9 +8,12 @@
  *   oldest                   make the oldest handle the newest
  *   threads N                on each of N threads, load and unload a module 100 times
  *   fork ... join            take the steps between in a child, and wait for it
- *   device N, cd FOLDER, abort
+ *   device N, cd DIRECTORY, abort, segfault, raise SIGNAL, _exit CODE, exit CODE
+ *   exec PROGRAM             become that program, which reads its steps from the file "steps"
+ *   say TEXT, await FILE     print a line; wait until the file exists
  *   count, descriptors       print the device's real loads, or how many descriptors are open */
 #include <dirent.h>
+#include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -38,10 +41,10 @@ static void churn(int thread) {
 }
 
 static int open_descriptors(void) {
-  DIR *folder = opendir("/proc/self/fd");
+  DIR *directory = opendir("/proc/self/fd");
   int count = 0;
-  while (readdir(folder)) count++;
-  closedir(folder);
+  while (readdir(directory)) count++;
+  closedir(directory);
   return count;
 }
 
@@ -55,8 +58,33 @@ static bool fork_and_wait(void) {
   return false;
 }
 
-static void take_step(const char *step, const char *argument) {
 #define IS(name) (strcmp(step, name) == 0)
+
+static void control(const char *step, const char *argument) {
+  if (IS("say")) {
+    puts(argument);
+  } else if (IS("await")) {
+    for (int polls = 0; access(argument, F_OK) != 0; polls++) {
+      CHECK(polls < 10000);
+      usleep(10000);
+    }
+  } else if (IS("exec")) {
+    CHECK(freopen("steps", "r", stdin) && execl(argument, argument, NULL) == 0);
+  } else if (IS("segfault")) {
+    *(volatile int *)(uintptr_t)held = 0;
+  } else if (IS("raise")) {
+    raise(atoi(argument));
+  } else if (IS("_exit")) {
+    _exit(atoi(argument));
+  } else if (IS("exit")) {
+    exit(atoi(argument));
+  } else {
+    CHECK(IS("abort"));
+    abort();
+  }
+}
+
+static void take_step(const char *step, const char *argument) {
   if (IS("load")) {
     hold(load(read_kernel(argument)));
   } else if (IS("plugin")) {
@@ -93,8 +121,7 @@ static void take_step(const char *step, const char *argument) {
   } else if (IS("descriptors")) {
     printf("%d\n", open_descriptors());
   } else {
-    CHECK(IS("abort"));
-    abort();
+    control(step, argument);
   }
 }
 

@@ -16,6 +16,7 @@ LIBRARY = Path(os.environ["TEST_LIBRARY"])
 ACTOR = Path(os.environ["TEST_ACTOR"])
 KERNELS = Path(os.environ["TEST_KERNELS"])
 RUNTIME = os.environ["TEST_RUNTIME"]
+LAUNCHER = [launcher] if (launcher := os.environ.get("TEST_LAUNCHER")) else []
 SKIPPED = 77
 
 
@@ -63,22 +64,22 @@ def summary_of(steps: list[str], **variables: str) -> str:
     return act(steps, 0, HIPSHIM_REPORT="stderr", **variables).stderr
 
 
-def install(prefix: str, library_folder: str | None) -> Path:
+def install(prefix: str, library_directory: str | None) -> Path:
     """Copies the command and the library into a prefix, and returns the command."""
     Path(prefix, "bin").mkdir(parents=True)
-    if library_folder:
-        Path(prefix, library_folder).mkdir(parents=True, exist_ok=True)
-        shutil.copy(LIBRARY, Path(prefix, library_folder))
+    if library_directory:
+        Path(prefix, library_directory).mkdir(parents=True, exist_ok=True)
+        shutil.copy(LIBRARY, Path(prefix, library_directory))
     return Path(shutil.copy(COMMAND, Path(prefix, "bin"))).absolute()
 
 
 class Case(unittest.TestCase):
-    """Each test has an empty working folder."""
+    """Each test has an empty working directory."""
 
     def setUp(self) -> None:
-        folder = tempfile.TemporaryDirectory(prefix="hipshim-test-")
-        self.addCleanup(folder.cleanup)
-        os.chdir(folder.name)
+        directory = tempfile.TemporaryDirectory(prefix="hipshim-test-")
+        self.addCleanup(directory.cleanup)
+        os.chdir(directory.name)
 
     def assert_has(self, record: Any, **expected: object) -> None:
         self.assertEqual({name: record[name] for name in expected}, expected)

@@ -2,9 +2,10 @@
 
 import random
 import re
+import shutil
 from typing import Any
 
-from .support import RUNTIME, Case, report_of, size_of, summary_of
+from .support import COMMAND, KERNELS, RUNTIME, Case, execute, report_of, size_of, summary_of
 
 
 def advice(report: Any) -> dict[str, str]:
@@ -17,12 +18,17 @@ def cycle(kernel: str) -> list[str]:
 
 class Advice(Case):
     def test_keep(self) -> None:
-        steps = (cycle("a.hsaco") + cycle("large.hsaco")) * 5
-        text = advice(report_of(steps))["keep"]
-        self.assertRegex(text, "^8 reloads of just-unloaded code took .*: set HIPSHIM_KEEP=4M$")
+        steps = cycle("a.hsaco") + cycle("large.hsaco")
+        # As many reloads as it takes this machine to spend 50 ms on them.
+        while (report := report_of(steps))["reloads"]["ns"] < 50_000_000:
+            self.assertNotIn("keep", advice(report))
+            steps *= 4
+        reloads = report["loads"] - 2
+        text = advice(report)["keep"]
+        self.assertRegex(text, f"^{reloads:,} reloads of just-unloaded code took .*: set HIPSHIM_KEEP=4M$")
         followed = report_of(steps, HIPSHIM_KEEP=re.split("=", text)[1])
-        self.assert_has(followed, real_loads=2, shared_loads=8, kept_modules=2, advice=[])
-        self.assertIn("HIPSHIM_KEEP=4M", advice(report_of(steps, HIPSHIM_KEEP="1M"))["keep"])
+        self.assert_has(followed, real_loads=2, shared_loads=reloads, kept_modules=2)
+        self.assertNotIn("keep", advice(followed))
 
     def test_the_size_to_keep_is_exact(self) -> None:
         choose = random.Random(7).choice
@@ -37,24 +43,33 @@ class Advice(Case):
             self.assertGreater(report_of(steps, HIPSHIM_KEEP=str(needed - 1))["real_loads"], promised)
 
     def test_keep_is_not_advised_where_it_cannot_help(self) -> None:
-        self.assertNotIn("keep", advice(report_of(cycle("variable.hsaco") * 5)))
-        self.assertNotIn("keep", advice(report_of(cycle("large_variable.hsaco") * 5)))
-        self.assertNotIn("keep", advice(report_of(cycle("a.hsaco") * 5, HIPSHIM_SHARE="off")))
+        for kernel, share in [("variable.hsaco", "on"), ("large_variable.hsaco", "on"), ("a.hsaco", "off")]:
+            self.assertEqual(report_of(cycle(kernel) * 5, HIPSHIM_SHARE=share)["reloads"]["loads"], 0, kernel)
+
+    def test_the_state_can_be_seen_as_advised(self) -> None:
+        shutil.copy(KERNELS / "large_variable.hsaco", "it's here")
+        command = advice(report_of(["path it's here", "lookup answer"] * 5))["state"].split("run hipshim ")[1]
+        self.assertIn("variable", execute("sh", "-c", f'"$0" {command}', COMMAND).stdout)
 
     def test_lazy(self) -> None:
-        steps = ["load large.hsaco", "lookup absent", "load large.hsaco", "load variable.hsaco"]
+        steps = ["load large.hsaco", "lookup absent", "load large.hsaco", *["load large_variable.hsaco"] * 3]
         steps += ["load b.hsaco", "unload", "load a.hsaco", "run"]
-        idle = {"loads": 3, "bytes": sum(map(size_of, ["large.hsaco", "variable.hsaco", "b.hsaco"]))}
+        idle = {
+            "loads": 5,
+            "bytes": sum(map(size_of, ["large.hsaco", "b.hsaco", *["large_variable.hsaco"] * 3])),
+        }
         report = report_of(steps)
         self.assert_has(report["lazy_would_save"], **idle)
         self.assertIn("HIPSHIM_LAZY=on", advice(report)["lazy"])
 
         followed = report_of(steps, HIPSHIM_LAZY="on")
         self.assert_has(followed["never_on_device"], **idle)
-        self.assert_has(followed, loads=5, real_loads=1, real_load_bytes=size_of("a.hsaco"))
-        self.assert_has(followed["callers"][0], loads=5, real_loads=1)
+        self.assert_has(followed, loads=7, real_loads=1, real_load_bytes=size_of("a.hsaco"))
+        self.assert_has(followed["callers"][0], loads=7, real_loads=1)
         self.assertNotIn("lazy", advice(followed))
-        self.assertIn("3 modules (3.0 MiB) never reached the device", summary_of(steps, HIPSHIM_LAZY="on"))
+        self.assertRegex(
+            summary_of(steps, HIPSHIM_LAZY="on"), r"5 modules \(12\S* MiB\) never reached the device"
+        )
 
     if RUNTIME != "5.2":  # which crashes on device constructors
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from .support import COMMAND, KERNELS, Case, act, execute, report_of
 
 
-def dumped(folder: str) -> list[bytes]:
-    return sorted(path.read_bytes() for path in Path(folder).iterdir())
+def dumped(directory: str) -> list[bytes]:
+    return sorted(path.read_bytes() for path in Path(directory).iterdir())
 
 
 def kernels(*names: str) -> list[bytes]:
@@ -51,7 +51,7 @@ class Dump(Case):
         act(["load a.hsaco", "load b.hsaco"], HIPSHIM_DUMP="dump")
         self.assertEqual((dumped("dump"), whole.stat().st_ino), (kernels("a.hsaco", "b.hsaco"), inode))
 
-    def test_a_folder_that_cannot_be_made_does_not_stop_the_program(self) -> None:
+    def test_a_directory_that_cannot_be_made_does_not_stop_the_program(self) -> None:
         Path("file").touch()
         self.assert_says(
             act(["load a.hsaco", "run"], HIPSHIM_DUMP="file").stderr, "warn[write-failed]", "file"

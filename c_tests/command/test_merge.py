@@ -29,6 +29,14 @@ class Merge(Case):
         self.assertEqual(sorted(module["loads"] for module in json.loads(merged)["modules"]), [1, 1, 1, 6])
         self.assertEqual(execute(COMMAND, "report", "-", stdin=merged).stdout, summary)
 
+    def test_a_report_reads_back_however_it_was_saved(self) -> None:
+        marked = "\ufeff" + Path(FILES[0]).read_text().replace("\n", "\r\n")
+        for encoding in ["utf-8", "utf-16-le", "utf-16-be"]:
+            Path("saved").write_bytes(marked.encode(encoding))
+            self.assertEqual(
+                execute(COMMAND, "report", "saved").stdout, execute(COMMAND, "report", FILES[0]).stdout
+            )
+
     def test_no_process_counts_twice(self) -> None:
         Path("merged.json").write_text(execute(COMMAND, "report", "--json", *FILES).stdout)
         result = execute(COMMAND, "report", *FILES, "merged.json")
@@ -42,7 +50,7 @@ class Merge(Case):
         Path("newer.json").write_text(whole.replace('"format_version": 1', '"format_version": 2'))
         act(["load a.hsaco"], HIPSHIM_TRACE="trace.json")
         causes = {
-            "cut.json": "cut off",
+            "cut.json": "truncated",
             "newer.json": "upgrade",
             "trace.json": "timeline",
             "absent": "No such file",

@@ -39,6 +39,21 @@ class Contents(Case):
         counted = act([*steps, "count"], HIPSHIM_REPORT="r.json").stdout
         self.assert_has(read_json("r.json"), loads=10, real_loads=int(counted), shared_loads=4)
 
+    def test_bytes_saved_are_those_at_the_peak(self) -> None:
+        steps = ["load a.hsaco", "load b.hsaco", *["load a.hsaco", "load a.hsaco", "unload", "unload"] * 50]
+        self.assert_has(report_of(steps), bytes_saved=100 * A, peak_bytes=A + B, peak_bytes_saved=2 * A)
+        self.assert_has(report_of(steps, HIPSHIM_SHARE="off"), peak_bytes=3 * A + B, peak_bytes_saved=0)
+        reloads = ["load a.hsaco", "unload"] * 50
+        self.assert_has(report_of(reloads, HIPSHIM_KEEP="1M"), shared_loads=49, peak_bytes_saved=0)
+
+    def test_a_report_does_not_change_what_is_loaded(self) -> None:
+        steps = ["load large.hsaco", "load large_variable.hsaco", "load a.bundle", "run", "unload"] * 2 + [
+            "count"
+        ]
+        for settings in [{}, {"HIPSHIM_KEEP": "8M"}, {"HIPSHIM_LAZY": "on"}, {"HIPSHIM_LAZY": "kernels"}]:
+            watched = act(steps, 0, HIPSHIM_REPORT="r.json", HIPSHIM_TRACE="t.json", **settings)
+            self.assertEqual(watched.stdout, act(steps, 0, **settings).stdout)
+
     def test_no_load_is_lost_between_threads(self) -> None:
         report = report_of(["threads 8"])
         self.assert_has(report, loads=800, unloads=800, live_handles=0, live_bytes=0)
@@ -155,11 +170,11 @@ class Files(Case):
 
     def test_a_path_that_cannot_be_written_costs_one_warning(self) -> None:
         Path("file").touch()
-        os.mkdir("folder")
-        for path in ["file/r.json", "folder"]:
+        os.mkdir("directory")
+        for path in ["file/r.json", "directory"]:
             (warning,) = act(["load a.hsaco", "run"], HIPSHIM_REPORT=path).stderr.splitlines()
             self.assert_says(warning, "warn[write-failed]", path)
-        self.assertEqual((sorted(os.listdir()), os.listdir("folder")), (["file", "folder"], []))
+        self.assertEqual((sorted(os.listdir()), os.listdir("directory")), (["directory", "file"], []))
 
     def test_no_descriptor_is_kept(self) -> None:
         steps = ["load a.hsaco", "load b.hsaco", "descriptors"]

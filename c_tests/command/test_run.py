@@ -1,14 +1,14 @@
 """hipshim run, and the command's help."""
 
+import json
 import os
 import platform
 import pty
 import re
-import signal
 import subprocess
 from pathlib import Path
 
-from .support import ACTOR, COMMAND, LIBRARY, Case, execute, install, read_json
+from .support import ACTOR, COMMAND, LIBRARY, Case, act, execute, install, read_json
 
 TWO_LOADS = "load a.hsaco\nload a.hsaco\nrun"
 
@@ -43,19 +43,36 @@ class Run(Case):
         )
         self.assertEqual((result.stdout, result.stderr), ("in[--lazy][][a \udcff]", "problem\n"))
 
-    def test_the_program_is_the_process_that_was_started(self) -> None:
-        command = [str(COMMAND), "run", "--", "sh", "-c", "echo $$; exec sleep 100"]
-        with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-            assert process.stdout
-            pid = int(process.stdout.readline())
-            process.terminate()
-        self.assertEqual((pid, process.returncode), (process.pid, -signal.SIGTERM))
+    def test_with_nothing_to_collect_it_becomes_the_program(self) -> None:
+        with subprocess.Popen(
+            [COMMAND, "run", "-q", "sh", "-c", "echo $$"], stdout=subprocess.PIPE
+        ) as process:
+            self.assertEqual(int(process.communicate()[0]), process.pid)
 
-    def test_ignored_signals_stay_as_they_were(self) -> None:
-        for trap in ["", "trap '' PIPE HUP;"]:
-            script = f'{trap} "$@" grep SigIgn /proc/self/status'
-            bare = execute("sh", "-c", script, "sh").stdout
-            self.assertEqual(execute("sh", "-c", script, "sh", COMMAND, "run").stdout, bare)
+    def test_the_program_has_its_descriptors_to_itself(self) -> None:
+        listing = ["sh", "-c", 'exec 7</dev/null; exec "$@" ls /proc/self/fd', "sh"]
+        self.assertEqual(execute(*listing, COMMAND, "run").stdout, execute(*listing).stdout)
+        command = [str(COMMAND), "run", "sh", "-c", "exec >&-; read line"]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+            assert process.stdout
+            self.assertEqual((process.stdout.read(), process.poll()), (b"", None))
+
+    def test_outputs_that_are_no_file_names(self) -> None:
+        for flag, field in [
+            ("--report=-", "loads"),
+            ("--report=stdout", "loads"),
+            ("--trace=-", "traceEvents"),
+        ]:
+            self.assertIn(field, json.loads(execute(COMMAND, "run", flag, ACTOR, stdin=TWO_LOADS).stdout))
+        off = execute(COMMAND, "run", "--report=off", "--trace=off", "--dump=0", ACTOR, stdin=TWO_LOADS)
+        self.assertEqual((off.stdout, off.stderr, os.listdir()), ("", "", []))
+        execute(COMMAND, "run", "--report=~/r.json", ACTOR, stdin=TWO_LOADS, HOME=f"{os.getcwd()}/home")
+        self.assertEqual((os.listdir(), os.listdir("home")), (["home"], ["r.json"]))
+        self.assertEqual(json.loads(act([TWO_LOADS], HIPSHIM_REPORT="-").stdout)["loads"], 2)
+
+    def test_a_file_that_cannot_be_written_changes_no_exit_code(self) -> None:
+        result = execute(COMMAND, "run", "--report=/dev/full", ACTOR, stdin=f"{TWO_LOADS}\nexit 3", code=3)
+        self.assert_says(result.stderr, "write-failed", "/dev/full", "No space")
 
     def test_a_program_that_cannot_start(self) -> None:
         self.assert_says(execute(COMMAND, "run", "./absent", code=127).stderr, "./absent", "No such file")
@@ -69,7 +86,7 @@ class Run(Case):
         self.assertEqual(len(flags), len(variables))
         for flag, variable in zip(flags, variables):
             script = f'{variable}=on "$0" run --{flag} off -- printenv {variable}'
-            self.assertRegex(execute("sh", "-c", script, COMMAND).stdout, r"^(/.*/)?off\n$")
+            self.assertEqual(execute("sh", "-c", script, COMMAND).stdout, "off\n")
         self.assertEqual(execute(COMMAND, "run", "--lazy", "--", "printenv", "HIPSHIM_LAZY").stdout, "on\n")
 
     def test_a_bad_flag_stops_before_the_program_starts(self) -> None:
@@ -82,7 +99,7 @@ class Run(Case):
         self.assertIn("put -- before", execute(COMMAND, "run", "--lazy", "touch", "started", code=2).stderr)
         self.assertEqual(os.listdir(), [])
 
-    def test_paths_mean_the_folder_where_they_were_typed(self) -> None:
+    def test_paths_mean_the_directory_where_they_were_typed(self) -> None:
         os.mkdir("elsewhere")
         execute(COMMAND, "run", "--report", "r.json", "--", ACTOR, stdin=f"cd elsewhere\n{TWO_LOADS}")
         self.assert_has(read_json("r.json"), loads=2)
@@ -100,10 +117,10 @@ class Run(Case):
 
     def test_it_finds_its_library_in_any_layout(self) -> None:
         multiarch = f"lib/{platform.machine()}-linux-gnu"
-        for number, folder in enumerate(["bin", "lib", "lib64", multiarch, "lib/hipshim"]):
-            os.symlink(install(f"prefix{number}", folder), f"link{number}")
+        for number, directory in enumerate(["bin", "lib", "lib64", multiarch, "lib/hipshim"]):
+            os.symlink(install(f"prefix{number}", directory), f"link{number}")
             preload = execute(f"./link{number}", "run", "printenv", "LD_PRELOAD").stdout
-            self.assertEqual(preload, f"{os.getcwd()}/prefix{number}/{folder}/libhipshim.so\n")
+            self.assertEqual(preload, f"{os.getcwd()}/prefix{number}/{directory}/libhipshim.so\n")
         self.assertIn(
             "cannot find libhipshim.so", execute(install("alone", None), "run", "true", code=125).stderr
         )

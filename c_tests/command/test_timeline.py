@@ -1,6 +1,7 @@
 """HIPSHIM_TRACE."""
 
 import shutil
+from pathlib import Path
 from typing import Any
 
 from .support import KERNELS, Case, act, read_json, size_of
@@ -27,6 +28,12 @@ class Timeline(Case):
             self.assertLessEqual(before["ts"] + before["dur"], after["ts"] + 0.001)
             self.assertEqual(before["tid"], after["pid"])
         self.assertEqual([counter["args"]["bytes"] for counter in events_of(steps, "C")], [A, A + B, A, 0])
+
+    def test_events_name_the_kernel_and_the_caller(self) -> None:
+        for lazy in ["off", "on"]:
+            calls = events_of(["plugin a.hsaco", "run", "unload"], "X", HIPSHIM_LAZY=lazy)
+            named = {(call["args"]["kernel"], Path(call["args"]["caller"]).name) for call in calls}
+            self.assertEqual(named, {("answer", "libactor_plugin.so")})
 
     def test_lazy_code_counts_from_its_first_use(self) -> None:
         steps = ["load b.hsaco", "load a.hsaco", "run"]

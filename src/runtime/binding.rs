@@ -63,7 +63,6 @@ fn search(caller: Option<usize>) -> Result<&'static Binding, Error> {
 /// The runtime, for a program that has just looked up the HIP function at `address`.
 pub fn bind_to_owner_of(address: usize) -> Option<&'static Binding> {
     let binding = bound().or_else(|| find::global().or_else(|| find::through(address)).map(adopt))?;
-    diag::recorder::set_runtime(binding.path());
     binding.look_for_second_runtime();
     Some(binding)
 }

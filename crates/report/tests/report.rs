@@ -1,16 +1,17 @@
 //! The file format, merging, advice and the summary.
 
 use hipshim_report::{
-    Caller, Cost, ErrorCount, Layout, MissingKernel, Module, Overlap, Process, Report, reason,
+    Activity, Caller, Cost, Ending, ErrorCount, Layout, Library, MissingKernel, Module, Process, Report,
+    reason,
 };
 use serde_json::{Value, json};
 
 const MIB: u64 = 1 << 20;
 const MS: u64 = 1_000_000;
 
-/// No field is left at its default, and no two counts are equal.
+/// No field that 0.1 had is left at its default, and no two counts are equal.
 fn full(pid: u32) -> Report {
-    let cost = |loads| Cost { loads, bytes: loads * MIB, ns: loads * MS };
+    let cost = |loads| Cost { loads, bytes: loads * MIB, ns: loads * MS, peak_bytes: 0 };
     let error = |code, name: &str| ErrorCount {
         code,
         name: name.into(),
@@ -67,23 +68,22 @@ fn full(pid: u32) -> Report {
         load_errors: vec![error(301, "hipErrorFileNotFound")],
         unread_errors: vec![error(209, "hipErrorNoBinaryForGpu")],
         dropped_events: 13,
+        ..Report::default()
     }
 }
 
-fn file(report: &Report) -> Vec<u8> {
+fn file(report: &Report) -> String {
     let mut file = Vec::new();
     report.write_json(&mut file).unwrap();
-    file
+    String::from_utf8(file).unwrap()
 }
 
 fn value(report: &Report) -> Value {
-    serde_json::from_slice(&file(report)).unwrap()
+    serde_json::from_str(&file(report)).unwrap()
 }
 
 fn read(value: &Value) -> Result<Report, String> {
-    Report::read_json(value.to_string().as_bytes())
-        .map(|mut all| all.remove(0))
-        .map_err(|error| error.to_string())
+    Report::read_json(&value.to_string()).map(|mut all| all.remove(0)).map_err(|error| error.to_string())
 }
 
 fn summary(report: &Report) -> String {
@@ -97,21 +97,12 @@ fn advice_ids(report: &Report) -> Vec<&'static str> {
 /// The stored file is never edited: it stands for the reports that users have kept.
 #[test]
 fn a_stored_version_1_report_means_what_it_did() {
-    assert_eq!(Report::read_json(include_bytes!("version-1.json")).unwrap(), [full(1)]);
+    assert_eq!(Report::read_json(include_str!("version-1.json")).unwrap(), [full(1)]);
 }
 
 #[test]
-fn what_is_written_reads_back_however_it_was_saved() {
-    let plain = String::from_utf8(file(&full(1))).unwrap();
-    let marked = format!("\u{feff}{}", plain.replace('\n', "\r\n"));
-    let utf16 = |bytes: fn(u16) -> [u8; 2]| marked.encode_utf16().flat_map(bytes).collect();
-    for saved in
-        [plain.clone().into(), marked.clone().into(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)]
-    {
-        let saved: Vec<u8> = saved;
-        assert_eq!(Report::read_json(&saved).unwrap(), [full(1)]);
-    }
-    assert_eq!(Report::read_json(&[file(&full(1)), file(&full(2))].concat()).unwrap(), [full(1), full(2)]);
+fn what_is_written_reads_back() {
+    assert_eq!(Report::read_json(&(file(&full(1)) + &file(&full(2)))).unwrap(), [full(1), full(2)]);
 }
 
 #[test]
@@ -120,6 +111,7 @@ fn fields_may_be_added() {
     later["launches"] = json!({ "total": 9 });
     later["modules"][0]["registers"] = json!([1, 2]);
     assert_eq!(read(&later), Ok(full(1)));
+    later["processes"][0]["ended"] = json!({ "how": "in a new way", "why": 1 });
 
     later["unshared"]["new-reason"] = json!({ "loads": 2 });
     assert!(summary(&read(&later).unwrap()).contains("2 repeats (0 B, 0 ms): new-reason"));
@@ -127,7 +119,7 @@ fn fields_may_be_added() {
 
 #[test]
 fn a_bad_file_says_what_is_wrong() {
-    let whole = String::from_utf8(file(&full(1))).unwrap();
+    let whole = file(&full(1));
     for (text, cause) in [
         (" \n", "empty"),
         ("hipshim summary: solver", "not a JSON report"),
@@ -141,22 +133,25 @@ fn a_bad_file_says_what_is_wrong() {
         (r#"{"format": "hipshim-report", "format_version": 1}"#, "no \"loads\""),
         (&whole.replace("\"unloads\": 1400", "\"unloads\": -1"), "`-1`, expected u64 at line"),
     ] {
-        let error = Report::read_json(text.as_bytes()).unwrap_err().to_string();
+        let error = Report::read_json(text).unwrap_err().to_string();
         assert!(error.contains(cause), "{text}: {error}");
     }
     for length in 1..whole.trim_end().len() {
-        assert_eq!(
-            Report::read_json(&whole.as_bytes()[..length]).unwrap_err().to_string(),
-            "the JSON is cut off"
-        );
+        assert_eq!(Report::read_json(&whole[..length]).unwrap_err().to_string(), "the JSON is truncated");
     }
 }
 
-/// Walks the JSON, so that a field added to the model but not to `merge` fails here.
 #[test]
 fn merging_adds_every_count() {
     fn compare(path: &str, one: &Value, two: &Value) {
-        const NOT_SUMS: [&str; 4] = ["/format_version", "/keep_needed_bytes", "/modules/bytes", "/code"];
+        const NOT_SUMS: [&str; 6] = [
+            "/peak_bytes",
+            "/peak_bytes_saved",
+            "/format_version",
+            "/keep_needed_bytes",
+            "/modules/bytes",
+            "/code",
+        ];
         match one {
             _ if ["/processes", "/advice"].contains(&path) => {}
             Value::Object(fields) => {
@@ -172,55 +167,89 @@ fn merging_adds_every_count() {
             _ => assert_eq!(one, two, "{path}"),
         }
     }
-    let mut merged = full(1);
-    merged.merge(full(2));
-    compare("", &value(&full(1)), &value(&merged));
+    let library = Library { binaries: 9, used_bytes: 8, ns: 7, ..Library::default() };
+    let process =
+        |pid| Report { peak_bytes: 5, peak_bytes_saved: 6, libraries: vec![library.clone()], ..full(pid) };
+    let merged = Report::sum([process(1), process(2)]);
+    compare("", &value(&process(1)), &value(&merged));
     assert!(summary(&merged).starts_with("hipshim summary: solver (2 processes)\n"));
-
-    assert_eq!(merged.overlap(&full(3)), Overlap::None);
-    assert_eq!(merged.overlap(&full(2)), Overlap::All);
-    assert_eq!(full(2).overlap(&merged), Overlap::Some);
 }
 
 #[test]
 fn huge_numbers_saturate() {
-    let most = Cost { loads: u64::MAX, bytes: u64::MAX, ns: u64::MAX };
-    let mut report = Report { loads: u64::MAX, reloads: most, keep_needed_bytes: u64::MAX, ..full(1) };
-    report.merge(full(2));
+    let most = Cost { loads: u64::MAX, bytes: u64::MAX, ns: u64::MAX, peak_bytes: u64::MAX };
+    let report = Report { loads: u64::MAX, reloads: most, keep_needed_bytes: u64::MAX, ..full(1) };
+    let report = Report::sum([Report { barely_used: most, peak_bytes_saved: u64::MAX, ..report }, full(2)]);
     assert_eq!((report.loads, report.reloads), (u64::MAX, most));
     assert!(summary(&report).contains("18,446,744,073,709,551,615"));
 }
 
 #[test]
-fn advice_needs_its_numbers() {
-    assert_eq!(advice_ids(&full(1)), ["keep", "state", "explain"]);
+fn advice_must_be_worth_50_ms_or_10_mb_at_the_peak() {
+    assert_eq!(advice_ids(&full(1)), ["keep", "explain"]);
     assert_eq!(
         full(1).advice()[0].text,
         "412 reloads of just-unloaded code took 412 ms: set HIPSHIM_KEEP=8M"
     );
 
-    let quiet = Report {
-        loads: 9,
-        real_loads: 9,
-        real_load_bytes: 9 * MIB,
-        callers: full(1).callers,
-        ..Report::default()
+    let quiet = || Report { peak_bytes: 99 * MIB, callers: full(1).callers, ..Report::default() };
+    let all_but_keep = |cost: Cost| {
+        let unshared = [reason::SHARING_OFF, reason::HAS_STATE].map(|why| (why.into(), cost)).into();
+        Report { lazy_would_save: cost, defer_would_save: cost, reloads: cost, unshared, ..quiet() }
     };
-    let one = |bytes, ns| Cost { loads: 1, bytes, ns };
+    let trifle = Cost { loads: 1000, bytes: 1000 * MIB, ns: 49 * MS, peak_bytes: 9_999_999 };
+    let (slow, large) = (Cost { ns: 50 * MS, ..trifle }, Cost { peak_bytes: 10_000_000, ..trifle });
+    let leak = || Report { live_modules: 3000, live_bytes: 20 * MIB, ..quiet() };
     for (report, ids) in [
-        (Report { reloads: one(MIB, MS), lazy_would_save: one(MIB, MS), ..quiet.clone() }, vec![]),
-        (Report { lazy_would_save: one(4096, MS), real_load_bytes: 4096, ..quiet.clone() }, vec![]),
-        (Report { lazy_would_save: one(3 * MIB, MS), ..quiet.clone() }, vec!["lazy"]),
-        (Report { lazy_would_save: one(MIB, 500 * MS), ..quiet.clone() }, vec!["lazy"]),
-        (
-            Report { unshared: [(reason::SHARING_OFF.into(), one(1, 1))].into(), ..quiet.clone() },
-            vec!["share"],
-        ),
-        (Report { live_modules: 3000, ..quiet.clone() }, vec!["unload"]),
-        (Report { live_modules: 3000, processes: vec![Process::default(); 8], ..quiet.clone() }, vec![]),
+        (Report { barely_used: trifle, ..all_but_keep(trifle) }, vec![]),
+        (all_but_keep(slow), vec!["lazy", "keep", "defer", "share", "state"]),
+        (all_but_keep(large), vec!["lazy", "defer", "share", "state"]),
+        (Report { barely_used: large, lazy_would_save: large, ..quiet() }, vec!["kernels"]),
+        (leak(), vec!["unload"]),
+        (Report { live_bytes: 9 * MIB, ..leak() }, vec![]),
+        (Report { processes: vec![Process::default(); 2], ..leak() }, vec![]),
     ] {
         assert_eq!(advice_ids(&report), ids, "{report:?}");
     }
+}
+
+#[test]
+fn the_summary_opens_with_the_result_and_estimates_nothing() {
+    let report = Report { peak_bytes: 41 * MIB, peak_bytes_saved: 59 * MIB, ..full(1) };
+    let text = summary(&report);
+    let opening: Vec<&str> = text.lines().skip(1).take(3).map(str::trim).collect();
+    let expected = [
+        "spent    800 ms on 500 real loads (500 MiB)",
+        "saved    59 MiB of 100 MiB of module code at the peak",
+        "saved    1,000 of 1,500 loads, by sharing",
+    ];
+    assert_eq!(opening, expected);
+    assert_eq!(summary(&Report { time_saved_ns: 0, bytes_saved: 0, ..report }), text);
+}
+
+#[test]
+fn the_process_that_crashed_comes_before_those_that_were_stopped() {
+    let ended =
+        |pid, ending| Process { program: "/bin/w".into(), pid, ended: Some(ending), ..Process::default() };
+    let mut processes: Vec<_> = (1..=7).map(|pid| ended(pid, Ending::Signal { signal: 15 })).collect();
+    let kernel = Some("_Z4gemmIfEvPT_".to_owned());
+    let using =
+        Activity { first_use: true, kernel: kernel.clone(), caller: "/lib/libk.so".into(), path: None };
+    processes.extend([
+        ended(8, Ending::Exit { code: 0 }),
+        ended(9, Ending::Exit { code: 2 }),
+        Process { newest_kernel: kernel, ..ended(10, Ending::Signal { signal: 6 }) },
+        Process { unfinished: vec![using], rank: Some(3), ..ended(11, Ending::Signal { signal: 11 }) },
+    ]);
+    let text = summary(&Report { processes, ..Report::default() });
+    let lines: Vec<&str> = text.lines().filter_map(|line| line.strip_prefix("  ended    ")).collect();
+    let expected = [
+        "w (pid 11, rank 3): killed by SIGSEGV while first using \"gemm<float>\" of libk.so",
+        "w (pid 10): killed by SIGABRT; its newest kernel was \"gemm<float>\"",
+        "w (pid 9): exited with 2",
+        "7 processes (pids 1, 2, 3, 4, 5 and 2 more): killed by SIGTERM",
+    ];
+    assert_eq!(lines, expected);
 }
 
 #[test]
@@ -239,6 +268,10 @@ fn the_summary_stays_short_and_plain_whatever_it_names() {
     report.unread_errors[0] =
         ErrorCount { name: hostile(0), call: Some(hostile(0)), ..ErrorCount::default() };
     for index in 0..1000 {
+        let unfinished =
+            vec![Activity { path: Some(hostile(index)), kernel: Some(hostile(0)), ..Activity::default() }];
+        report.processes.push(Process { unfinished, ended: Some(Ending::Abrupt), ..Process::default() });
+        report.libraries.push(Library { path: hostile(index), ..Library::default() });
         report.modules.push(Module {
             key: hostile(index),
             kernel: Some(hostile(index)),
@@ -248,7 +281,7 @@ fn the_summary_stays_short_and_plain_whatever_it_names() {
         report.missing_kernels.push(MissingKernel { name: hostile(index), lookups: 1 });
     }
     let text = summary(&report);
-    assert!(text.lines().count() < 40 && text.lines().all(|line| line.len() < 240), "{text}");
+    assert!(text.lines().count() < 52 && text.lines().all(|line| line.len() < 256), "{text}");
     assert!(text.is_ascii() && !text.contains('\x1b'), "{text}");
     assert_eq!(text.matches("and 996 more").count(), 3, "{text}");
 }
