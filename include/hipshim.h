@@ -68,6 +68,12 @@ hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned int grid_x, un
 // Load a copy of the code that is shared with no other handle.
 #define HIPSHIM_LOAD_PRIVATE 1
 
+// The JSON that `HIPSHIM_REPORT=FILE` writes.
+#define HIPSHIM_FORMAT_JSON 0
+
+// The summary for people, without colour.
+#define HIPSHIM_FORMAT_SUMMARY 1
+
 // Load the image into slot 0 alone. The other slots fall back to that copy.
 #define HIPSHIM_ROTATE_BASE_ONLY 1
 
@@ -223,6 +229,12 @@ hipError_t hipshim_get_stats(struct hipshim_stats *stats);
 // NULL, and works at any log level. It may read an image over 2 MiB again from where that was loaded, to
 // find its names. The text lasts until this thread calls this again, or ends.
 const char *hipshim_last_message(void);
+
+// This process's report so far, as UTF-8 text that the caller releases with `free`. `format` is
+// `HIPSHIM_FORMAT_JSON` or `HIPSHIM_FORMAT_SUMMARY`. It needs no runtime. Unless `HIPSHIM_REPORT` or
+// `HIPSHIM_TRACE` is set, recording begins at the first call, so make one early. With `HIPSHIM_DISABLE` it
+// gives `hipErrorNotSupported`. After a failure `*text` is NULL.
+hipError_t hipshim_get_report(unsigned int format, char **text);
 
 // Makes an empty rotation of up to 65536 slots. With 0, the first add picks enough for that image's smallest
 // kernel to fill a 64 KiB instruction cache twice over: at least 2, at most 512, and within 256 MiB of copies.
