@@ -173,7 +173,7 @@ impl Family {
             top @ FIRST_SOP2..FIRST_SOPK => match top - FIRST_SOP2 {
                 // `s_cbranch_g_fork` and `s_rfe_restore_b64`
                 41 | 43 if self == Self::Gfx9 => Flow::Unknown,
-                opcode if opcode > self.pick([52, 54, 77, 85]) => Flow::Unknown,
+                opcode if opcode > self.pick([52, 54, 78, 85]) => Flow::Unknown,
                 _ => Flow::Next,
             },
             // SMEM: `s_prefetch_inst_pc_rel` and `s_prefetch_data_pc_rel`

@@ -2,6 +2,8 @@
 
 pub(crate) mod descriptor;
 pub(crate) mod isa;
+#[cfg(test)]
+mod isa_tests;
 pub(crate) mod link;
 mod locate;
 mod proof;

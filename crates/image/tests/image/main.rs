@@ -8,6 +8,7 @@ mod kernels;
 mod lazy;
 mod mutations;
 mod sharing;
+mod slices;
 mod targets;
 mod text;
 mod tools;

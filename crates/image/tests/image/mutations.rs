@@ -1,6 +1,6 @@
 //! No input makes the API panic or contradict itself.
 
-use hipshim_image::fixtures::{exercise, samples};
+use hipshim_image::fixtures::{exercise, samples, seeds};
 
 use crate::tools::{bundler, clang};
 
@@ -39,7 +39,7 @@ fn every_change_of_one_header_byte() {
 
 #[test]
 fn some_changes_of_every_byte() {
-    for image in samples().into_iter().map(|(_, image)| image).chain([clang("VTABLE")]) {
+    for image in seeds().into_iter().map(|(_, image)| image).chain([clang("VTABLE")]) {
         let len = image.len();
         change_each(image, 0..len, &[0x01, 0x10, 0x80, 0xff]);
     }

@@ -1,10 +1,41 @@
-// One kernel named `answer` for each way of having, or only seeming to have, state. Choose with -DCASE.
+// One kernel named `answer` for each way of having state, or of reaching outside itself, or of seeming to.
+// Choose with -DCASE.
 #define KERNEL extern "C" __attribute__((global))
 #define DEVICE __attribute__((device))
 #define CONSTANT __attribute__((constant))
 
 #if defined(PLAIN)
 KERNEL void answer(int *out) { *out = 42; }
+
+#elif defined(LARGE_NUMBER)
+KERNEL void answer(int *out) { *out = 0x12345678; }
+
+#elif defined(LONG_BRANCH)
+// With -amdgpu-s-branch-bits, a branch over this loop's body is too long for one instruction.
+KERNEL void answer(int *out, int count) {
+#pragma nounroll
+  for (int round = 0; round < count; round++)
+    asm volatile(".rept 64\n v_nop\n .endr\n v_nop\n v_nop\n v_nop\n v_nop");
+  *out = count;
+}
+
+#elif defined(HELPER)
+DEVICE __attribute__((noinline)) int twice(int number) { return 2 * number; }
+KERNEL void answer(int *out) { *out = twice(*out); }
+
+#elif defined(FUNCTION_POINTER)
+KERNEL void answer(void (*function)()) { function(); }
+
+#elif defined(PRINTF)
+// Clang turns printf into calls to the device library, which these stand in for.
+using Word = unsigned long;
+extern "C" DEVICE int printf(const char *, ...);
+extern "C" DEVICE Word __ockl_printf_begin(Word version) { return version; }
+extern "C" DEVICE Word __ockl_printf_append_string_n(Word message, const char *text, Word, unsigned) {
+  asm volatile("" : : "v"(text));
+  return message;
+}
+KERNEL void answer() { printf("the answer\n"); }
 
 #elif defined(CONSTANT_TABLE)
 KERNEL void answer(int *out) {
