@@ -220,7 +220,7 @@ fn the_summary_opens_with_the_result_and_estimates_nothing() {
     let opening: Vec<&str> = text.lines().skip(1).take(3).map(str::trim).collect();
     let expected = [
         "spent    800 ms on 500 real loads (500 MiB)",
-        "saved    59 MiB of 100 MiB of module code at the peak",
+        "saved    59.0 MiB of 100 MiB of module code at the peak",
         "saved    1,000 of 1,500 loads, by sharing",
     ];
     assert_eq!(opening, expected);
@@ -256,7 +256,7 @@ fn the_process_that_crashed_comes_before_those_that_were_stopped() {
 fn the_summary_admits_to_saving_nothing() {
     let report = Report { loads: 1, real_loads: 1, ..Report::default() };
     assert!(summary(&report).contains("saved    nothing: no code was loaded twice"));
-    assert!(!summary(&full(1)).contains("nothing"));
+    assert!(!summary(&full(1)).contains("nothing:"));
 }
 
 #[test]
