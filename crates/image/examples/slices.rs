@@ -1,8 +1,8 @@
-//! Slices the code objects in some files. The tests on vendor libraries drive it.
+//! Slices every kernel of a file. The tests on vendor libraries drive it.
 //!
-//! For each code object it prints a line of tab-separated fields: the file, the object's number, its target,
-//! why it is not shared, why it is not deferred, how many kernels were sliced, and the id of each refusal.
-//! With `OUT`, it writes there each object as `N.elf`, and a seeded sample of its slices as `N-K.slice`.
+//! For each code object it prints a line of tab-separated fields: its number, its target, why it is not shared,
+//! why it is not deferred, how many kernels were sliced, and the id of each refusal. It writes the object as
+//! `OUT/N.elf`, and the slices whose names have the lowest hashes as `OUT/N-K.slice`.
 
 use std::error::Error;
 use std::path::Path;
@@ -10,15 +10,12 @@ use std::{env, fs};
 
 use hipshim_image::{Analysis, Image, Slicer, check, name_hash};
 
-const USAGE: &str = "usage: slices FILE [OUT SAMPLE_SIZE]";
-
 fn main() -> Result<(), Box<dyn Error>> {
     let arguments: Vec<_> = env::args().skip(1).collect();
-    let (file, out, sample_size) = match &arguments[..] {
-        [file] => (file, None, 0),
-        [file, out, sample_size] => (file, Some(Path::new(out)), sample_size.parse()?),
-        _ => return Err(USAGE.into()),
+    let [file, out, sample_size] = &arguments[..] else {
+        return Err("usage: slices FILE OUT SAMPLE_SIZE".into());
     };
+    let (out, sample_size) = (Path::new(out), sample_size.parse::<usize>()?);
     let bytes = fs::read(file)?;
     check(&bytes, None)?;
     let image = Image::open(&bytes, None)?;
@@ -42,7 +39,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         for name in names {
             match slicer.as_ref().map_err(|why| *why).and_then(|slicer| slicer.slice(&image, name)) {
                 Ok(slice) => {
-                    if let Some(out) = out.filter(|_| sliced < sample_size) {
+                    if sliced < sample_size {
                         fs::write(out.join(format!("{number}-{sliced}.slice")), slice)?;
                     }
                     sliced += 1;
@@ -50,12 +47,10 @@ fn main() -> Result<(), Box<dyn Error>> {
                 Err(why) => refusals.push(why.id()),
             }
         }
-        if let Some(out) = out {
-            fs::write(out.join(format!("{number}.elf")), object.bytes())?;
-        }
+        fs::write(out.join(format!("{number}.elf")), object.bytes())?;
         let unshared = sharing.err().map_or(String::new(), |why| format!("{why:?}"));
         let eager = eager.map_or(String::new(), |why| format!("{why:?}"));
-        println!("{file}\t{number}\t{target}\t{unshared}\t{eager}\t{sliced}\t{}", refusals.join(" "));
+        println!("{number}\t{target}\t{unshared}\t{eager}\t{sliced}\t{}", refusals.join(" "));
     }
     Ok(())
 }
