@@ -78,6 +78,12 @@ class Examples(Case):
         self.assertEqual(json.loads(picked.stdout), {"loads": 4, "real_loads": 3, "bytes_saved": saved})
         self.assert_loads(summary.stdout, 4, 3)
 
+    def test_the_python_package(self) -> None:
+        Path("job.py").write_text("import train\n" + example("docs/install.md#python"))
+        printed = shell("hipshim run -- python job.py", PYTHONPATH=f"{ROOT}:{ROOT}/python").stdout
+        self.assertRegex(printed, "^trained\n1 \nhipshim summary")
+        self.assert_loads(printed, 2, 1)
+
     def test_a_misspelt_setting(self) -> None:
         result = shell("hipshim run --quiet -- ./solver", HIPSHIM_LAZZY="on")
         self.assertEqual(result.stderr, example("docs/settings.md#values"))
