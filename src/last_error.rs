@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use hipshim_settings::Sticky;
@@ -13,15 +14,15 @@ use crate::module::Source;
 use crate::os::PerThread;
 use crate::runtime::Runtime;
 
-static THREAD: PerThread<History> = PerThread::new();
+/// The latest call that failed on this thread.
+static FAILED: PerThread<Option<FailedCall>> = PerThread::new();
 /// A bit for each error code that has been reported. HIP's codes end near 1100.
 static REPORTED: [AtomicU64; 32] = [const { AtomicU64::new(0) }; 32];
 
-/// What this thread has done since its last error was last seen to be clear.
-#[derive(Default)]
-struct History {
-    failed: Option<FailedCall>,
-    has_missed: bool,
+// What has happened since the last error was last seen to be clear. They outlast a thread's destructors.
+thread_local! {
+    static HAS_FAILED: Cell<bool> = const { Cell::new(false) };
+    static HAS_MISSED: Cell<bool> = const { Cell::new(false) };
 }
 
 struct FailedCall {
@@ -33,16 +34,15 @@ struct FailedCall {
 /// Notes that `call` left `code` as the thread's last error.
 #[cold]
 pub fn note(call: &'static str, code: Error, source: Option<Source>) {
-    THREAD.with(|history| {
-        history.has_missed &= code != Error::NOT_FOUND;
-        history.failed = Some(FailedCall { code, call, source });
-    });
+    HAS_FAILED.set(true);
+    HAS_MISSED.set(HAS_MISSED.get() && code != Error::NOT_FOUND);
+    FAILED.with(|failed| *failed = Some(FailedCall { code, call, source }));
 }
 
 /// As [`note`], for a lookup. Libraries probe for kernels on purpose, so a miss is never reported.
 pub fn note_lookup(call: &'static str, code: Error) {
     if code == Error::NOT_FOUND {
-        THREAD.with(|history| history.has_missed = true);
+        HAS_MISSED.set(true);
     } else {
         note(call, code, None);
     }
@@ -57,12 +57,13 @@ pub fn check_pending(runtime: &impl Runtime, kernel: &[u8]) -> Status {
         return Ok(());
     }
     let Err(code) = runtime.peek() else {
-        THREAD.with(|history| *history = History::default());
+        HAS_FAILED.set(false);
+        HAS_MISSED.set(false);
         return Ok(());
     };
     let is_harmless = match code {
         Error::NOT_READY => true,
-        Error::NOT_FOUND => THREAD.with(|history| history.has_missed).unwrap_or(true),
+        Error::NOT_FOUND => HAS_MISSED.get(),
         // With no GPU every call gives one of these, the peek included.
         Error::NO_DEVICE | Error::INVALID_DEVICE => !runtime.has_seen_a_device(),
         _ => false,
@@ -94,14 +95,39 @@ fn report(code: Error, kernel: &[u8], refused: bool) -> Status {
 
 /// The call that left `code`, if the shim saw it.
 fn source_of(code: Error) -> Option<String> {
-    THREAD.with(|history| {
-        let FailedCall { call, source, .. } = history.failed.as_ref().filter(|failed| failed.code == code)?;
+    FAILED.with(|failed| {
+        let FailedCall { call, source, .. } =
+            failed.as_ref().filter(|it| HAS_FAILED.get() && it.code == code)?;
         Some(match source {
             Some(Source::File(path)) => format!("{call}(\"{}\")", diag::path_text(path)),
             Some(Source::Memory(address)) => format!("{call}({address:#x})"),
             None => (*call).into(),
         })
     })?
+}
+
+/// The last error from before a call of the shim's own that may fail.
+#[derive(Clone, Copy)]
+pub struct SavedError(Status);
+
+impl SavedError {
+    pub fn of(runtime: &impl Runtime) -> Self {
+        Self(runtime.peek())
+    }
+
+    /// HIP has no setter, so the last error can only be cleared, or made again by a miss.
+    pub fn can_be_restored(self) -> bool {
+        matches!(self.0, Ok(()) | Err(Error::NOT_FOUND))
+    }
+
+    pub fn restore(self, runtime: &impl Runtime) {
+        match self.0 {
+            Ok(()) => runtime.clear_error(),
+            Err(Error::NOT_FOUND) => _ = runtime.function(runtime.invalid_handle(), c"none"),
+            Err(_) => {}
+        }
+        let _ = runtime.current_device();
+    }
 }
 
 /// How many different errors have been found unread.

@@ -1,9 +1,9 @@
 //! A library that sits between a program and AMD's HIP runtime.
 //!
-//! It loads equal code once, frees it with its last holder, turns the runtime's crashes into errors, and says
+//! It loads equal code once, frees it with its last handle, turns the runtime's crashes into errors, and says
 //! why a module call failed. A correct program cannot tell that it is there.
 //!
-//! Calls go one way: `ffi`, then `table`, `rotation` and `scratch`, then `runtime` and the image crate.
+//! Calls go one way: `ffi`, then `ops`, `registry`, `rotation` and `scratch`, then `table`, `code` and `runtime`.
 //! `docs/architecture.md` has the reasons.
 
 // This runs inside other people's processes, which must not hear from it or die of it.
@@ -27,13 +27,18 @@
 )))]
 compile_error!("hipshim needs Linux with glibc, on x86-64 or aarch64");
 
+mod captures;
+mod code;
 mod config;
 mod diag;
+mod explain;
+mod failure;
 #[cfg(not(all(test, feature = "loom")))]
 mod ffi;
 mod hip;
 mod last_error;
 mod module;
+mod ops;
 mod os;
 #[cfg(not(all(test, feature = "loom")))]
 mod process;
@@ -41,4 +46,5 @@ mod rotation;
 mod runtime;
 mod scratch;
 mod stats;
+mod sync;
 mod table;

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use hipshim_image::{ContentKey, State};
+use hipshim_image::{ContentKey, Kinds, State, SymbolIndex};
 
 use crate::hip::Device;
 
@@ -64,6 +64,20 @@ pub enum Unshared {
 pub enum Wanted {
     Kernel,
     Variable,
+}
+
+impl Wanted {
+    /// Whether a name of these kinds is one, and is safe to ask for.
+    pub fn is_among(self, kinds: Kinds) -> bool {
+        match self {
+            Self::Kernel => kinds.kernel && !kinds.function,
+            Self::Variable => kinds.variable,
+        }
+    }
+
+    pub fn names_in(self, symbols: &SymbolIndex) -> impl Iterator<Item = &[u8]> {
+        symbols.iter().filter(move |&(_, kinds)| self.is_among(kinds)).map(|(name, _)| name)
+    }
 }
 
 impl fmt::Display for Unshared {

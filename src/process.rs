@@ -1,22 +1,23 @@
-//! The process's one table, and what happens to it at the first call, at `fork` and at exit.
-//! It is never torn down.
+//! The process's globals, and what happens to them at the first call, at `fork` and at exit.
+//! They are never torn down.
 
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
-use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::{path, ptr};
 
+use hipshim_settings::Lazy;
 use once_cell::race::OnceBox;
 
-use crate::diag::{self, Id, recorder};
+use crate::diag::{self, recorder};
+use crate::ops::{DiskCache, Modules, Policy};
 use crate::os::{Objects, Unwatched};
 use crate::rotation::Rotation;
 use crate::scratch::HipArena;
 use crate::stats::Stats;
-use crate::table::{Inherit, Policy, Table};
 use crate::{config, last_error, runtime};
 
-static TABLE: OnceBox<Table> = OnceBox::new();
+static MODULES: OnceBox<Modules> = OnceBox::new();
 pub static ROTATIONS: Objects<Rotation> = Objects::new();
 pub static ARENAS: Objects<HipArena> = Objects::new();
 
@@ -29,49 +30,52 @@ pub fn is_inside() -> bool {
 }
 
 pub fn stats() -> Stats {
-    Stats { sticky_errors: last_error::reported_count(), ..table().stats() }
+    Stats { sticky_errors: last_error::reported_count(), ..modules().stats() }
 }
 
 #[inline]
-pub fn table() -> &'static Table {
-    TABLE.get().unwrap_or_else(start)
+pub fn modules() -> &'static Modules {
+    MODULES.get().unwrap_or_else(start)
 }
 
 #[cold]
-fn start() -> &'static Table {
+fn start() -> &'static Modules {
     static STARTED: AtomicBool = AtomicBool::new(false);
     let _unwatched = Unwatched::begin();
-    let table = TABLE.get_or_init(|| Box::new(Table::new(policy())));
+    let modules = MODULES.get_or_init(|| Box::new(configured_modules()));
     if !STARTED.swap(true, Ordering::Relaxed) {
         // SAFETY: the library is never unloaded, so the handlers stay callable.
         unsafe { libc::pthread_atfork(Some(before_fork), Some(resume_parent), Some(resume_child)) };
         let _ = crate::os::catch_panic(diag::start);
     }
-    table
+    modules
 }
 
-fn policy() -> Policy {
+fn configured_modules() -> Modules {
     let settings = config::settings();
-    let explains_misses = [Id::KernelNotFound, Id::VariableNotFound].into_iter().any(diag::wants);
-    Policy {
+    let policy = Policy {
         share: config::shares(),
         keep_bytes: settings.keep,
-        lazy: settings.lazy != hipshim_settings::Lazy::Off,
+        lazy: settings.lazy,
         fallback: settings.fallback,
-        examine: settings.report.is_some() || explains_misses,
-    }
+        sees_all_captures: settings.dlsym,
+    };
+    // The program may change its working directory before the cache is first used.
+    let directory =
+        (settings.lazy == Lazy::Kernels).then(|| path::absolute(settings.cache_directory()?).ok());
+    Modules::new(policy, DiskCache::new(directory.flatten(), settings.cache_size))
 }
 
 extern "C" fn before_fork() {
     ROTATIONS.hold_for_fork();
     ARENAS.hold_for_fork();
-    table().lock_for_fork().hold_for_fork();
+    modules().hold_for_fork();
     recorder::lock_for_fork().hold_for_fork();
 }
 
 extern "C" fn resume_parent() {
     recorder::lock_for_fork().resume_after_fork();
-    table().lock_for_fork().resume_after_fork();
+    modules().resume_after_fork(false);
     ARENAS.resume_parent();
     ROTATIONS.resume_parent();
 }
@@ -80,7 +84,7 @@ extern "C" fn resume_child() {
     runtime::forked();
     last_error::reset_after_fork();
     recorder::lock_for_fork().resume_after_fork();
-    table().lock_for_fork().resume_after_fork().inherit();
+    modules().resume_after_fork(true);
     ARENAS.resume_child();
     ROTATIONS.resume_child();
 }

@@ -7,12 +7,16 @@ use std::cell::RefCell;
 use std::ffi::CStr;
 use std::sync::Arc;
 
+use hipshim_image::SymbolIndex;
+
+use crate::code::{Code, ImageRef};
 use crate::diag::{self, Message};
-use crate::hip::{Error, Function, Handle, Status};
-use crate::module::Origin;
+use crate::hip::{Device, Error, Function, Handle, Status};
+use crate::module::{Origin, Wanted};
+use crate::ops::lookup::{self, Asker};
+use crate::ops::{Ops, load, unload};
 use crate::os::Mutex;
 use crate::runtime::Runtime;
-use crate::table::{Content, ImageRef, Table};
 
 pub const MOST_SLOTS: usize = 65_536;
 /// The largest instruction cache of a CDNA or RDNA compute unit.
@@ -29,20 +33,21 @@ pub struct Rotation {
 struct State {
     /// 0 until the first image decides.
     slots: usize,
+    device: Option<Device>,
     images: Vec<Copies>,
     /// Left by an add that an exception ended. They wait for the destroy, since an unload might throw too.
-    strays: Vec<Handle>,
+    orphans: Vec<Handle>,
     fallbacks: u64,
     is_destroyed: bool,
 }
 
 struct Copies {
-    content: Arc<Content>,
+    code: Arc<Code>,
     /// One for each slot, or for slot 0 alone.
     handles: Vec<Handle>,
 }
 
-pub struct Stats {
+pub struct Counts {
     pub slots: u64,
     pub images: u64,
     pub copies: u64,
@@ -64,50 +69,42 @@ impl Rotation {
         Self { state: Mutex::new(State { slots, ..State::default() }) }
     }
 
-    pub fn add(
-        &self,
-        (table, runtime): (&Table, &impl Runtime),
-        upload: &ImageRef,
-        origin: &Origin,
-        base_only: bool,
-    ) -> Status {
-        let content = table.prepare(runtime, upload, origin)?;
+    pub fn add(&self, ops: Ops<impl Runtime>, image: &ImageRef, origin: &Origin, base_only: bool) -> Status {
+        let (code, device) = load::prepare(ops, image, origin)?;
         loop {
-            let (turned_away, slots) = {
+            let (early_result, slots) = {
                 let state = self.state.lock();
-                (state.turns_away(&content), state.slots)
+                (state.early_result(&code, device), state.slots)
             };
-            if let Some(outcome) = turned_away {
+            if let Some(outcome) = early_result {
                 return outcome.map_err(|misuse| misuse.explain("hipshim_rotation_add"));
             }
-            let slots =
-                if slots == 0 { automatic_slots(content.smallest_kernel(), content.size) } else { slots };
+            let slots = if slots == 0 {
+                automatic_slots(code.symbols().and_then(SymbolIndex::smallest_kernel), code.size())
+            } else {
+                slots
+            };
             let handles = RefCell::new(Vec::new());
-            let _thrown = scopeguard::guard((), |()| self.state.lock().strays.extend(handles.take()));
+            let _thrown = scopeguard::guard((), |()| self.state.lock().orphans.extend(handles.take()));
             let count = if base_only { 1 } else { slots };
             let loaded = (0..count).try_for_each(|_| {
-                let copy = table.load_copy(runtime, upload, origin, &content)?;
+                let copy = load::load_copy(ops, image, origin, (&code, device))?;
                 handles.borrow_mut().push(copy);
                 Ok(())
             });
-            if loaded.is_ok() && self.state.lock().commit(&content, &mut handles.borrow_mut(), slots) {
+            if loaded.is_ok() && self.state.lock().commit((&code, device), &mut handles.borrow_mut(), slots) {
                 return Ok(());
             }
-            loaded.and(unload_all(table, runtime, handles.take()))?;
+            loaded.and(unload_all(ops, handles.take()))?;
         }
     }
 
-    pub fn function(
-        &self,
-        (table, runtime): (&Table, &impl Runtime),
-        slot: usize,
-        name: &CStr,
-    ) -> Result<Function, Error> {
+    pub fn function(&self, ops: Ops<impl Runtime>, slot: usize, name: &CStr) -> Result<Function, Error> {
         let mut outcome = Err(Error::NOT_FOUND);
         let candidates = self.state.lock().candidates(slot, name.to_bytes());
         let candidates = candidates.map_err(|misuse| misuse.explain("hipshim_rotation_get_function"))?;
         for (handle, is_fallback) in candidates {
-            outcome = table.own_function(runtime, handle, name);
+            outcome = lookup::kernel(ops, handle, name, Asker::Rotation);
             if outcome != Err(Error::NOT_FOUND) {
                 self.state.lock().fallbacks += u64::from(is_fallback && outcome.is_ok());
                 break;
@@ -116,9 +113,9 @@ impl Rotation {
         outcome
     }
 
-    pub fn stats(&self) -> Stats {
+    pub fn stats(&self) -> Counts {
         let state = self.state.lock();
-        Stats {
+        Counts {
             slots: state.slots as u64,
             images: state.images.len() as u64,
             copies: state.images.iter().map(|image| image.handles.len() as u64).sum(),
@@ -126,33 +123,38 @@ impl Rotation {
         }
     }
 
-    pub fn destroy(&self, (table, runtime): (&Table, &impl Runtime)) -> Status {
-        let State { images, strays, .. } =
+    pub fn destroy(&self, ops: Ops<impl Runtime>) -> Status {
+        let State { images, orphans, .. } =
             std::mem::replace(&mut *self.state.lock(), State { is_destroyed: true, ..State::default() });
-        unload_all(table, runtime, images.into_iter().flat_map(|image| image.handles).chain(strays))
+        unload_all(ops, images.into_iter().flat_map(|image| image.handles).chain(orphans))
     }
 }
 
 impl State {
     /// The result of an add that has nothing to load.
-    fn turns_away(&self, content: &Content) -> Option<Result<(), Misuse>> {
-        let is_same = |image: &Copies| image.content.is_same_as(content);
+    fn early_result(&self, code: &Code, device: Device) -> Option<Result<(), Misuse>> {
+        let is_same = |image: &Copies| image.code.is_same_as(code);
         if self.is_destroyed {
             Some(Err(Misuse(Error::INVALID_HANDLE, "the rotation was destroyed")))
-        } else if self.images.first().is_some_and(|first| first.content.device != content.device) {
+        } else if self.device.is_some_and(|home| home != device) {
             Some(Err(Misuse(Error::INVALID_DEVICE, "the rotation belongs to another device")))
         } else {
             self.images.iter().any(is_same).then_some(Ok(()))
         }
     }
 
-    /// Takes the handles, unless another thread has meanwhile added the same content, chosen another number of
+    /// Takes the handles, unless another thread has meanwhile added the same image, chosen another number of
     /// slots, or destroyed the rotation.
-    fn commit(&mut self, content: &Arc<Content>, handles: &mut Vec<Handle>, slots: usize) -> bool {
-        let is_wanted = self.turns_away(content).is_none() && [0, slots].contains(&self.slots);
+    fn commit(
+        &mut self,
+        (code, device): (&Arc<Code>, Device),
+        handles: &mut Vec<Handle>,
+        slots: usize,
+    ) -> bool {
+        let is_wanted = self.early_result(code, device).is_none() && [0, slots].contains(&self.slots);
         if is_wanted {
-            self.slots = slots;
-            self.images.push(Copies { content: Arc::clone(content), handles: std::mem::take(handles) });
+            (self.slots, self.device) = (slots, Some(device));
+            self.images.push(Copies { code: Arc::clone(code), handles: std::mem::take(handles) });
         }
         is_wanted
     }
@@ -171,18 +173,23 @@ impl State {
         let base_only = self.images.iter().filter(|image| image.handles.len() <= slot);
         let all = in_slot.chain(base_only.filter_map(|image| Some((image, *image.handles.first()?, true))));
         let that_answer =
-            |answer| all.clone().filter(move |(image, ..)| image.content.has_kernel(name) == answer);
+            |answer| all.clone().filter(move |(image, ..)| image.code.has_kernel(name) == answer);
         let to_ask = |(_, handle, is_fallback)| (handle, is_fallback);
         if let Some(sure) = that_answer(Some(true)).next() {
             return Ok(vec![to_ask(sure)]);
         }
         // This one is asked only so that the miss is the runtime's own, and is explained.
-        let nearest = that_answer(Some(false)).max_by_key(|(image, ..)| image.content.likeness(name));
+        let nearest = that_answer(Some(false)).max_by_key(|(image, ..)| likeness(&image.code, name));
         let mut unsure: Vec<_> = that_answer(None).collect();
-        // Last, since asking those may abort the runtime.
-        unsure.sort_by_key(|(image, ..)| image.content.disputes(name));
+        // Where the name is ambiguous, asking may abort the runtime, so those come last.
+        unsure.sort_by_key(|(image, ..)| image.code.symbols().is_some());
         Ok(unsure.into_iter().chain(nearest).map(to_ask).collect())
     }
+}
+
+/// How close the best of its kernels' names comes to `name`.
+fn likeness(code: &Code, name: &[u8]) -> u32 {
+    code.symbols().map_or(0, |symbols| diag::best_likeness(name, Wanted::Kernel.names_in(symbols)))
 }
 
 /// Enough copies for the smallest kernel alone to fill the instruction cache twice over.
@@ -193,10 +200,10 @@ fn automatic_slots(smallest_kernel: Option<u64>, image_bytes: u64) -> usize {
     (2 * INSTRUCTION_CACHE_BYTES).div_ceil(footprint).min(affordable).max(2) as usize
 }
 
-fn unload_all(table: &Table, runtime: &impl Runtime, handles: impl IntoIterator<Item = Handle>) -> Status {
+fn unload_all(ops: Ops<impl Runtime>, handles: impl IntoIterator<Item = Handle>) -> Status {
     let mut outcome = Ok(());
     for handle in handles {
-        outcome = outcome.and(table.unload(runtime, handle));
+        outcome = outcome.and(unload::unload(ops, handle));
     }
     outcome
 }

@@ -127,7 +127,10 @@ TEST(info_and_stats_show_a_pinned_module) {
   hipStream_t stream;
   hipGraph_t graph;
   CHECK_OK(hipStreamCreate(&stream));
+  int *out;
+  CHECK_OK(hipMalloc((void **)&out, sizeof *out));
   CHECK_OK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
+  launch(function_of(held, "answer"), out, stream);
   CHECK_OK(hipModuleUnload(load(read_kernel("a.hsaco"))));
   CHECK_OK(hipStreamEndCapture(stream, &graph));
   CHECK(info_of(held).pinned);

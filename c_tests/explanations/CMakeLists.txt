@@ -6,7 +6,10 @@ hipshim_kernel_target(explanation_kernels ALL)
 
 add_library(vendor_blas SHARED vendor_blas.c)
 target_link_libraries(vendor_blas PRIVATE hip_headers)
+add_library(fake_rocblas MODULE vendor_blas.c)
+target_link_libraries(fake_rocblas PRIVATE hip_headers)
 
 hipshim_add_tests(explanations SOURCES lookups.c loads.c process.c LIBRARIES vendor_blas ENV HIPSHIM_LOG=info)
 hipshim_add_tests(last_message LINKED SOURCES last_message.c)
-add_dependencies(explanations explanation_kernels)
+target_compile_definitions(explanations_objects PRIVATE FAKE_ROCBLAS="$<TARGET_FILE:fake_rocblas>")
+add_dependencies(explanations explanation_kernels fake_rocblas)

@@ -1,4 +1,5 @@
 /* A kernel that is not there. */
+#include <dlfcn.h>
 #include <sys/mman.h>
 
 #include "harness.h"
@@ -148,8 +149,18 @@ TEST(probing_is_silent_by_default, "HIPSHIM_LOG=warn") {
   CHECK_EQ(count_messages(""), 0);
 }
 
-TEST(probing_does_not_flood_the_log) {
+TEST(probing_leaves_lines_for_a_typo) {
   probe_as_a_blas_does();
-  CHECK_MESSAGE(NOT_FOUND);
-  CHECK(count_messages(NOT_FOUND) <= 21);
+  CHECK_EQ(count_messages(NOT_FOUND), 5);
+  misspell_in("b.hsaco");
+}
+
+TEST(the_probes_of_amds_libraries_are_silent) {
+  __typeof__(vendor_load) *load_as_rocblas = dlsym(dlopen(FAKE_ROCBLAS, RTLD_NOW), "vendor_load");
+  hipModule_t without = load_as_rocblas(read_kernel("a.hsaco").bytes);
+  load_as_rocblas(read_kernel("b.hsaco").bytes);
+  miss(without, "helper");
+  CHECK_EQ(count_messages(NOT_FOUND), 0);
+  miss(without, "nowhere");
+  CHECK_MESSAGE(NOT_FOUND, "\"nowhere\"", "rocblas");
 }

@@ -1,4 +1,4 @@
-hipshim_add_tests(guards SOURCES bad_images.c bit_rot.c limits.c aborts.c)
+hipshim_add_tests(guards SOURCES bad_images.c bit_rot.c bundle_entries.c junk.c limits.c aborts.c)
 
 set(arch ${HIPSHIM_TEST_ARCH})
 hipshim_generate_kernel(large_not_a_kernel.hsaco --function plain_function --padding 3145728)

@@ -191,6 +191,9 @@ TEST(a_kernel_descriptor_is_no_variable, "crashes bare") {
     hipDeviceptr_t address;
     size_t size;
     CHECK_EQ(hipModuleGetGlobal(&address, &size, module, "answer.kd"), hipErrorNotFound);
+    textureReference *texture;
+    CHECK_FAILS(hipModuleGetTexRef(&texture, module, "answer.kd"));
+    CHECK_EQ(hipModuleGetGlobal(&address, &size, module, "answer.kd"), hipErrorNotFound);
     CHECK_EQ(hipGetLastError(), hipErrorNotFound);
     CHECK_EQ(answer_of(module), ANSWER_A);
   }

@@ -10,6 +10,7 @@ hipshim_compile_kernel(version5.hsaco a.hip FLAGS -mcode-object-version=5) # too
 hipshim_generate_kernel(large.hsaco --padding ${large})
 hipshim_generate_kernel(many.hsaco --kernels 400)
 hipshim_generate_kernel(partial_suffix.hsaco --partial-suffix)
+hipshim_generate_kernel(unused_symbol.hsaco --unused-symbol)
 hipshim_generate_kernel(not_a_kernel.hsaco --function plain_function)
 
 # State
@@ -25,6 +26,7 @@ hipshim_compress_bundle(variable 2 zlib)
 
 # Containers. Compressed bundles need HIP 6.2, and their version 3 a later one than 6.3.
 hipshim_bundle_kernels(a.bundle ${OTHER_ARCH} other_arch.hsaco ${arch} a.hsaco)
+hipshim_bundle_kernels(foreign_last.bundle ${arch} a.hsaco ${OTHER_ARCH} other_arch.hsaco)
 hipshim_bundle_kernels(b.bundle ${arch} b.hsaco)
 hipshim_bundle_kernels(large.bundle ${arch} large.hsaco)
 hipshim_bundle_kernels(large_second.bundle ${OTHER_ARCH} other_arch.hsaco ${arch} large.hsaco)
@@ -47,6 +49,7 @@ hipshim_bundle_kernels(disputed_helper.bundle ${arch} plain_helper.hsaco gfx9-ge
 # For another GPU
 hipshim_compile_kernel(other_arch.hsaco a.hip ARCH ${OTHER_ARCH})
 hipshim_bundle_kernels(other_arch.bundle ${OTHER_ARCH} other_arch.hsaco)
+hipshim_bundle_kernels(mislabelled.bundle ${arch} other_arch.hsaco)
 hipshim_compress_bundle(other_arch 2 zstd)
 hipshim_compile_kernel(xnack_on.hsaco b.hip ARCH gfx90a:xnack+)
 hipshim_bundle_kernels(xnack_on.bundle gfx90a:xnack+ xnack_on.hsaco)

@@ -27,11 +27,31 @@ def function(name: str, body: str) -> str:
 """
 
 
-def kernel(name: str, value: int, kernarg_size: int, arch: str) -> str:
+READ_COUNTER = """s_getpc_b64 s[2:3]
+  s_add_u32 s2, s2, counter@rel32@lo+4
+  s_addc_u32 s3, s3, counter@rel32@hi+12
+  s_load_dword s4, s[2:3], 0
+  s_waitcnt lgkmcnt(0)
+  v_mov_b32 v1, s4"""
+
+
+def counter() -> str:
+    return f"""
+.data
+.globl counter
+.protected counter
+.type counter,@object
+.p2align 2
+counter: .long {defined("COUNTER_START")}
+.size counter, 4
+"""
+
+
+def kernel(name: str, set_v1: str, kernarg_size: int, arch: str) -> str:
     body = f"""
   s_load_dwordx2 s[0:1], s[0:1], 0
   v_mov_b32 v0, 0
-  v_mov_b32 v1, {value}
+  {set_v1}
   s_waitcnt lgkmcnt(0)
   global_store_dword v0, v1, s[0:1]
   s_endpgm"""
@@ -74,9 +94,9 @@ def metadata(names: list[str], arguments: list[dict[str, object]], arch: str) ->
     return f"\n.amdgpu_metadata\n{json.dumps(note, indent=1)}\n.end_amdgpu_metadata\n"
 
 
-def answer_a() -> int:
+def defined(name: str) -> int:
     header = Path(__file__).with_name("answers.h").read_text()
-    return int(re.findall(r"ANSWER_A (\w+)", header)[0], 16)
+    return int(re.findall(rf"{name} (\w+)", header)[0], 0)
 
 
 def main() -> None:
@@ -87,16 +107,27 @@ def main() -> None:
     parser.add_argument("--padding", type=int, default=0, help="bytes of read-only data to add")
     parser.add_argument("--partial-suffix", action="store_true", help="declare 24 of the 56 implicit bytes")
     parser.add_argument("--function", help="also export a function of this name that is no kernel")
+    parser.add_argument("--counter", action="store_true", help="add a variable, and the kernel read_counter")
+    parser.add_argument("--unused-symbol", action="store_true", help="leave one undefined, as Tensile does")
     options = parser.parse_args()
 
     arguments = [POINTER, *GLOBAL_OFFSETS] if options.partial_suffix else [POINTER]
-    values = {"answer": answer_a()} | {f"kernel_{number}": number for number in range(1, options.kernels)}
-    parts = [kernel(name, value, 8 * len(arguments), options.arch) for name, value in values.items()]
+    values = {"answer": defined("ANSWER_A")} | {
+        f"kernel_{number}": number for number in range(1, options.kernels)
+    }
+    bodies = {name: f"v_mov_b32 v1, {value}" for name, value in values.items()}
+    if options.counter:
+        bodies["read_counter"] = READ_COUNTER
+    parts = [kernel(name, body, 8 * len(arguments), options.arch) for name, body in bodies.items()]
+    if options.counter:
+        parts.append(counter())
+    if options.unused_symbol:
+        parts.append("\n.set spare, 3\n.set spare, UNDEF\n")
     if options.function:
         parts.append(function(options.function, "\n  s_setpc_b64 s[30:31]"))
     if options.padding:
         parts.append(f"\n.rodata\n.fill {options.padding}, 1, 0x5a\n")
-    parts.append(metadata(list(values), arguments, options.arch))
+    parts.append(metadata(list(bodies), arguments, options.arch))
     options.output.write_text("".join(parts))
 
 

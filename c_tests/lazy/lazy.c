@@ -36,6 +36,23 @@ TEST(compressed_bundles_wait_too, "HIPSHIM_LAZY=on", "hip 6+") {
   if (hip_major() >= 7) check_deferred("a.v3.zstd");
 }
 
+TEST(an_undefined_symbol_that_nothing_uses_prevents_neither_sharing_nor_deferral, "HIPSHIM_LAZY=on") {
+  image code = read_kernel("unused_symbol.hsaco");
+  CHECK(memmem(code.bytes, code.size, "UNDEF", 5));
+  start_counting();
+  hipModule_t first = load(code), second = load(code);
+  CHECK_EQ(real_loads(), 0);
+  CHECK_EQ(answer_of(first), ANSWER_A);
+  CHECK_EQ(answer_of(second), ANSWER_A);
+  CHECK_EQ(real_loads(), 1);
+}
+
+TEST(an_undefined_symbol_that_is_used_is_named, "HIPSHIM_LAZY=on", "HIPSHIM_LOG=info") {
+  hipModule_t module;
+  CHECK_FAILS(hipModuleLoad(&module, KERNEL_PATH("undefined.hsaco")));
+  CHECK_MESSAGE("info[load-failed]", "undefined symbol \"elsewhere\"");
+}
+
 TEST(misses_and_unloads_never_touch_the_device, "HIPSHIM_LAZY=on") {
   start_counting();
   hipModule_t module = load(read_kernel("variable.hsaco"));

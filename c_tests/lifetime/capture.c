@@ -1,5 +1,5 @@
-/* A module that is unloaded while any stream captures stays on the device, since a graph may hold its
- * kernels. */
+/* A module that is unloaded while any stream captures stays until no capture is open, and for good if a
+ * graph holds one of its kernels. */
 #include <dlfcn.h>
 
 #include "harness.h"
@@ -15,7 +15,7 @@ static hipStream_t begin_capture(hipStreamCaptureMode mode) {
 }
 
 /* Whether code that is unloaded right now stays on the device. */
-static bool unloads_pin(void) {
+static bool unloads_wait(void) {
   static int serial;
   uint64_t before = counters().code_live;
   CHECK_OK(hipModuleUnload(load(answering(++serial))));
@@ -81,7 +81,7 @@ TEST(the_graph_survives_the_other_holders_later_unload, "hip 6+", "crashes bare 
 TEST(a_pinned_module_stays_for_good_and_takes_new_holders, "HIPSHIM_LOG=info") {
   start_counting();
   hipModule_t module = load(read_kernel("a.hsaco"));
-  stream = begin_capture(hipStreamCaptureModeGlobal);
+  capture_launch(function_of(module, "answer"));
   CHECK_OK(hipModuleUnload(module));
   CHECK_OK(hipStreamEndCapture(stream, &graph));
   CHECK_EQ(count_messages("info[unload-in-capture]"), 1);
@@ -101,19 +101,44 @@ TEST(a_pinned_module_stays_for_good_and_takes_new_holders, "HIPSHIM_LOG=info") {
   CHECK_EQ(real_loads(), 1);
 }
 
+static void unload_unused_code_on(int thread) {
+  int devices;
+  CHECK_OK(hipGetDeviceCount(&devices));
+  CHECK_OK(hipSetDevice(thread % devices));
+  hipModule_t module = load(answering(100 + thread));
+  function_of(module, "answer");
+  CHECK_OK(hipModuleUnload(module));
+}
+
+TEST(code_that_no_graph_holds_leaves_when_the_last_capture_ends, "hip 6+") {
+  start_counting();
+  hipModule_t captured = load(read_kernel("a.hsaco"));
+  hipStream_t longer = begin_capture(hipStreamCaptureModeRelaxed);
+  int *out = capture_launch(function_of(captured, "answer"));
+  CHECK_OK(hipModuleUnload(captured));
+  run_threads(4, unload_unused_code_on);
+  CHECK_OK(hipStreamEndCapture(stream, &graph));
+  CHECK_EQ(counters().code_live, 5);
+  hipGraph_t empty;
+  CHECK_OK(hipStreamEndCapture(longer, &empty));
+  CHECK_OK(hipPeekAtLastError());
+  CHECK_EQ(live_code(), 1);
+  CHECK_EQ(run_graph(out), ANSWER_A);
+}
+
 TEST(a_module_that_is_only_held_during_a_capture_is_not_pinned) {
   stream = begin_capture(hipStreamCaptureModeGlobal);
   hipModule_t module = load(read_kernel("a.hsaco"));
-  CHECK(unloads_pin());
+  CHECK(unloads_wait());
   CHECK_OK(hipStreamEndCapture(stream, &graph));
   start_counting();
   CHECK_OK(hipModuleUnload(module));
   CHECK_EQ(live_code(), -1);
 }
 
-static void check_pinning_on(int thread) {
+static void check_unloads_wait_on(int thread) {
   (void)thread;
-  CHECK(unloads_pin());
+  CHECK(unloads_wait());
 }
 
 TEST(captures_in_every_mode_count_on_every_thread) {
@@ -122,42 +147,42 @@ TEST(captures_in_every_mode_count_on_every_thread) {
   for (size_t i = 0; i < COUNT_OF(modes); i++) {
     context("mode %d", modes[i]);
     stream = begin_capture(modes[i]);
-    CHECK(unloads_pin());
-    run_threads(1, check_pinning_on);
+    CHECK(unloads_wait());
+    run_threads(1, check_unloads_wait_on);
     CHECK_OK(hipStreamEndCapture(stream, &graph));
-    CHECK(!unloads_pin());
+    CHECK(!unloads_wait());
   }
 }
 
-TEST(pinning_lasts_until_the_last_capture_ends) {
+TEST(unloads_wait_until_the_last_capture_ends) {
   hipStream_t first = begin_capture(hipStreamCaptureModeRelaxed);
   hipStream_t second = begin_capture(hipStreamCaptureModeRelaxed);
   CHECK_OK(hipStreamEndCapture(first, &graph));
   CHECK(hipStreamEndCapture(first, &graph) != hipSuccess);
   CHECK_OK(hipStreamDestroy(first));
-  CHECK(unloads_pin());
+  CHECK(unloads_wait());
   CHECK_OK(hipStreamEndCapture(second, &graph));
-  CHECK(!unloads_pin());
+  CHECK(!unloads_wait());
 }
 
 TEST(a_failed_begin_changes_nothing) {
   CHECK(hipStreamBeginCapture(NULL, hipStreamCaptureModeGlobal) != hipSuccess);
-  CHECK(!unloads_pin());
+  CHECK(!unloads_wait());
   stream = begin_capture(hipStreamCaptureModeGlobal);
   CHECK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal) != hipSuccess);
-  CHECK(unloads_pin());
+  CHECK(unloads_wait());
   CHECK_OK(hipStreamEndCapture(stream, &graph));
-  CHECK(!unloads_pin());
+  CHECK(!unloads_wait());
 }
 
 TEST(a_capture_that_ends_invalidated_is_over, "hip 6+") {
   stream = begin_capture(hipStreamCaptureModeGlobal);
   void *forbidden;
   CHECK(hipMalloc(&forbidden, 4) != hipSuccess);
-  CHECK(unloads_pin());
+  CHECK(unloads_wait());
   CHECK_EQ(hipStreamEndCapture(stream, &graph), hipErrorStreamCaptureInvalidated);
   CHECK_EQ(hipGetLastError(), hipErrorStreamCaptureInvalidated);
-  CHECK(!unloads_pin());
+  CHECK(!unloads_wait());
 }
 
 static void try_to_end_capture_on(int thread) {
@@ -170,23 +195,23 @@ TEST(an_end_without_a_graph_pointer_ends_nothing, "hip 5", "hip 6") {
   stream = begin_capture(hipStreamCaptureModeGlobal);
   CHECK_EQ(hipStreamEndCapture(stream, NULL), hipErrorInvalidValue);
   CHECK(is_capturing(stream));
-  CHECK(unloads_pin());
+  CHECK(unloads_wait());
 }
 
 TEST(an_end_without_a_graph_pointer_ends_the_capture, "hip 7+") {
   stream = begin_capture(hipStreamCaptureModeGlobal);
   CHECK_OK(hipStreamEndCapture(stream, NULL));
   CHECK(!is_capturing(stream));
-  CHECK(!unloads_pin());
+  CHECK(!unloads_wait());
 }
 
 TEST(an_end_that_is_turned_down_ends_nothing) {
   stream = begin_capture(hipStreamCaptureModeGlobal);
   run_threads(1, try_to_end_capture_on);
   CHECK(is_capturing(stream));
-  CHECK(unloads_pin());
+  CHECK(unloads_wait());
   CHECK_OK(hipStreamEndCapture(stream, &graph));
-  CHECK(!unloads_pin());
+  CHECK(!unloads_wait());
 }
 
 static void end_capture_on(int thread) {
@@ -196,16 +221,16 @@ static void end_capture_on(int thread) {
 
 TEST(a_relaxed_capture_may_end_on_another_thread) {
   stream = begin_capture(hipStreamCaptureModeRelaxed);
-  CHECK(unloads_pin());
+  CHECK(unloads_wait());
   run_threads(1, end_capture_on);
-  CHECK(!unloads_pin());
+  CHECK(!unloads_wait());
 }
 
 TEST(destroying_the_stream_ends_its_capture) {
   stream = begin_capture(hipStreamCaptureModeRelaxed);
-  CHECK(unloads_pin());
+  CHECK(unloads_wait());
   CHECK_OK(hipStreamDestroy(stream));
-  CHECK(!unloads_pin());
+  CHECK(!unloads_wait());
 }
 
 TEST(a_reset_ends_the_captures_of_its_own_device) {
@@ -214,9 +239,9 @@ TEST(a_reset_ends_the_captures_of_its_own_device) {
   CHECK_OK(hipSetDevice(1));
   CHECK_OK(hipDeviceReset());
   CHECK_OK(hipSetDevice(0));
-  CHECK(unloads_pin());
+  CHECK(unloads_wait());
   CHECK_OK(hipDeviceReset());
-  CHECK(!unloads_pin());
+  CHECK(!unloads_wait());
 }
 
 static void capture_own_default_stream_on(int thread) {
@@ -229,9 +254,9 @@ static void capture_own_default_stream_on(int thread) {
 TEST(the_per_thread_stream_is_another_stream_on_each_thread) {
   CHECK_OK(hipStreamBeginCapture(hipStreamPerThread, hipStreamCaptureModeRelaxed));
   run_threads(1, capture_own_default_stream_on);
-  CHECK(unloads_pin());
+  CHECK(unloads_wait());
   CHECK_OK(hipStreamEndCapture(hipStreamPerThread, &graph));
-  CHECK(!unloads_pin());
+  CHECK(!unloads_wait());
 }
 
 /* HIP 5's headers lack the functions below. */
@@ -240,18 +265,18 @@ TEST(the_spt_forms_count_and_take_null_for_the_per_thread_stream, "hip 6+") {
   __typeof__(hipStreamEndCapture) *end_spt = dlsym(RTLD_DEFAULT, "hipStreamEndCapture_spt");
   CHECK_OK(hipStreamCreate(&stream));
   CHECK_OK(begin_spt(stream, hipStreamCaptureModeGlobal));
-  CHECK(unloads_pin());
+  CHECK(unloads_wait());
   CHECK_OK(end_spt(stream, &graph));
-  CHECK(!unloads_pin());
+  CHECK(!unloads_wait());
 
   CHECK_OK(begin_spt(NULL, hipStreamCaptureModeGlobal));
-  CHECK(unloads_pin());
+  CHECK(unloads_wait());
   CHECK_OK(hipStreamEndCapture(hipStreamPerThread, &graph));
-  CHECK(!unloads_pin());
+  CHECK(!unloads_wait());
 
   CHECK_OK(hipStreamBeginCapture(hipStreamPerThread, hipStreamCaptureModeGlobal));
   CHECK_OK(end_spt(NULL, &graph));
-  CHECK(!unloads_pin());
+  CHECK(!unloads_wait());
 }
 
 TEST(a_capture_into_an_existing_graph_counts, "hip 6+") {
@@ -260,18 +285,18 @@ TEST(a_capture_into_an_existing_graph_counts, "hip 6+") {
   CHECK_OK(hipStreamCreate(&stream));
   CHECK_OK(hipGraphCreate(&graph, 0));
   CHECK_OK(begin_to_graph(stream, graph, NULL, NULL, 0, hipStreamCaptureModeGlobal));
-  CHECK(unloads_pin());
+  CHECK(unloads_wait());
   CHECK_OK(hipStreamEndCapture(stream, &graph));
-  CHECK(!unloads_pin());
+  CHECK(!unloads_wait());
 }
 
 static void abandon_a_capture(int unused) {
   (void)unused;
   CHECK_OK(hipStreamBeginCapture(hipStreamPerThread, hipStreamCaptureModeRelaxed));
-  CHECK(unloads_pin());
+  CHECK(unloads_wait());
 }
 
 TEST(a_per_thread_capture_ends_with_its_thread) {
   run_threads(1, abandon_a_capture);
-  CHECK(!unloads_pin());
+  CHECK(!unloads_wait());
 }

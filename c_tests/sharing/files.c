@@ -62,27 +62,6 @@ static void load_distinct_files(const char *name, int count, rlim_t descriptors)
 TEST(more_files_load_than_descriptors_exist) { load_distinct_files("a.hsaco", 200, 64); }
 TEST(more_large_files_load_than_descriptors_exist) { load_distinct_files("large.hsaco", 33, 32); }
 
-static bool is_mapped(const char *name) {
-  FILE *maps = fopen("/proc/self/maps", "r");
-  CHECK(maps);
-  char line[4096];
-  bool found = false;
-  while (fgets(line, sizeof line, maps)) found |= strstr(line, name) != NULL;
-  fclose(maps);
-  return found;
-}
-
-TEST(a_large_file_is_unmapped_with_its_last_holder) {
-  start_counting();
-  hipModule_t first = load_path(KERNEL_PATH("large.hsaco"));
-  hipModule_t second = load_path(KERNEL_PATH("large.hsaco"));
-  CHECK_OK(hipModuleUnload(first));
-  CHECK(is_mapped("/large.hsaco"));
-  CHECK_OK(hipModuleUnload(second));
-  CHECK(!is_mapped("/large.hsaco"));
-  CHECK_EQ(real_loads(), 1);
-}
-
 TEST(equal_files_share_whatever_their_names_and_trailing_bytes) {
   start_counting();
   image code = read_kernel("a.hsaco");

@@ -47,7 +47,7 @@ static void need_the_loader(void) {
   CHECK(dlopen("libc.so.6", RTLD_NOW | RTLD_NOLOAD));
 }
 
-/* Each of the two threads waits for the other, until the constructor's patience ends. */
+/* Each of the two threads waits for the other, until the constructor's deadline. */
 static hipModule_t construct_while_another_thread_leads(void) {
   code = read_kernel("a.hsaco");
   start_counting();
@@ -60,10 +60,11 @@ static hipModule_t construct_while_another_thread_leads(void) {
   CHECK_EQ(answer_of(leaders_module), ANSWER_A);
   CHECK_EQ(answer_of(plugins_module), ANSWER_A);
   CHECK_EQ(real_loads(), 2);
+  CHECK_EQ(live_code(), 1);
   return leaders_module;
 }
 
-static void check_both_copies_leave(hipModule_t leaders_module) {
+static void check_the_module_leaves(hipModule_t leaders_module) {
   CHECK_OK(hipModuleUnload(leaders_module));
   CHECK_EQ(answer_of(plugins_module), ANSWER_A);
   unload_for_the_plugin();
@@ -72,12 +73,12 @@ static void check_both_copies_leave(hipModule_t leaders_module) {
 
 TEST(a_constructor_stops_waiting_for_a_load_that_needs_the_loader) {
   hipModule_t leaders_module = construct_while_another_thread_leads();
-  CHECK_EQ(sharing_of(plugins_module), HIPSHIM_SHARING_RACED);
-  check_both_copies_leave(leaders_module);
+  CHECK_EQ(sharing_of(plugins_module), HIPSHIM_SHARING_YES);
+  check_the_module_leaves(leaders_module);
 }
 
 TEST(a_constructor_stops_waiting_for_a_deferred_load_too, "HIPSHIM_LAZY=on") {
-  check_both_copies_leave(construct_while_another_thread_leads());
+  check_the_module_leaves(construct_while_another_thread_leads());
 }
 
 static int first_caller;

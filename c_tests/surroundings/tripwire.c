@@ -63,6 +63,7 @@ void await_sleep(int thread) {
     return next_##name arguments;                                                                            \
   }
 
+WIRED(hipModuleLoad, (hipModule_t * module, const char *path), (module, path))
 WIRED(hipModuleLoadData, (hipModule_t * module, const void *code), (module, code))
 WIRED(hipModuleUnload, (hipModule_t module), (module))
 WIRED(hipModuleGetFunction, (hipFunction_t * out, hipModule_t module, const char *name), (out, module, name))

@@ -1,14 +1,13 @@
 //! The causes of failed loads and lookups, in words.
 
 use std::fmt::{self, Display};
-use std::io;
 
-use hipshim_image::{Damage, Escaped, Opaque, Target};
+use hipshim_image::Escaped;
 use hipshim_settings::Bytes;
 
 use super::Id;
-use crate::hip::{Device, Error, Version};
-use crate::module::{Origin, Wanted};
+use crate::failure::LoadCause;
+use crate::module::{Origin, Source, Wanted};
 
 const NEAREST_NAMES: usize = 3;
 const LISTED_ITEMS: usize = 8;
@@ -23,56 +22,13 @@ impl Display for Name {
     }
 }
 
-pub enum LoadCause {
-    Truncated {
-        needs: u64,
-        has: u64,
-    },
-    Damaged(Damage),
-    /// Bytes that this runtime would take for ELF, and follow into a crash.
-    Misleading {
-        is_compressed: bool,
-        runtime: Version,
-    },
-    WrongArch {
-        targets: Vec<String>,
-        device: Device,
-        target: Target,
-        refused: bool,
-    },
-    TooNew {
-        version: u8,
-        newest: u8,
-        runtime: Version,
-    },
-    DeviceFull {
-        code: Error,
-        device: Device,
-        modules: u64,
-        bytes: u64,
-        loaders: Vec<(String, u64)>,
-    },
-    File {
-        code: Error,
-        error: io::Error,
-    },
-    Opaque {
-        code: Error,
-        why: Opaque,
-    },
-    Other {
-        code: Error,
-        detail: Option<String>,
-    },
-}
-
 impl LoadCause {
     pub(super) fn id(&self) -> Id {
         match self {
             Self::Truncated { .. } => Id::TruncatedImage,
-            Self::Damaged(damage) if damage.is_truncation() => Id::TruncatedImage,
-            Self::Damaged(_) | Self::Misleading { .. } => Id::InvalidImage,
-            Self::WrongArch { .. } => Id::WrongArch,
+            Self::Damaged { damage, .. } if damage.is_truncation() => Id::TruncatedImage,
+            Self::Damaged { .. } | Self::Misleading { .. } | Self::BadCompressedHeader(_) => Id::InvalidImage,
+            Self::WrongArch { .. } | Self::Mislabelled { .. } => Id::WrongArch,
             Self::TooNew { .. } => Id::CodeTooNew,
             Self::DeviceFull { .. } => Id::OutOfModules,
             Self::File { .. } | Self::Opaque { .. } | Self::Other { .. } => Id::LoadFailed,
@@ -83,12 +39,22 @@ impl LoadCause {
 /// It completes a sentence that starts with the image.
 impl Display for LoadCause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const REBUILD: &str = "if it comes from a cache, delete that entry so that it is built again";
         match self {
-            Self::Truncated { needs, has } => {
-                write!(f, "is cut off: its headers claim {needs} bytes, but there are {has}; {REBUILD}")
+            Self::Truncated { needs, has: Some(has) } if *needs < u64::MAX => {
+                write!(f, "is truncated: its headers claim {needs} bytes, but there are {has}")
             }
-            Self::Damaged(damage) => write!(f, "is damaged: {damage}; {REBUILD}"),
+            Self::Truncated { .. } => f.write_str("is truncated: its headers point past its end"),
+            Self::Damaged { damage, is_size_known: false } if damage.is_truncation() => {
+                f.write_str("is truncated: its headers point past its end")
+            }
+            Self::Damaged { damage, .. } => write!(f, "is damaged: {damage}"),
+            Self::BadCompressedHeader(fault) => write!(f, "is a compressed bundle whose header {fault}"),
+            Self::Mislabelled { label, code } => write!(
+                f,
+                "has a bundle entry whose label and code differ: it is labelled {label}, but its code is for {code}; \
+                 compile it with --offload-arch={}",
+                label.processor()
+            ),
             Self::Misleading { is_compressed: true, runtime } => write!(
                 f,
                 "is a compressed bundle, which HIP {runtime} cannot read; build it without --offload-compress"
@@ -131,6 +97,23 @@ impl Display for LoadCause {
     }
 }
 
+/// What to do about a truncated or damaged image, by the library that loaded it.
+pub(super) fn how_to_rebuild(origin: &Origin) -> &'static str {
+    const CACHES: [(&str, &str); 4] = [
+        ("hip_utils", "delete Triton's cache, TRITON_CACHE_DIR or ~/.triton/cache"),
+        ("/cupy", "delete CuPy's cache, CUPY_CACHE_DIR or ~/.cupy/kernel_cache"),
+        ("libMIOpen", "delete MIOpen's cache, MIOPEN_CUSTOM_CACHE_DIR or ~/.cache/miopen"),
+        ("libtorch", "delete PyTorch's caches, ~/.cache/torch/kernels and TORCHINDUCTOR_CACHE_DIR"),
+    ];
+    let library = origin.library().unwrap_or_default();
+    let known = CACHES.iter().find(|(part, _)| library.to_string_lossy().contains(part));
+    match (&origin.source, known) {
+        (Source::File(_), _) => "if it comes from a cache, delete that file so that it is built again",
+        (Source::Memory(_), Some((_, advice))) => advice,
+        (Source::Memory(_), None) => "if it comes from a cache, delete that entry so that it is built again",
+    }
+}
+
 /// A name that a module was asked for and does not have.
 pub struct Miss {
     pub wanted: Wanted,
@@ -144,10 +127,10 @@ pub enum MissCause {
     Absent {
         /// `None` if the module's names cannot be read.
         near: Option<Near>,
-        /// One holder for each other content that has the name.
+        /// The origin of each other image that has the name.
         elsewhere: Vec<Origin>,
         /// The same, where entries of a bundle disagree on whether it is a kernel.
-        disputed: Vec<Origin>,
+        ambiguous: Vec<Origin>,
         is_rotated: bool,
     },
 }
@@ -192,7 +175,7 @@ impl Display for Miss {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let kind = if self.wanted == Wanted::Kernel { "kernel" } else { "variable" };
         write!(f, "no {kind} {} in {}", self.name, self.origin)?;
-        let MissCause::Absent { near, elsewhere, disputed, is_rotated } = &self.cause else {
+        let MissCause::Absent { near, elsewhere, ambiguous, is_rotated } = &self.cause else {
             return f.write_str(
                 "; that address now holds different code, which has it and was never loaded; \
                  a cache keyed by address probably skipped the load, so key it by content",
@@ -201,13 +184,17 @@ impl Display for Miss {
         match elsewhere.as_slice() {
             [] => {}
             all if *is_rotated => write!(f, "; it is in {}, so add that to the rotation", List(all))?,
-            [only] if self.wanted == Wanted::Kernel && disputed.is_empty() => {
+            [only] if self.wanted == Wanted::Kernel && ambiguous.is_empty() => {
                 write!(f, "; {only} has it, so ask that module or set HIPSHIM_FALLBACK=on")?;
             }
             several => write!(f, "; it is in {}, so ask the one that you mean", List(several))?,
         }
-        if !disputed.is_empty() {
-            write!(f, "; it may be in {}, whose entries disagree on whether it is a kernel", List(disputed))?;
+        if !ambiguous.is_empty() {
+            write!(
+                f,
+                "; it may be in {}, whose entries disagree on whether it is a kernel",
+                List(ambiguous)
+            )?;
         }
         let Some(Near { mangled, nearest }) = near else {
             return f.write_str("; its other names cannot be read any more, or not in this format");

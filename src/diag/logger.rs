@@ -40,23 +40,25 @@ pub fn wants(id: Id) -> bool {
     is_enabled(id.level(), id.target()) && said(id).load(Ordering::Relaxed) < LINES_PER_ID
 }
 
-pub fn say(message: &Message) {
+/// False if no line was written.
+pub fn say(message: &Message) -> bool {
     let (id, level) = (message.id(), message.level());
-    if !is_enabled(level, id.target()) {
-        return;
-    }
-    let _ = catch_panic(|| {
+    let say = || {
         // What a text filter drops does not count against the cap.
         if said(id).load(Ordering::Relaxed) >= LINES_PER_ID
             || !passes_filter(level, id.target(), format_args!("{message}"))
         {
-            return;
+            return false;
         }
         let count = |said| (said < LINES_PER_ID).then_some(said + 1);
-        let Ok(said) = said(id).fetch_update(Ordering::Relaxed, Ordering::Relaxed, count) else { return };
+        let Ok(said) = said(id).fetch_update(Ordering::Relaxed, Ordering::Relaxed, count) else {
+            return false;
+        };
         let last = if said + 1 == LINES_PER_ID { " (no more of these will be shown)" } else { "" };
         write(level, id.target(), format_args!("{message}{last}"));
-    });
+        true
+    };
+    is_enabled(level, id.target()) && catch_panic(say) == Ok(true)
 }
 
 fn passes_filter(level: Level, target: &str, text: std::fmt::Arguments) -> bool {

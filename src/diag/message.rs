@@ -7,8 +7,10 @@ use hipshim_image::Escaped;
 use hipshim_settings::BadSetting;
 use log::Level;
 
+use super::explanation::how_to_rebuild;
 use super::origin::text;
-use super::{LoadCause, Miss, MissCause, Name};
+use super::{Miss, MissCause, Name};
+use crate::failure::LoadCause;
 use crate::hip::{Device, Error, Handle};
 use crate::module::{Origin, Wanted};
 
@@ -45,6 +47,7 @@ ids! {
     AttributeConflict Warn "attribute-conflict",
     BadHandle Info "bad-handle",
     BadSetting Warn "bad-setting",
+    CacheProblem Warn "cache-problem",
     CallFailed Info "call-failed",
     CodeTooNew Info "code-too-new",
     DoubleUnload Warn "double-unload",
@@ -70,9 +73,10 @@ ids! {
 
 pub enum Message {
     Active { runtime: PathBuf },
-    AttributeConflict { kernel: Name, attribute: String, old: i32, new: i32, holders: u64 },
+    AttributeConflict { kernel: Name, attribute: String, old: i32, new: i32, handles: u64 },
     BadHandle { call: &'static str, handle: Handle },
     BadSetting { mistake: &'static BadSetting },
+    CacheProblem { problem: String },
     CallFailed { call: &'static str, code: Error },
     DoubleUnload { handle: Handle },
     InternalError { what: String },
@@ -98,6 +102,7 @@ impl Message {
             Self::AttributeConflict { .. } => Id::AttributeConflict,
             Self::BadHandle { .. } => Id::BadHandle,
             Self::BadSetting { .. } | Self::UnknownLogId { .. } => Id::BadSetting,
+            Self::CacheProblem { .. } => Id::CacheProblem,
             Self::CallFailed { .. } | Self::Rejected { .. } => Id::CallFailed,
             Self::DoubleUnload { .. } => Id::DoubleUnload,
             Self::InternalError { .. } => Id::InternalError,
@@ -131,15 +136,16 @@ impl fmt::Display for Message {
             Self::Active { runtime } => {
                 write!(f, "hipshim {} is in front of {}", env!("CARGO_PKG_VERSION"), text(runtime))
             }
-            Self::AttributeConflict { kernel, attribute, old, new, holders } => write!(
+            Self::AttributeConflict { kernel, attribute, old, new, handles } => write!(
                 f,
-                "{attribute} of {kernel} changed from {old} to {new}, but {holders} handles share that kernel \
+                "{attribute} of {kernel} changed from {old} to {new}, but {handles} handles share that kernel \
                  and all get the new value; set HIPSHIM_SHARE=off if they need their own"
             ),
             Self::BadHandle { call, handle } => {
                 write!(f, "{call} was given {:#x}, which is not a loaded module; was it unloaded?", handle.0)
             }
             Self::BadSetting { mistake } => mistake.fmt(f),
+            Self::CacheProblem { problem } => f.write_str(problem),
             Self::CallFailed { call, code } => write!(f, "{call} failed with {code}"),
             Self::DoubleUnload { handle } => write!(
                 f,
@@ -158,6 +164,12 @@ impl fmt::Display for Message {
                 "the deferred load of {origin} failed with {code}, so this lookup fails; \
                  set HIPSHIM_LAZY=off to get that error from the load call"
             ),
+            Self::LoadFailed {
+                origin,
+                cause: cause @ (LoadCause::Truncated { .. } | LoadCause::Damaged { .. }),
+            } => {
+                write!(f, "{origin} {cause}; {}", how_to_rebuild(origin))
+            }
             Self::LoadFailed { origin, cause } => write!(f, "{origin} {cause}"),
             Self::Missed(miss) => miss.fmt(f),
             Self::Rejected { call, why } => write!(f, "{call} failed, as {why}"),
@@ -193,8 +205,7 @@ impl fmt::Display for Message {
             }
             Self::UnloadInCapture { origin } => write!(
                 f,
-                "{origin} was unloaded during a stream capture; it stays on the device, \
-                 as the graph may hold its kernels"
+                "{origin} was unloaded during a stream capture; it stays on the device, as the graph holds its kernels"
             ),
             Self::WriteFailed { what, path, error } => {
                 write!(f, "cannot write {what} to {}: {error}", text(path))

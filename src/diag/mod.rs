@@ -16,7 +16,7 @@ use std::time::Instant;
 
 #[allow(unused_imports, reason = "not every event is emitted yet")]
 pub use event::{Activity, BinaryInfo, Event};
-pub use explanation::{LoadCause, Miss, MissCause, Name, best_likeness, near_names};
+pub use explanation::{Miss, MissCause, Name, best_likeness, near_names};
 pub use logger::{say, wants};
 pub use message::{Id, Message};
 pub use origin::text as path_text;
@@ -32,7 +32,7 @@ pub fn fail(message: Message) {
 
 /// Called once, on the process's first HIP call.
 pub fn start() {
-    panic::set_hook(Box::new(|panic| say(&Message::InternalError { what: panic.to_string() })));
+    panic::set_hook(Box::new(|panic| _ = say(&Message::InternalError { what: panic.to_string() })));
     destination::starting_directory();
     for mistake in config::mistakes() {
         say(&Message::BadSetting { mistake });

@@ -1,10 +1,12 @@
 //! Each thread's latest failure, which `hipshim_last_message` explains.
 
-use std::any::Any;
 use std::ffi::{CString, c_char};
 use std::sync::{Arc, Weak};
 
-use super::{Message, Name};
+use super::explanation::Name;
+use super::message::Message;
+use crate::code::Code;
+use crate::hip::Device;
 use crate::module::{Origin, Wanted};
 use crate::os::PerThread;
 
@@ -22,28 +24,28 @@ enum Failure {
     Missed(Unexplained),
 }
 
-#[derive(Clone)]
 pub struct Unexplained {
     pub wanted: Wanted,
     pub name: Name,
     pub origin: Origin,
-    pub content: Asked,
+    pub code: Asked,
+    pub device: Device,
+    pub is_rotated: bool,
 }
 
-/// The table's record of the code that was asked.
-#[derive(Clone)]
+/// The code that was asked.
 pub enum Asked {
     /// Programs often unload a module before they print why it failed them.
-    Kept(Arc<dyn Any + Send + Sync>),
+    Kept(Arc<Code>),
     /// Too large for every thread to keep one.
-    WhileLoaded(Weak<dyn Any + Send + Sync>),
+    WhileLoaded(Weak<Code>),
 }
 
 impl Asked {
-    pub fn get(&self) -> Option<Arc<dyn Any + Send + Sync>> {
+    pub fn get(&self) -> Option<Arc<Code>> {
         match self {
-            Self::Kept(content) => Some(Arc::clone(content)),
-            Self::WhileLoaded(content) => content.upgrade(),
+            Self::Kept(code) => Some(Arc::clone(code)),
+            Self::WhileLoaded(code) => code.upgrade(),
         }
     }
 }
@@ -53,27 +55,26 @@ pub fn remember(message: Message) {
 }
 
 #[inline]
-pub fn remember_miss(wanted: Wanted, name: &[u8], origin: Origin, content: Asked) {
-    RECENT.with(|recent| match &mut recent.failure {
-        // A run of misses uses one record.
-        Some(Failure::Missed(miss)) => {
-            name.clone_into(&mut miss.name.0);
-            (miss.wanted, miss.origin, miss.content) = (wanted, origin, content);
-        }
-        other => {
-            *other = Some(Failure::Missed(Unexplained { wanted, name: Name(name.to_vec()), origin, content }))
-        }
+pub fn remember_miss(name: &[u8], miss: impl FnOnce(Name) -> Unexplained) {
+    RECENT.with(|recent| {
+        // A run of misses uses one allocation.
+        let mut bytes = match &mut recent.failure {
+            Some(Failure::Missed(earlier)) => std::mem::take(&mut earlier.name.0),
+            _ => Vec::new(),
+        };
+        name.clone_into(&mut bytes);
+        recent.failure = Some(Failure::Missed(miss(Name(bytes))));
     });
 }
 
 /// The last failure in words. The text lasts until this thread asks again, or ends.
-pub fn last_message(explain: impl FnOnce(&Unexplained) -> Option<Message>) -> Option<*const c_char> {
+pub fn last_message(explain: impl FnOnce(&Unexplained) -> Message) -> Option<*const c_char> {
     RECENT.with(|recent| {
         let with_id = |message: &Message| CString::new(format!("{}: {message}", message.id())).ok();
         // Once worded, a failure keeps its text, so a pointer given out earlier stays good.
         recent.explained = match recent.failure.take() {
             Some(Failure::Explained(message)) => with_id(&message)?,
-            Some(Failure::Missed(miss)) => with_id(&explain(&miss)?)?,
+            Some(Failure::Missed(miss)) => with_id(&explain(&miss))?,
             None => return Some(recent.explained.as_ptr()),
         };
         Some(recent.explained.as_ptr())

@@ -1,6 +1,7 @@
 //! hipshim's own calls on modules.
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::sync::Arc;
 
 use hipshim_image::ContentKey;
 
@@ -8,11 +9,12 @@ use super::entry::{Unused, intercepted, jump_with_caller};
 use super::load::{Request, clear_on_failure};
 use super::{hipError_t, hipModule_t, pointers};
 use crate::diag::recent;
+use crate::explain;
 use crate::hip::{Error, returned, status};
 use crate::module::{Origin, Source, Unshared};
 use crate::os::Unwatched;
 use crate::process;
-use crate::table::ImageRef;
+use crate::stats::Stats;
 
 /// Load a copy of the code that is shared with no other handle.
 pub const HIPSHIM_LOAD_PRIVATE: c_uint = 1;
@@ -31,7 +33,7 @@ pub struct hipshim_key {
 #[repr(C)]
 pub enum hipshim_sharing {
     HIPSHIM_SHARING_YES = 0,
-    /// A large image is judged when it is loaded a second time.
+    /// A large image is examined when it is loaded a second time.
     HIPSHIM_SHARING_NOT_EXAMINED = 1,
     /// By `HIPSHIM_SHARE`, or by default in this program.
     HIPSHIM_SHARING_OFF = 2,
@@ -41,7 +43,7 @@ pub enum hipshim_sharing {
     HIPSHIM_SHARING_ATTRIBUTES_CHANGED = 5,
     HIPSHIM_SHARING_UNKNOWN_FORMAT = 6,
     HIPSHIM_SHARING_PAST_LIMIT = 7,
-    /// Another thread's load of the same bytes took too long to wait for.
+    /// Its bytes changed during the load.
     HIPSHIM_SHARING_RACED = 8,
 }
 
@@ -60,43 +62,8 @@ pub struct hipshim_info {
     pub sharing: hipshim_sharing,
     /// False while `HIPSHIM_LAZY` defers its load.
     pub on_device: bool,
-    /// A handle was unloaded during a stream capture, so the module stays for good.
+    /// A handle was unloaded while a graph captured its kernels, so the module stays for good.
     pub pinned: bool,
-}
-
-/// Counts for this process. Bytes are those of images, inflated if they are compressed.
-#[repr(C)]
-pub struct hipshim_stats {
-    /// Set this to `sizeof` the struct before the call.
-    pub struct_size: usize,
-    /// Load calls that succeeded.
-    pub loads: u64,
-    /// Loads that the runtime made.
-    pub real_loads: u64,
-    /// Load calls served by a module that was there already.
-    pub shared_loads: u64,
-    pub failed_loads: u64,
-    /// Unload calls that succeeded.
-    pub unloads: u64,
-    /// Unloads that the runtime made, evictions included.
-    pub real_unloads: u64,
-    pub live_handles: u64,
-    /// Modules on a device now, kept and pinned ones included.
-    pub live_modules: u64,
-    pub live_bytes: u64,
-    /// The sum over all shared loads.
-    pub bytes_saved: u64,
-    /// Modules that only `HIPSHIM_KEEP` holds now.
-    pub kept_modules: u64,
-    pub kept_bytes: u64,
-    pub evictions: u64,
-    pub pinned_modules: u64,
-    /// Modules that `HIPSHIM_LAZY` has not put on a device yet.
-    pub deferred_modules: u64,
-    /// Lookups that `HIPSHIM_FALLBACK` answered.
-    pub fallbacks: u64,
-    /// Different error codes that kernel lookups found unread.
-    pub sticky_errors: u64,
 }
 
 /// The version of the library. Any of the pointers may be NULL.
@@ -143,7 +110,7 @@ unsafe extern "C-unwind" fn module_load(
         // SAFETY: these are the program's own arguments, which stay valid during its call.
         unsafe {
             match pointers::image(image, size).filter(|_| !module.is_null()) {
-                Some(bytes) => request.load(shim, &shim.hip, bytes),
+                Some(image) => request.load(shim, &shim.hip, &image),
                 None => request.reject(shim, status(real(module, image))),
             }
         }
@@ -153,7 +120,7 @@ unsafe extern "C-unwind" fn module_load(
 }
 
 /// The key under which an image would be loaded, for programs that keep a cache of their own. `size` is as
-/// for `hipshim_module_load`. It needs no runtime. An image that is cut off, or whose end cannot be found,
+/// for `hipshim_module_load`. It needs no runtime. An image that is truncated, or whose end cannot be found,
 /// gives `hipErrorInvalidImage`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hipshim_content_key(
@@ -164,8 +131,8 @@ pub unsafe extern "C" fn hipshim_content_key(
     // SAFETY: these are the program's own arguments, which stay valid during its call.
     returned(unsafe {
         pointers::fill(key, || {
-            let bytes = pointers::image(image, size).ok_or(Error::INVALID_VALUE)?;
-            Ok(hipshim_key::from(ImageRef::measure(bytes).key().ok_or(Error::INVALID_IMAGE)?))
+            let image = pointers::image(image, size).ok_or(Error::INVALID_VALUE)?;
+            Ok(hipshim_key::from(image.key().ok_or(Error::INVALID_IMAGE)?))
         })
     })
 }
@@ -174,19 +141,26 @@ pub unsafe extern "C" fn hipshim_content_key(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hipshim_module_info(module: hipModule_t, info: *mut hipshim_info) -> hipError_t {
     let describe = || {
-        let info = process::table().info(module)?;
-        let key = hipshim_key::from(info.key.unwrap_or(ContentKey { hash: 0, len: 0 }));
-        Ok(hipshim_info {
-            struct_size: size_of::<hipshim_info>(),
-            length: key.length,
-            hash_low: key.hash_low,
-            hash_high: key.hash_high,
-            holders: info.holders,
-            device: info.device,
-            sharing: info.sharing.into(),
-            on_device: info.is_on_device,
-            pinned: info.is_pinned,
-        })
+        let (mut info, code, unshared) = process::modules().table.with(|table| {
+            let module = table.module(module).map_err(|_| Error::NOT_FOUND)?;
+            let key = hipshim_key::from(module.code().key().unwrap_or(ContentKey { hash: 0, len: 0 }));
+            let info = hipshim_info {
+                struct_size: size_of::<hipshim_info>(),
+                length: key.length,
+                hash_low: key.hash_low,
+                hash_high: key.hash_high,
+                holders: module.handle_count(),
+                device: module.info().device,
+                sharing: hipshim_sharing::HIPSHIM_SHARING_NOT_EXAMINED,
+                on_device: module.is_on_device(),
+                pinned: module.is_pinned(),
+            };
+            Ok::<_, Error>((info, Arc::clone(module.code()), module.unshared()))
+        })??;
+        // Outside the lock, since it may examine the image.
+        let sharing = || code.known_sharing().or_else(|| Some(code.sharing(code.copy()?)));
+        info.sharing = unshared.map(Err).or_else(sharing).into();
+        Ok(info)
     };
     // SAFETY: `info` is null or has the size that it states.
     returned(unsafe { pointers::fill(info, describe) })
@@ -194,9 +168,11 @@ pub unsafe extern "C" fn hipshim_module_info(module: hipModule_t, info: *mut hip
 
 /// The counts so far. It needs no runtime.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn hipshim_get_stats(stats: *mut hipshim_stats) -> hipError_t {
+pub unsafe extern "C" fn hipshim_get_stats(stats: *mut Stats) -> hipError_t {
     // SAFETY: `stats` is null or has the size that it states.
-    returned(unsafe { pointers::fill(stats, || Ok(process::stats().into())) })
+    returned(unsafe {
+        pointers::fill(stats, || Ok(Stats { struct_size: size_of::<Stats>(), ..process::stats() }))
+    })
 }
 
 /// Explains this thread's last module failure as "id: text", or gives "" if there was none. It is never
@@ -205,7 +181,9 @@ pub unsafe extern "C" fn hipshim_get_stats(stats: *mut hipshim_stats) -> hipErro
 #[unsafe(no_mangle)]
 pub extern "C" fn hipshim_last_message() -> *const c_char {
     let _unwatched = Unwatched::begin();
-    let text = crate::os::catch_panic(|| recent::last_message(|miss| process::table().explain_miss(miss)));
+    let text = crate::os::catch_panic(|| {
+        recent::last_message(|miss| explain::explain_miss(&process::modules().table, miss))
+    });
     text.ok().flatten().unwrap_or(c"".as_ptr())
 }
 
@@ -232,31 +210,6 @@ impl From<Option<Result<(), Unshared>>> for hipshim_sharing {
             Some(Err(Unshared::UnknownFormat)) => Self::HIPSHIM_SHARING_UNKNOWN_FORMAT,
             Some(Err(Unshared::PastLimit)) => Self::HIPSHIM_SHARING_PAST_LIMIT,
             Some(Err(Unshared::Raced)) => Self::HIPSHIM_SHARING_RACED,
-        }
-    }
-}
-
-impl From<crate::stats::Stats> for hipshim_stats {
-    fn from(stats: crate::stats::Stats) -> Self {
-        Self {
-            struct_size: size_of::<Self>(),
-            loads: stats.loads,
-            real_loads: stats.real_loads,
-            shared_loads: stats.shared_loads,
-            failed_loads: stats.failed_loads,
-            unloads: stats.unloads,
-            real_unloads: stats.real_unloads,
-            live_handles: stats.live_handles,
-            live_modules: stats.live_modules,
-            live_bytes: stats.live_bytes,
-            bytes_saved: stats.bytes_saved,
-            kept_modules: stats.kept_modules,
-            kept_bytes: stats.kept_bytes,
-            evictions: stats.evictions,
-            pinned_modules: stats.pinned_modules,
-            deferred_modules: stats.deferred_modules,
-            fallbacks: stats.fallbacks,
-            sticky_errors: stats.sticky_errors,
         }
     }
 }

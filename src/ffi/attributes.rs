@@ -14,7 +14,7 @@ macro_rules! setters {
                 // SAFETY: these are the program's own arguments.
                 let outcome = status(unsafe { real($($argument),*) });
                 outcome.inspect_err(|&code| last_error::note(stringify!($name), code, None))?;
-                shim.table.note_attribute($function, $attribute, $value);
+                shim.modules.note_attribute($function, $attribute, $value);
                 Ok(())
             })
         }

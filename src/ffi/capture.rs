@@ -4,19 +4,20 @@ use std::ffi::c_int;
 
 use super::entry::{Shim, intercepted};
 use super::scratch;
+use crate::captures::StreamId;
 use crate::hip::{Error, Status, Stream, returned, status};
 use crate::last_error;
+use crate::ops::capture;
 use crate::os;
 use crate::runtime::Runtime;
 use crate::runtime::functions::Opaque;
-use crate::table::StreamId;
 
 macro_rules! capture_calls {
-    ($($step:ident $name:ident($stream:ident $(, $argument:ident: $type:ty)*) on $meant:expr;)*) => {$(
+    ($($name:ident($stream:ident $(, $argument:ident: $type:ty)*) => $step:ident($($input:expr),*);)*) => {$(
         pub unsafe extern "C-unwind" fn $name($stream: Stream $(, $argument: $type)*) -> c_int {
             intercepted!($name($stream $(, $argument)*), |shim, real| {
                 // SAFETY: these are the program's own arguments.
-                let outcome = $step(shim, $meant, || status(unsafe { real($stream $(, $argument)*) }));
+                let outcome = $step(shim, $($input,)* || status(unsafe { real($stream $(, $argument)*) }));
                 outcome.inspect_err(|&code| last_error::note(stringify!($name), code, None))
             })
         }
@@ -24,12 +25,12 @@ macro_rules! capture_calls {
 }
 
 capture_calls! {
-    begin hipStreamBeginCapture(stream, mode: c_int) on stream;
-    begin hipStreamBeginCapture_spt(stream, mode: c_int) on per_thread_by_default(stream);
-    begin hipStreamBeginCaptureToGraph(stream, graph: Opaque, nodes: Opaque, edges: Opaque, count: usize, mode: c_int)
-        on stream;
-    end hipStreamEndCapture(stream, graph: Opaque) on stream;
-    end hipStreamEndCapture_spt(stream, graph: Opaque) on per_thread_by_default(stream);
+    hipStreamBeginCapture(stream, mode: c_int) => begin(stream);
+    hipStreamBeginCapture_spt(stream, mode: c_int) => begin(per_thread_by_default(stream));
+    hipStreamBeginCaptureToGraph(stream, graph: Opaque, nodes: Opaque, edges: Opaque, count: usize, mode: c_int)
+        => begin(stream);
+    hipStreamEndCapture(stream, graph: Opaque) => end(stream, graph);
+    hipStreamEndCapture_spt(stream, graph: Opaque) => end(per_thread_by_default(stream), graph);
 }
 
 /// Arenas work when the shim is disabled, so they hear of this even when the call is only forwarded.
@@ -37,8 +38,8 @@ pub unsafe extern "C-unwind" fn hipStreamDestroy(stream: Stream) -> c_int {
     returned(scratch::destroying(stream, || {
         status(intercepted!(hipStreamDestroy(stream), |shim, real| {
             // SAFETY: this is the program's own argument.
-            let outcome =
-                shim.table.destroy_stream(StreamId::Handle(stream), || status(unsafe { real(stream) }));
+            let destroy = || status(unsafe { real(stream) });
+            let outcome = capture::destroy_stream(shim.ops(), StreamId::Handle(stream), destroy);
             outcome.inspect_err(|&code| last_error::note("hipStreamDestroy", code, None))
         }))
     }))
@@ -49,7 +50,7 @@ pub unsafe extern "C-unwind" fn hipDeviceReset() -> c_int {
         let device = shim.hip.current_device()?;
         // SAFETY: it takes no arguments.
         status(unsafe { real() })?;
-        shim.table.forget_streams_of(device);
+        capture::device_was_reset(shim.ops(), device);
         Ok(())
     })
 }
@@ -69,14 +70,19 @@ fn identify(shim: &Shim, stream: Stream) -> Result<StreamId, Error> {
 
 fn begin(shim: &Shim, stream: Stream, real: impl FnOnce() -> Status) -> Status {
     let id = identify(shim, stream)?;
-    shim.table.begin_capture(id, || {
-        real().map(|()| match id {
-            StreamId::PerThread { device, .. } => Some(device),
-            StreamId::Handle(stream) => shim.hip.device_of(stream),
-        })
-    })
+    real()?;
+    let device = match id {
+        StreamId::PerThread { device, .. } => Some(device),
+        StreamId::Handle(stream) => shim.hip.device_of(stream),
+    };
+    capture::begun(shim.modules, id, device)
 }
 
-fn end(shim: &Shim, stream: Stream, real: impl FnOnce() -> Status) -> Status {
-    shim.table.end_capture(identify(shim, stream)?, real)
+fn end(shim: &Shim, stream: Stream, graph: Opaque, real: impl FnOnce() -> Status) -> Status {
+    // SAFETY: after a success, `graph` is null or points to the graph, which the program has yet to get.
+    let kernels = || unsafe {
+        let graph = *graph.cast::<Opaque>().as_ref()?;
+        shim.hip.without_side_effects(|| shim.hip.kernels_in(graph)).ok()
+    };
+    capture::end(shim.ops(), identify(shim, stream)?, real, kernels)
 }

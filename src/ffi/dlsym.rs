@@ -82,7 +82,7 @@ unsafe extern "C-unwind" fn look_up_hip(handle: *mut c_void, name: *const c_char
         return found;
     }
     let substitute = crate::os::catch_panic(|| {
-        process::table();
+        process::modules();
         let settings = config::settings();
         let binding =
             (settings.dlsym && !settings.disable).then(|| runtime::bind_to_owner_of(found.addr()))??;

@@ -4,14 +4,14 @@ use std::ffi::c_int;
 
 use crate::config;
 use crate::hip::{self, Error, Status};
+use crate::ops::{Modules, Ops};
 use crate::os::Unwatched;
 use crate::process::{self, INSIDE};
 use crate::runtime::{self, Binding, Functions, Hip};
-use crate::table::Table;
 
 /// Marks this thread as inside the shim until it is dropped.
 pub struct Shim {
-    pub table: &'static Table,
+    pub modules: &'static Modules,
     pub hip: Hip,
     was_inside: bool,
     _unwatched: Unwatched,
@@ -19,9 +19,9 @@ pub struct Shim {
 
 impl Shim {
     #[inline]
-    fn over(table: &'static Table, binding: &'static Binding) -> Shim {
+    fn over(modules: &'static Modules, binding: &'static Binding) -> Shim {
         Shim {
-            table,
+            modules,
             hip: Hip::new(binding),
             was_inside: INSIDE.replace(true),
             _unwatched: Unwatched::begin(),
@@ -30,14 +30,14 @@ impl Shim {
 
     /// For hipshim's own API.
     pub fn enter(caller: Option<usize>) -> Result<Shim, Error> {
-        let table = process::table();
+        let modules = process::modules();
         let binding = runtime::bind(caller)?;
         binding.announce();
-        Ok(Shim::over(table, binding))
+        Ok(Shim::over(modules, binding))
     }
 
-    pub fn parts(&self) -> (&Table, &Hip) {
-        (self.table, &self.hip)
+    pub fn ops(&self) -> Ops<'_, Hip> {
+        Ops { modules: self.modules, runtime: &self.hip }
     }
 }
 
@@ -56,12 +56,12 @@ pub fn intercept<F: Copy>(
     forward: impl FnOnce(F) -> c_int,
     handle: impl FnOnce(&Shim, F) -> Status,
 ) -> c_int {
-    let table = process::table();
+    let modules = process::modules();
     let binding = match runtime::bind(caller) {
         Ok(binding) => binding,
         Err(code) => return code.number(),
     };
-    let shim = Shim::over(table, binding);
+    let shim = Shim::over(modules, binding);
     // A preload behind us may have got our function from `dlsym`, so going through it again would loop.
     let functions = if shim.was_inside { &binding.own } else { &binding.next };
     match real_of(functions) {

@@ -76,7 +76,7 @@ fn route_new_caller(caller: usize, handler: usize, address_in: fn(&Functions) ->
     extern "C" fn not_supported() -> c_int {
         Error::NOT_SUPPORTED.number()
     }
-    process::table();
+    process::modules();
     match callers::other_runtime(caller) {
         Some(other) => address_in(&other.next).unwrap_or(not_supported as *const () as usize),
         None => handler,

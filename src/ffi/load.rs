@@ -1,18 +1,19 @@
 //! `hipModuleLoad*` and `hipModuleUnload`.
 
-use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::io;
 
 use super::entry::{Shim, Unused, intercepted, jump_with_caller};
 use super::pointers;
+use crate::code::ImageRef;
 use crate::diag::{self, Message};
 use crate::hip::{Error, Handle, Status, status};
 use crate::last_error;
 use crate::module::{Origin, Source};
-use crate::os::Bytes;
+use crate::ops::load::{self, LoadCall};
+use crate::ops::{Ops, unload};
 use crate::runtime::functions::Opaque;
-use crate::runtime::{Entry, Hip};
-use crate::table::{ImageRef, LoadCall};
+use crate::runtime::{Entry, Hip, Quirk, Runtime};
 
 #[unsafe(naked)]
 pub unsafe extern "C-unwind" fn hipModuleLoad(module: *mut Handle, path: *const c_char) -> c_int {
@@ -42,8 +43,7 @@ pub unsafe extern "C-unwind" fn hipModuleLoadFatBinary(module: *mut Handle, imag
 
 pub unsafe extern "C-unwind" fn hipModuleUnload(module: Handle) -> c_int {
     intercepted!(hipModuleUnload(module), |shim, _| {
-        shim.table
-            .unload(&shim.hip, module)
+        unload::unload(shim.ops(), module)
             .inspect_err(|&code| last_error::note("hipModuleUnload", code, None))
     })
 }
@@ -61,19 +61,29 @@ unsafe extern "C-unwind" fn load_file(
         let (file, forward) = unsafe { (pointers::path(path), |path| status(real(module, path))) };
         let source = file.map_or(Source::Memory(0), |file| Source::File(file.into()));
         let request = Request::new("hipModuleLoad", module, Origin { source, caller });
-        match file.filter(|_| !module.is_null()).map(Bytes::of_file) {
+        match file.filter(|_| !module.is_null()).map(ImageRef::of_file) {
             None => request.reject(shim, forward(path)),
             Some(Err(error)) => {
-                // HIP 5.2 crashes on a folder. Later ones take it for an empty file.
-                let is_folder = error.kind() == io::ErrorKind::IsADirectory;
-                request.reject_file(shim, forward(if is_folder { c"/dev/null".as_ptr() } else { path }), error)
+                let path = path_that_fails_alike(&shim.hip, &error).map_or(path, CStr::as_ptr);
+                request.reject_file(shim, forward(path), error)
             }
             // SAFETY: `module` is the program's place for the handle.
-            Some(Ok(bytes)) => unsafe { request.load(shim, &shim.hip, bytes) },
+            Some(Ok(image)) => unsafe { request.load(shim, &shim.hip, &image) },
         }
     });
     // SAFETY: as above.
     unsafe { clear_on_failure(module, returned) }
+}
+
+/// For a file that the runtime must not open itself: someone may be writing it, and it would crash on a part.
+fn path_that_fails_alike(hip: &Hip, error: &io::Error) -> Option<&'static CStr> {
+    let has = |quirk| hip.current_device().is_ok_and(|device| hip.caps(device).has(quirk));
+    match error.kind() {
+        io::ErrorKind::NotFound => Some(c"/dev/null/missing"),
+        io::ErrorKind::InvalidData => Some(c"/dev/null"),
+        io::ErrorKind::IsADirectory if has(Quirk::CrashesOnDirectory) => Some(c"/dev/null"),
+        _ => None,
+    }
 }
 
 /// Defines the function behind a load export that takes an image.
@@ -88,7 +98,7 @@ macro_rules! image_load {
                 // SAFETY: these are the program's own arguments, which stay valid during its call.
                 unsafe {
                     match pointers::image(image, 0).filter(|_| !module.is_null()) {
-                        Some(bytes) => request.load(shim, &shim.hip.loading_through($entry), bytes),
+                        Some(image) => request.load(shim, &shim.hip.loading_through($entry), &image),
                         None => request.reject(shim, status(real(module, image $(, $argument)*))),
                     }
                 }
@@ -135,11 +145,11 @@ impl Request {
 
     /// # Safety
     /// The place for the handle is writable.
-    pub unsafe fn load(self, shim: &Shim, hip: &Hip, bytes: Bytes) -> Status {
-        let upload = ImageRef::measure(bytes);
+    pub unsafe fn load(self, shim: &Shim, hip: &Hip, image: &ImageRef) -> Status {
         let private = self.private || hip.reads_options();
-        let call = LoadCall { upload: &upload, origin: &self.origin, private, started: self.started };
-        let handle = shim.table.load(hip, call).inspect_err(|&code| self.blame(code))?;
+        let call = LoadCall { image, origin: &self.origin, private, started: self.started };
+        let handle = load::load(Ops { runtime: hip, ..shim.ops() }, call)
+            .inspect_err(|&code| self.note_failure(code))?;
         // SAFETY: by this function's contract.
         unsafe { pointers::put(self.module, handle) };
         Ok(())
@@ -148,20 +158,20 @@ impl Request {
     /// Notes what the runtime made of a call with a bad argument.
     pub fn reject(self, shim: &Shim, outcome: Status) -> Status {
         outcome.inspect_err(|&code| {
-            self.blame(code);
-            shim.table.count_failed_load(&self.origin, code, self.started);
+            self.note_failure(code);
+            load::count_failure(shim.modules, &self.origin, code, self.started);
             diag::fail(Message::CallFailed { call: self.call, code });
         })
     }
 
     fn reject_file(self, shim: &Shim, outcome: Status, error: io::Error) -> Status {
         outcome.inspect_err(|&code| {
-            self.blame(code);
-            shim.table.note_unreadable_file(&self.origin, code, error);
+            self.note_failure(code);
+            load::note_unreadable_file(shim.modules, &self.origin, code, error);
         })
     }
 
-    fn blame(&self, code: Error) {
+    fn note_failure(&self, code: Error) {
         last_error::note(self.call, code, Some(self.origin.source.clone()));
     }
 }

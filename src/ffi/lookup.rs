@@ -6,8 +6,8 @@ use super::entry::{Shim, intercepted};
 use super::pointers;
 use crate::hip::{Function, Handle, Status, status};
 use crate::last_error;
+use crate::ops::lookup::{self, Asker, Query};
 use crate::runtime::functions::Opaque;
-use crate::table::Query;
 
 pub unsafe extern "C-unwind" fn hipModuleGetFunction(
     function: *mut Function,
@@ -25,9 +25,7 @@ pub unsafe extern "C-unwind" fn hipModuleGetFunction(
                 real(function, module, name)
             });
         };
-        let found = shim
-            .table
-            .function(&shim.hip, module, kernel)
+        let found = lookup::kernel(shim.ops(), module, kernel, Asker::Program)
             .inspect_err(|&code| last_error::note_lookup(CALL, code))?;
         // SAFETY: `function` is the program's place for the result.
         unsafe { pointers::put(function, found) };
@@ -91,7 +89,7 @@ pub unsafe extern "C-unwind" fn hipModuleEnumerateFunctions(
         if count > 0 {
             // SAFETY: the runtime has just written this many.
             let written = unsafe { std::slice::from_raw_parts(functions, count.min(room) as usize) };
-            shim.table.note_functions(module, written);
+            shim.modules.table.with(|table| table.add_enumerated(module, written))?;
         }
         Ok(())
     })
@@ -105,6 +103,6 @@ unsafe fn variable<'a>(name: *const c_char) -> Query<'a> {
 }
 
 fn query(shim: &Shim, asked: (&'static str, Handle), query: Query, real: impl Fn(Handle) -> c_int) -> Status {
-    let outcome = shim.table.query(&shim.hip, asked, query, |module| status(real(module)));
+    let outcome = lookup::query(shim.ops(), asked, query, |module| status(real(module)));
     outcome.inspect_err(|&code| last_error::note_lookup(asked.0, code))
 }

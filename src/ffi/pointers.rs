@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::ptr;
 
+use crate::code::ImageRef;
 use crate::hip::{Error, Status};
 use crate::os::Bytes;
 
@@ -29,9 +30,9 @@ pub unsafe fn path<'a>(path: *const c_char) -> Option<&'a Path> {
 ///
 /// # Safety
 /// The image stays as it is for `'a`.
-pub unsafe fn image<'a>(image: *const c_void, size: usize) -> Option<Bytes<'a>> {
+pub unsafe fn image<'a>(image: *const c_void, size: usize) -> Option<ImageRef<'a>> {
     // SAFETY: by this function's contract.
-    (!image.is_null()).then(|| unsafe { Bytes::at(image.cast(), (size > 0).then_some(size)) })
+    (!image.is_null()).then(|| ImageRef::new(unsafe { Bytes::at(image.cast(), (size > 0).then_some(size)) }))
 }
 
 /// Writes `value` unless `out` is null.

@@ -5,13 +5,13 @@ use std::{io, ptr};
 
 use super::entry::{Shim, Unused, jump_with_caller};
 use super::{hipError_t, hipFunction_t, pointers};
+use crate::code::ImageRef;
 use crate::hip::{Error, Function, Status, returned};
 use crate::last_error;
 use crate::module::{Origin, Source};
-use crate::os::Bytes;
+use crate::ops::load;
 use crate::process::{self, ROTATIONS};
 use crate::rotation::{MOST_SLOTS, Rotation};
-use crate::table::ImageRef;
 
 /// Load the image into slot 0 alone. The other slots fall back to that copy.
 pub const HIPSHIM_ROTATE_BASE_ONLY: c_uint = 1;
@@ -41,7 +41,7 @@ pub unsafe extern "C" fn hipshim_rotation_create(
     slots: c_uint,
 ) -> hipError_t {
     let is_valid = !out.is_null() && slots as usize <= MOST_SLOTS;
-    process::table(); // registers the fork handlers
+    process::modules(); // registers the fork handlers
     let rotation = if is_valid { ROTATIONS.insert(Rotation::new(slots as usize)) } else { ptr::null_mut() };
     // SAFETY: `out` is null or writable.
     unsafe { pointers::put(out, rotation) };
@@ -85,7 +85,7 @@ pub unsafe extern "C-unwind" fn hipshim_rotation_get_function(
     let found = ROTATIONS.get(rotation).and_then(|rotation| {
         // SAFETY: the name is null or a C string.
         let name = unsafe { pointers::text(name) }.filter(|_| !out.is_null()).ok_or(Error::INVALID_VALUE)?;
-        let found = rotation.function(Shim::enter(None)?.parts(), slot as usize, name);
+        let found = rotation.function(Shim::enter(None)?.ops(), slot as usize, name);
         found.inspect_err(|&code| last_error::note_lookup("hipshim_rotation_get_function", code))
     });
     // SAFETY: `out` is null or writable.
@@ -99,7 +99,7 @@ pub unsafe extern "C" fn hipshim_rotation_get_stats(
     stats: *mut hipshim_rotation_stats,
 ) -> hipError_t {
     let count = || {
-        let crate::rotation::Stats { slots, images, copies, fallbacks } = ROTATIONS.get(rotation)?.stats();
+        let crate::rotation::Counts { slots, images, copies, fallbacks } = ROTATIONS.get(rotation)?.stats();
         Ok(hipshim_rotation_stats {
             struct_size: size_of::<hipshim_rotation_stats>(),
             slots,
@@ -116,7 +116,7 @@ pub unsafe extern "C" fn hipshim_rotation_get_stats(
 #[unsafe(no_mangle)]
 pub extern "C-unwind" fn hipshim_rotation_destroy(rotation: *mut hipshim_rotation) -> hipError_t {
     returned(ROTATIONS.remove(rotation).and_then(|rotation| match crate::runtime::bound() {
-        Some(_) => rotation.destroy(Shim::enter(None)?.parts()),
+        Some(_) => rotation.destroy(Shim::enter(None)?.ops()),
         None => Ok(()),
     }))
 }
@@ -130,8 +130,10 @@ unsafe extern "C-unwind" fn add_image(
     caller: usize,
 ) -> hipError_t {
     // SAFETY: the image stays as it is during the program's call.
-    let Some(bytes) = (unsafe { pointers::image(image, size) }) else { return Error::INVALID_VALUE.number() };
-    returned(add(rotation, flags, &Origin { source: Source::Memory(image.addr()), caller }, Ok(bytes)))
+    let Some(measured) = (unsafe { pointers::image(image, size) }) else {
+        return Error::INVALID_VALUE.number();
+    };
+    returned(add(rotation, flags, &Origin { source: Source::Memory(image.addr()), caller }, Ok(measured)))
 }
 
 unsafe extern "C-unwind" fn add_file(
@@ -148,22 +150,26 @@ unsafe extern "C-unwind" fn add_file(
         rotation,
         flags,
         &Origin { source: Source::File(path.into()), caller },
-        Bytes::of_file(path),
+        ImageRef::of_file(path),
     ))
 }
 
-fn add(rotation: *mut hipshim_rotation, flags: c_uint, origin: &Origin, bytes: io::Result<Bytes>) -> Status {
+fn add(
+    rotation: *mut hipshim_rotation,
+    flags: c_uint,
+    origin: &Origin,
+    image: io::Result<ImageRef>,
+) -> Status {
     let rotation = ROTATIONS.get(rotation)?;
     if flags & !HIPSHIM_ROTATE_BASE_ONLY != 0 {
         return Err(Error::INVALID_VALUE);
     }
     let shim = Shim::enter(Some(origin.caller))?;
-    let bytes = bytes.map_err(|error| {
+    let image = image.map_err(|error| {
         let code = if error.raw_os_error().is_some() { Error::FILE_NOT_FOUND } else { Error::INVALID_IMAGE };
-        shim.table.note_unreadable_file(origin, code, error);
+        load::note_unreadable_file(shim.modules, origin, code, error);
         code
     })?;
-    let outcome =
-        rotation.add(shim.parts(), &ImageRef::measure(bytes), origin, flags == HIPSHIM_ROTATE_BASE_ONLY);
+    let outcome = rotation.add(shim.ops(), &image, origin, flags == HIPSHIM_ROTATE_BASE_ONLY);
     outcome.inspect_err(|&code| last_error::note("hipshim_rotation_add", code, Some(origin.source.clone())))
 }

@@ -63,9 +63,9 @@ pub unsafe extern "C-unwind" fn hipshim_scratch_create(
     let create = || {
         // SAFETY: `backing` is null or has the size that it states.
         let backing = unsafe { read_backing(backing) }?;
-        process::table(); // reads the settings, which may name the runtime
+        process::modules(); // reads the settings, which may name the runtime
         let device =
-            HipDevice::new(runtime::bind(None)?, backing, || process::table().any_capture_is_open())?;
+            HipDevice::new(runtime::bind(None)?, backing, || process::modules().any_capture_is_open())?;
         Ok(ARENAS.insert(Arena::new(device, if limit == 0 { usize::MAX } else { limit })))
     };
     // SAFETY: `out` is null or writable.
@@ -165,7 +165,7 @@ pub(super) fn destroying(stream: Stream, destroy: impl FnOnce() -> Status) -> St
     if [Stream::NULL, Stream::LEGACY, Stream::PER_THREAD].contains(&stream) {
         return destroy();
     }
-    process::table(); // registers the fork handlers
+    process::modules(); // registers the fork handlers
     let arenas = ARENAS.all();
     let detach = |arena| Some((arena, Arena::detach(arena, queue_of(stream)).ok()?));
     let detached: Vec<_> = arenas.iter().map(|arena| &**arena).filter_map(detach).collect();

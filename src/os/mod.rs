@@ -16,7 +16,7 @@ mod unwatched;
 
 pub use address_cache::AddressCache;
 pub use buffer::Buffer;
-pub use bytes::{Bytes, Mapping};
+pub use bytes::Bytes;
 pub use cancel::Uncancellable;
 pub use loaded::{LoadedObject, object_at};
 pub use maps::file_mapped_at;
@@ -24,7 +24,7 @@ pub use mutex::Mutex;
 pub use objects::Objects;
 pub use panic::catch_panic;
 pub use per_thread::{PerThread, thread_number};
-pub use probe::snapshot;
+pub use probe::{snapshot, snapshot_readable};
 pub use unwatched::Unwatched;
 
 /// The kernel's id of this thread, as profilers show it. glibc wraps the call only from 2.30.

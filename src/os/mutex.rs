@@ -8,7 +8,7 @@ use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-/// The lock has cache lines of its own, so that taking it does not rob other threads of the value.
+/// The lock has cache lines of its own, so that taking it does not evict the value from other cores' caches.
 pub struct Mutex<T> {
     raw: UnsafeCell<libc::pthread_mutex_t>,
     /// The thread that holds the lock across a `fork` and has no guard just now, or 0.
@@ -34,14 +34,14 @@ impl<T> Mutex<T> {
     pub fn lock(&self) -> Guard<'_, T> {
         // Fork handlers that the program registered before ours run while we hold the lock, and may call us.
         let forker = self.forker.load(Ordering::Relaxed);
-        let is_lent = forker != 0 && forker == super::thread_number();
-        if is_lent {
+        let is_held_for_fork = forker != 0 && forker == super::thread_number();
+        if is_held_for_fork {
             self.forker.store(0, Ordering::Relaxed);
         } else {
             // SAFETY: the mutex is initialised.
             unsafe { libc::pthread_mutex_lock(self.raw.get()) };
         }
-        Guard { mutex: self, stays_locked: is_lent, stays_on_its_thread: PhantomData }
+        Guard { mutex: self, stays_locked: is_held_for_fork, stays_on_its_thread: PhantomData }
     }
 
     /// Takes the lock until [`Self::resume_after_fork`], so that a child finds the value whole.

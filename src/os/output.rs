@@ -29,7 +29,7 @@ pub fn append(path: &Path, text: &[u8]) -> io::Result<()> {
 }
 
 /// Runs `write`, and swallows the signal that its failure would have raised.
-pub fn without_signals<T>(write: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+pub fn without_signals<T, E>(write: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
     let _whole = Uncancellable::begin();
     let (mut mask, mut pending) = (set_of([]), set_of([]));
     // SAFETY: the sets are initialised, and only this thread's mask changes.
@@ -61,19 +61,19 @@ fn set_of(signals: impl IntoIterator<Item = libc::c_int>) -> libc::sigset_t {
 }
 
 fn write_without_blocking(descriptor: RawFd, text: &[u8]) -> io::Result<()> {
-    Impatient(descriptor).write_all(text)
+    NonBlocking(descriptor).write_all(text)
 }
 
 /// The descriptor's flags are the host's, so this asks whether there is room instead of changing them.
-struct Impatient(RawFd);
+struct NonBlocking(RawFd);
 
-impl Write for Impatient {
+impl Write for NonBlocking {
     fn write(&mut self, text: &[u8]) -> io::Result<usize> {
-        const PATIENCE_MS: libc::c_int = 20;
+        const TIMEOUT_MS: libc::c_int = 20;
         let mut room = libc::pollfd { fd: self.0, events: libc::POLLOUT, revents: 0 };
         // SAFETY: `room` and `text` are valid for the lengths given.
         let written = unsafe {
-            match libc::poll(&mut room, 1, PATIENCE_MS) {
+            match libc::poll(&mut room, 1, TIMEOUT_MS) {
                 0 => return Err(io::ErrorKind::WouldBlock.into()),
                 1 => libc::write(self.0, text.as_ptr().cast(), text.len().min(libc::PIPE_BUF)),
                 _ => -1,

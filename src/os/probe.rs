@@ -53,17 +53,25 @@ fn keep_errno() -> impl Drop {
 
 /// A copy of memory that another thread may free at any moment.
 pub fn snapshot(address: usize, len: usize) -> Option<Vec<u8>> {
+    Some(snapshot_readable(address, len)).filter(|copy| copy.len() == len)
+}
+
+/// As much of that as can be read.
+pub fn snapshot_readable(address: usize, len: usize) -> Vec<u8> {
     let _errno = keep_errno();
     let mut copy = Vec::new();
-    copy.try_reserve_exact(len).ok()?;
-    copy.resize(len, 0);
-    (gather(&[span(address, len)], &mut copy) == len).then_some(copy)
+    if copy.try_reserve_exact(len).is_ok() {
+        copy.resize(len, 0);
+        let copied = gather(&[span(address, len)], &mut copy);
+        copy.truncate(copied);
+    }
+    copy
 }
 
 /// Gives advice that leaves the contents of memory as they are.
-pub(super) fn advise(start: usize, len: usize, advice: libc::c_int) -> bool {
+fn advise(start: usize, len: usize, advice: libc::c_int) -> bool {
     let _errno = keep_errno();
-    // SAFETY: callers only ask for pages to be populated or made huge, and the kernel checks the range.
+    // SAFETY: callers only ask for pages to be populated, and the kernel checks the range.
     unsafe { libc::syscall(libc::SYS_madvise, start, len, advice) == 0 }
 }
 
@@ -76,14 +84,6 @@ fn has_word(address: usize) -> bool {
     let outcome =
         unsafe { libc::syscall(libc::SYS_futex, word, operation, 0usize, 0usize, elsewhere, 0usize) };
     outcome == 0 || io::Error::last_os_error().raw_os_error() == Some(libc::EAGAIN)
-}
-
-/// Whether the page at `address` is in memory.
-pub(super) fn is_resident(address: usize) -> bool {
-    let _errno = keep_errno();
-    let mut state = 0u8;
-    // SAFETY: the kernel checks the address, and writes one byte for the one page.
-    unsafe { libc::syscall(libc::SYS_mincore, address, 1usize, &mut state) == 0 && state & 1 == 1 }
 }
 
 fn first_bad_page(mut next: usize, end: usize) -> usize {
@@ -142,7 +142,7 @@ mod tests {
             &|| readable_until(0, page) == 0,
             &|| snapshot(0, 1).is_none(),
             &|| !advise(0, page, libc::MADV_POPULATE_READ),
-            &|| !is_resident(0),
+            &|| snapshot_readable(0, 1).is_empty(),
         ];
         for (number, fails) in failures.iter().enumerate() {
             // SAFETY: this thread's `errno` lives as long as the thread.

@@ -1,11 +1,12 @@
 //! Safe calls into the bound runtime.
 
+use std::env;
 use std::ffi::{CStr, c_int, c_uint};
 
 use hipshim_image::Target;
 
 use super::functions::Opaque;
-use super::{Binding, DeviceCaps, Functions, Runtime};
+use super::{Binding, DeviceCaps, Functions, Quirk, Runtime};
 use crate::hip::{Device, Error, Function, Handle, Status, Stream, Version, status};
 
 /// The runtime, as one exported call sees it.
@@ -58,6 +59,18 @@ impl Hip {
         Some(unsafe { real(stream) }).filter(|&device| device >= 0)
     }
 
+    /// Runs calls that would otherwise invalidate a capture on another stream.
+    pub fn in_relaxed_capture_mode<T>(&self, calls: impl FnOnce() -> T) -> T {
+        const RELAXED: c_int = 2;
+        let exchange = |mut mode| {
+            // SAFETY: `mode` is writable.
+            unsafe { call!(self, hipThreadExchangeStreamCaptureMode(&mut mode)) }.map(|()| mode)
+        };
+        let earlier_mode = exchange(RELAXED);
+        scopeguard::defer! { _ = earlier_mode.and_then(exchange); }
+        calls()
+    }
+
     fn version(&self) -> Option<Version> {
         let mut number: c_int = 0;
         // SAFETY: `number` is writable.
@@ -102,13 +115,25 @@ impl Runtime for Hip {
         self.binding.next.hipPeekAtLastError.map_or(Ok(()), |peek| status(unsafe { peek() }))
     }
 
+    fn clear_error(&self) {
+        // SAFETY: it takes no arguments.
+        _ = unsafe { call!(self, hipGetLastError()) };
+    }
+
     fn caps(&self, device: Device) -> &'static DeviceCaps {
         let Some(known) = usize::try_from(device).ok().and_then(|index| self.binding.caps.get(index)) else {
             return const { &DeviceCaps::UNKNOWN };
         };
         known.get_or_init(|| {
             let version = self.version().unwrap_or(DeviceCaps::UNKNOWN.version);
-            Box::new(DeviceCaps { version, target: self.target(device), is_hrx: self.binding.is_hrx })
+            let forces_spirv =
+                env::var_os("HIP_FORCE_SPIRV_CODEOBJECT").is_some_and(|it| it != "0" && it != "false");
+            Box::new(DeviceCaps {
+                version,
+                target: self.target(device),
+                is_hrx: self.binding.is_hrx,
+                forces_spirv,
+            })
         })
     }
 
@@ -136,6 +161,13 @@ impl Runtime for Hip {
     fn unload(&self, module: Handle) -> Status {
         // SAFETY: the handle is live, the program's own, or `invalid_handle`.
         unsafe { call!(self, hipModuleUnload(module)) }
+    }
+
+    fn unload_beside_captures(&self, module: Handle, device: Device) -> Status {
+        match self.caps(device).has(Quirk::UnloadRuinsCapture) {
+            true => self.in_relaxed_capture_mode(|| self.unload(module)),
+            false => self.unload(module),
+        }
     }
 
     fn function(&self, module: Handle, name: &CStr) -> Result<Function, Error> {

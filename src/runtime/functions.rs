@@ -96,6 +96,11 @@ macro_rules! with_function_list {
                 hipStreamIsCapturing(stream: Stream, capture: *mut c_int);
                 hipThreadExchangeStreamCaptureMode(mode: *mut c_int);
                 hipGetLastError();
+
+                hipGraphGetNodes(graph: Opaque, nodes: *mut Opaque, count: *mut usize);
+                hipGraphNodeGetType(node: Opaque, kind: *mut c_int);
+                hipGraphKernelNodeGetParams(node: Opaque, params: Opaque);
+                hipGraphChildGraphNodeGetGraph(node: Opaque, graph: *mut Opaque);
             }
         }
     };

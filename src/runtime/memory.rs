@@ -1,6 +1,6 @@
 //! Safe calls for device memory and events, which only the scratch arena makes.
 
-use std::ffi::{c_int, c_uint};
+use std::ffi::c_uint;
 
 use super::calls::call;
 use super::{Hip, Runtime};
@@ -83,19 +83,13 @@ impl Hip {
     /// Runs calls that the program did not ask for. They may fail without leaving it an error, and may
     /// allocate without ruining a capture on another stream.
     pub fn without_side_effects<T>(&self, calls: impl FnOnce() -> T) -> T {
-        const RELAXED: c_int = 2;
-        let exchange = |mut mode| {
-            // SAFETY: `mode` is writable.
-            unsafe { call!(self, hipThreadExchangeStreamCaptureMode(&mut mode)) }.map(|()| mode)
-        };
-        let earlier_mode = exchange(RELAXED);
-        scopeguard::defer! { _ = earlier_mode.and_then(exchange); }
-        let had_no_error = self.peek().is_ok();
-        let result = calls();
-        if had_no_error {
-            // SAFETY: it takes no arguments. What it clears can only have come from `calls`.
-            _ = unsafe { call!(self, hipGetLastError()) };
-        }
-        result
+        self.in_relaxed_capture_mode(|| {
+            let had_no_error = self.peek().is_ok();
+            let result = calls();
+            if had_no_error {
+                self.clear_error();
+            }
+            result
+        })
     }
 }

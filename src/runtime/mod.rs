@@ -5,6 +5,7 @@ pub mod callers;
 mod calls;
 mod find;
 pub mod functions;
+mod graph;
 pub mod loader;
 mod memory;
 mod quirks;
@@ -28,6 +29,7 @@ pub trait Runtime {
     fn set_device(&self, device: Device) -> Status;
     /// The last error, which stays pending. Up to HIP 6.4 any other call erases it.
     fn peek(&self) -> Status;
+    fn clear_error(&self);
     /// It may make calls the first time, so ask before any call whose error must last.
     fn caps(&self, device: Device) -> &'static DeviceCaps;
     /// Whether [`Self::caps`] has answered for any device. It makes no call.
@@ -35,6 +37,8 @@ pub trait Runtime {
     /// Only the start of `image` is passed on: the runtime finds the end by itself.
     fn load(&self, image: &[u8]) -> Result<Handle, Error>;
     fn unload(&self, module: Handle) -> Status;
+    /// The same, without harm to a stream capture that another thread may have begun.
+    fn unload_beside_captures(&self, module: Handle, device: Device) -> Status;
     fn function(&self, module: Handle, name: &CStr) -> Result<Function, Error>;
     /// A handle with which any call fails, safely, as it would with an unloaded one.
     fn invalid_handle(&self) -> Handle;

@@ -32,6 +32,11 @@ quirks! {
     LacksCompressedV3: FIRST..Version(7, 0), "Does not load compressed bundles of version 3";
     AbortsOnForeignBundle: FIRST..Version(5, 7), "Aborts on a bundle with no code for the device";
     TakesElfByClass: FIRST..Version(7, 0), "Follows ELF offsets in any image whose fifth byte is 1 or 2";
+    TakesElfByMachine: Version(7, 0)..LAST, "Follows ELF offsets in any image with machine 224 and OS ABI 64, without the magic";
+    TrustsCompressedHeader: Version(6, 2)..Version(7, 15), "Reads as many bytes as offset 8 of a compressed bundle says, whatever its version";
+    TellsBadEntries: Version(7, 0)..LAST, "Gives 218, not 200, for a bundle whose entry for the device is damaged";
+    CrashesOnDirectory: FIRST..Version(6, 0), "Crashes when `hipModuleLoad` is given a directory";
+    UnloadRuinsCapture: Version(7, 0)..LAST, "An unload fails with 900 and invalidates an open capture, unless the thread is in relaxed mode";
     AbortsOnDescriptor: FIRST..LAST, "Aborts when `NAME.kd` is looked up as a variable";
     IgnoresPartialGetGlobal: FIRST..Version(6, 2), "`hipModuleGetGlobal` does nothing if either result is NULL";
     OrdersByUnrecordedEvent: FIRST..Version(6, 4), "Waiting for an unrecorded event orders a stream after NULL";
@@ -46,11 +51,14 @@ pub struct DeviceCaps {
     pub target: Option<Target>,
     /// HRX implements the same API with other code, so it has none of the quirks.
     pub is_hrx: bool,
+    /// `HIP_FORCE_SPIRV_CODEOBJECT` makes the runtime ignore the machine code in a bundle.
+    pub forces_spirv: bool,
 }
 
 impl DeviceCaps {
     /// For a device that could not be asked. Nothing is deferred on it.
-    pub const UNKNOWN: DeviceCaps = DeviceCaps { version: Version(u32::MAX, 0), target: None, is_hrx: false };
+    pub const UNKNOWN: DeviceCaps =
+        DeviceCaps { version: Version(u32::MAX, 0), target: None, is_hrx: false, forces_spirv: false };
 
     pub fn has(&self, quirk: Quirk) -> bool {
         !self.is_hrx && quirk.releases().contains(&self.version)
@@ -69,12 +77,23 @@ impl DeviceCaps {
         }
     }
 
-    pub fn mistakes_for_elf(&self, image: &[u8]) -> bool {
-        let is_known_bundle = image.starts_with(b"CCOB") && !self.has(Quirk::LacksCompressedV2);
-        self.has(Quirk::TakesElfByClass)
-            && matches!(image.get(4), Some(1 | 2))
-            && !image.starts_with(b"\x7fELF")
-            && !is_known_bundle
+    /// Whether a load of sound code for this device in `container` is sure to succeed.
+    pub fn can_defer(&self, container: Container) -> bool {
+        self.can_replay_a_miss()
+            && self.knows(container)
+            && (container == Container::Elf || !self.forces_spirv)
+    }
+
+    /// Whether the runtime would follow ELF offsets in an image with these first bytes, which is no ELF file.
+    pub fn mistakes_for_elf(&self, head: &[u8]) -> bool {
+        let is_known = head.starts_with(b"\x7fELF")
+            || head.starts_with(b"__CLANG_OFFLOAD_BUNDLE__")
+            || head.starts_with(b"CCOB") && !self.has(Quirk::LacksCompressedV2);
+        let by_class = self.has(Quirk::TakesElfByClass) && matches!(head.get(4), Some(1 | 2));
+        let by_machine = self.has(Quirk::TakesElfByMachine)
+            && head.get(7) == Some(&64)
+            && head.get(18..20) == Some(&[224, 0]);
+        !is_known && (by_class || by_machine)
     }
 
     /// Whether a lookup with a bad handle fails just as one of a missing name does.

@@ -1,122 +1,146 @@
-//! One copy of some code, and the handles that hold it.
+//! One copy of some code on one device.
 
 use std::sync::Arc;
 
 use hipshim_image::ContentKey;
 
-use super::attributes::Setting;
-use super::lookup::View;
-use super::{Content, Map};
-use crate::hip::{Device, Function, Handle};
+use super::kernels::Kernels;
+use super::parts::Parts;
+use crate::code::Code;
+use crate::hip::{Device, Handle};
 use crate::module::{ModuleInfo, Origin, Unshared};
-use crate::os::Mapping;
 
 /// Never reused, unlike the runtime's handles.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct ModuleId(pub u64);
+pub struct ModuleId(pub(super) u64);
 
-/// Loads with the same address may share a module.
+/// Loads with the same key may share a module.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Address {
+pub struct ModuleKey {
     device: Device,
     len: u64,
     /// In halves, as a `u128` would pad each entry of the index to twice its size.
     hash: [u64; 2],
 }
 
-impl Address {
+impl ModuleKey {
     pub fn new(device: Device, ContentKey { hash, len }: ContentKey) -> Self {
         Self { device, len, hash: [hash as u64, (hash >> 64) as u64] }
     }
 }
 
-pub struct Module {
-    pub id: ModuleId,
-    pub content: Arc<Content>,
-    /// Of its first load.
-    pub origin: Origin,
-    /// The runtime's handle. `None` while the load is deferred.
-    pub real: Option<Handle>,
-    /// Tools read the image that the runtime was given, for as long as it is loaded.
-    pub _mapping: Option<Arc<Mapping>>,
-    pub holders: u64,
-    /// Handles of other modules that were given one of this module's kernels as a fallback.
-    pub borrowers: u64,
-    /// A captured graph may hold its kernels, so it is never unloaded.
-    pub is_pinned: bool,
-    /// Why it takes no new holders, whatever its code is like.
-    pub unshared: Option<Unshared>,
-    /// Every kernel looked up so far. The runtime's answer never changes.
-    pub functions: Map<Box<[u8]>, Function>,
-    extras: Option<Box<Extras>>,
+/// When a module's code goes to the device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// During the load call.
+    Eager,
+    /// At a lookup: a slice for each of the first `most_slices` kernels, and then the whole.
+    Deferred { most_slices: usize },
 }
 
-/// What few modules have.
-#[derive(Default)]
-pub struct Extras {
-    /// Copies made by threads that gave up waiting for the deferred load. They go when the module goes.
-    pub spares: Vec<Handle>,
-    /// Kernels that the program got by enumeration, without their names.
-    pub enumerated: Vec<Function>,
-    pub settings: Vec<Setting>,
+/// What keeps a module in the table, other than `HIPSHIM_KEEP`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Refs {
+    pub handles: u64,
+    /// Handles of other modules that got one of this module's kernels as a fallback.
+    pub fallbacks: u64,
+    /// Load calls that have not returned yet.
+    pub loads: u64,
+    /// It lost a handle during a stream capture, and waits to see whether a graph holds its kernels.
+    pub is_postponed: bool,
+    /// It is never unloaded.
+    pub is_pinned: bool,
+}
+
+pub struct Module {
+    pub(super) id: ModuleId,
+    pub(super) code: Arc<Code>,
+    pub(super) device: Device,
+    /// Of its first load.
+    pub(super) origin: Origin,
+    pub(super) mode: Mode,
+    /// Why it takes no new handles, whatever its code is like.
+    pub(super) unshared: Option<Unshared>,
+    pub(super) refs: Refs,
+    pub(super) parts: Parts,
+    pub(super) kernels: Kernels,
+}
+
+/// A module as one handle sees it, for use outside the lock.
+pub struct View {
+    pub id: ModuleId,
+    pub code: Arc<Code>,
+    pub device: Device,
+    pub origin: Origin,
+    pub mode: Mode,
+    pub is_whole_loaded: bool,
+}
+
+impl View {
+    pub fn info(&self) -> ModuleInfo {
+        ModuleInfo { id: self.id.0, device: self.device, key: self.code.key(), bytes: self.code.size() }
+    }
 }
 
 impl Module {
-    pub fn new(id: ModuleId, content: Arc<Content>, origin: Origin, mapping: Option<Arc<Mapping>>) -> Self {
-        Self {
-            id,
-            content,
-            origin,
-            real: None,
-            _mapping: mapping,
-            holders: 0,
-            borrowers: 0,
-            is_pinned: false,
-            unshared: None,
-            functions: Map::default(),
-            extras: None,
-        }
-    }
-
-    pub fn address(&self) -> Option<Address> {
-        Some(Address::new(self.content.device, self.content.key?))
-    }
-
-    pub fn extras(&mut self) -> &mut Extras {
-        self.extras.get_or_insert_default()
-    }
-
-    pub fn take_spare(&mut self) -> Option<Handle> {
-        self.extras.as_mut()?.spares.pop()
-    }
-
-    pub fn is_wanted(&self) -> bool {
-        self.holders > 0 || self.borrowers > 0 || self.is_pinned
-    }
-
-    pub fn known_functions(&self) -> impl Iterator<Item = Function> {
-        self.functions.values().chain(self.extras.iter().flat_map(|extras| &extras.enumerated)).copied()
+    pub fn info(&self) -> ModuleInfo {
+        ModuleInfo { id: self.id.0, device: self.device, key: self.code.key(), bytes: self.code.size() }
     }
 
     #[inline]
     pub(super) fn view(&self, origin: &Origin) -> View {
-        View { id: self.id, real: self.real, content: Arc::clone(&self.content), origin: origin.clone() }
+        View {
+            id: self.id,
+            code: Arc::clone(&self.code),
+            device: self.device,
+            origin: origin.clone(),
+            mode: self.mode,
+            is_whole_loaded: self.parts.is_whole_loaded(),
+        }
     }
 
-    pub fn subject(&self) -> ModuleInfo {
-        self.content.subject(self.id)
+    pub(super) fn key(&self) -> Option<ModuleKey> {
+        Some(ModuleKey::new(self.device, self.code.key()?))
     }
-}
 
-impl Content {
-    pub(super) fn subject(&self, id: ModuleId) -> ModuleInfo {
-        ModuleInfo { id: id.0, device: self.device, key: self.key, bytes: self.size }
+    pub(super) fn is_referenced(&self) -> bool {
+        self.refs != Refs::default()
     }
-}
 
-/// What one live handle stands for.
-#[derive(Clone)]
-pub struct Holder {
-    pub module: ModuleId,
-    pub origin: Origin,
+    pub fn code(&self) -> &Arc<Code> {
+        &self.code
+    }
+
+    pub fn origin(&self) -> &Origin {
+        &self.origin
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.mode
+    }
+
+    pub fn handle_count(&self) -> u64 {
+        self.refs.handles
+    }
+
+    pub fn is_pinned(&self) -> bool {
+        self.refs.is_pinned
+    }
+
+    pub fn unshared(&self) -> Option<Unshared> {
+        self.unshared
+    }
+
+    pub fn is_on_device(&self) -> bool {
+        self.parts.is_any_loaded()
+    }
+
+    pub fn device_bytes(&self) -> u64 {
+        self.parts.bytes()
+    }
+
+    /// The runtime's handle of each part that is loaded.
+    pub fn real_handles(&self) -> impl Iterator<Item = Handle> {
+        self.parts.loaded()
+    }
 }

@@ -1,16 +1,15 @@
-//! A runtime with the real one's sharp edges: handles recur, and a lookup from another device is fatal.
+//! A runtime with the real one's hazards: handles recur, and a lookup from another device is fatal.
 
 use std::ffi::CStr;
 use std::sync::{LazyLock, Mutex, MutexGuard};
 
 use hipshim_image::{ContentKey, Image, SymbolKind, Target};
 
+use crate::code::ImageRef;
 use crate::hip::{Device, Error, Function, Handle, Status, Version};
-use crate::os::Bytes;
 use crate::runtime::{DeviceCaps, Runtime};
-use crate::table::ImageRef;
 
-const FUNCTIONS_PER_MODULE: usize = 16;
+const FUNCTIONS_PER_MODULE: usize = 1024;
 
 #[derive(Default)]
 pub struct Fake {
@@ -28,6 +27,7 @@ pub struct Gpu {
     pub loads_to_fail: usize,
     pub refuses_unloads: bool,
     pub is_capturing: bool,
+    last_error: Option<Error>,
 }
 
 struct Loaded {
@@ -80,7 +80,11 @@ impl Runtime for Fake {
     }
 
     fn peek(&self) -> Status {
-        Ok(())
+        self.gpu().last_error.map_or(Ok(()), Err)
+    }
+
+    fn clear_error(&self) {
+        self.gpu().last_error = None;
     }
 
     fn caps(&self, _: Device) -> &'static DeviceCaps {
@@ -88,6 +92,7 @@ impl Runtime for Fake {
             version: Version(6, 3),
             target: Target::parse("gfx90a:sramecc+:xnack-"),
             is_hrx: false,
+            forces_spirv: false,
         });
         &MACHINE
     }
@@ -97,9 +102,9 @@ impl Runtime for Fake {
         let mut gpu = self.gpu();
         if gpu.loads_to_fail > 0 {
             gpu.loads_to_fail -= 1;
-            return Err(Error::NO_BINARY_FOR_GPU);
+            return Err(*gpu.last_error.insert(Error::NO_BINARY_FOR_GPU));
         }
-        let key = ImageRef::measure(Bytes::owning(image.to_vec())).key().ok_or(Error::INVALID_IMAGE)?;
+        let key = ImageRef::copy_of(image).unwrap().key().ok_or(Error::INVALID_IMAGE)?;
         let image = Image::open(image, None).unwrap();
         let symbols = image.objects().flat_map(|object| object.symbols().unwrap());
         let kernels =
@@ -116,11 +121,16 @@ impl Runtime for Fake {
     }
 
     fn unload(&self, module: Handle) -> Status {
+        self.unload_beside_captures(module, 0)?;
+        assert!(!self.gpu().is_capturing, "a real unload would have invalidated the capture");
+        Ok(())
+    }
+
+    fn unload_beside_captures(&self, module: Handle, _: Device) -> Status {
         self.pause();
         let mut gpu = self.gpu();
-        let (is_capturing, refuses) = (gpu.is_capturing, gpu.refuses_unloads);
+        let refuses = gpu.refuses_unloads;
         let slot = gpu.modules.get_mut(module.0 - 1).filter(|slot| slot.is_some()).ok_or(Error::NOT_FOUND)?;
-        assert!(!is_capturing, "a real unload would have ruined the capture");
         if refuses {
             return Err(Error::CAPTURE_UNSUPPORTED);
         }

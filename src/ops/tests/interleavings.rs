@@ -3,54 +3,26 @@
 use std::sync::Arc;
 
 use hipshim_image::{ContentKey, fixtures};
+use hipshim_settings::Lazy;
 use loom::sync::atomic::{AtomicUsize, Ordering};
 use loom::thread::{self, JoinHandle};
 
 use super::fake::Fake;
-use super::{PLAIN, check_invariants};
-use crate::hip::{Error, Handle, Stream};
-use crate::table::{Policy, StreamId, Table};
-
-pub struct ModelMutex<T>(loom::sync::Mutex<T>);
-
-impl<T> ModelMutex<T> {
-    pub fn new(value: T) -> Self {
-        Self(loom::sync::Mutex::new(value))
-    }
-
-    pub fn lock(&self) -> loom::sync::MutexGuard<'_, T> {
-        self.0.lock().unwrap()
-    }
-}
-
-struct World {
-    table: Table,
-    fake: Fake,
-}
+use super::world::{PLAIN, World, image};
+use crate::hip::{Error, Handle};
+use crate::ops::modules::Policy;
 
 impl World {
-    fn load(&self, salt: u32) -> Result<Handle, Error> {
-        super::load(&self.table, &self.fake, &image(salt))
-    }
-
-    fn unload(&self, handle: Handle) {
-        self.table.unload(&self.fake, handle).unwrap();
-    }
-
     fn assert_runs(&self, handle: Handle, salt: u32) {
-        let function = self.table.function(&self.fake, handle, c"kernel").unwrap();
+        let function = self.kernel(handle, c"kernel").unwrap();
         assert_eq!(self.fake.code_of(function), Some((0, ContentKey::of(&image(salt)))));
     }
 
     fn cycle(&self, salt: u32) {
         let handle = self.load(salt).unwrap();
         self.assert_runs(handle, salt);
-        self.unload(handle);
+        self.unload(handle).unwrap();
     }
-}
-
-fn image(salt: u32) -> Vec<u8> {
-    fixtures::elf(&["kernel"], salt)
 }
 
 fn spawn<T: 'static + Send>(
@@ -68,9 +40,9 @@ fn explore(policy: Policy, scenario: fn(&Arc<World>)) {
         // Touching this makes each real load and unload a point where threads may swap.
         let device = AtomicUsize::new(0);
         let fake = Fake::with(move || _ = device.fetch_add(1, Ordering::SeqCst));
-        let world = Arc::new(World { table: Table::new(policy), fake });
+        let world = Arc::new(World::new(policy, fake));
         spawn(&world, scenario).join().unwrap();
-        check_invariants(&world.table);
+        world.check_invariants();
     });
 }
 
@@ -116,12 +88,12 @@ fn a_handle_that_recurs_at_once_means_the_new_code() {
 }
 
 #[test]
-fn first_lookups_at_once_place_a_deferred_module_once() {
-    explore(Policy { lazy: true, ..PLAIN }, |world| {
+fn first_lookups_at_once_load_a_deferred_module_once() {
+    explore(Policy { lazy: Lazy::On, ..PLAIN }, |world| {
         let (mine, theirs) = (world.load(1).unwrap(), world.load(1).unwrap());
         let other = spawn(world, move |world| {
             world.assert_runs(theirs, 1);
-            world.unload(theirs);
+            world.unload(theirs).unwrap();
         });
         world.assert_runs(mine, 1);
         other.join().unwrap();
@@ -145,33 +117,32 @@ fn a_load_that_races_an_eviction_gets_live_code() {
 }
 
 #[test]
-fn no_eviction_overlaps_a_capture() {
-    explore(keeping_one(), |world| {
-        world.cycle(1);
-        let other = spawn(world, |world| world.cycle(2));
-        // The fake panics at an unload from here on.
-        let begin = || {
-            world.fake.gpu().is_capturing = true;
-            Ok(Some(0))
-        };
-        world.table.begin_capture(StreamId::Handle(Stream(0x100)), begin).unwrap();
-        other.join().unwrap();
-    });
+fn no_unload_invalidates_a_capture_that_begins_meanwhile() {
+    for policy in [PLAIN, keeping_one()] {
+        explore(policy, |world| {
+            world.cycle(1);
+            let other = spawn(world, |world| world.cycle(2));
+            world.begin_capture();
+            world.end_capture(Vec::new());
+            other.join().unwrap();
+            assert_eq!(world.fake.contents().len() as u64, world.modules.stats().kept_modules);
+        });
+    }
 }
 
 #[test]
 fn a_fallback_that_races_its_suppliers_unload_is_a_miss_or_stays_valid() {
     explore(Policy { fallback: true, ..PLAIN }, |world| {
         let supplier = world.load(1).unwrap();
-        let asked = super::load(&world.table, &world.fake, &fixtures::elf(&["other"], 2)).unwrap();
-        let other = spawn(world, move |world| world.unload(supplier));
-        let found = world.table.function(&world.fake, asked, c"kernel");
+        let asked = world.load_as(&fixtures::elf(&["other"], 2), false).unwrap();
+        let other = spawn(world, move |world| world.unload(supplier).unwrap());
+        let found = world.kernel(asked, c"kernel");
         other.join().unwrap();
         match found {
             Ok(function) => assert_eq!(world.fake.code_of(function), Some((0, ContentKey::of(&image(1))))),
             Err(code) => assert_eq!(code, Error::NOT_FOUND),
         }
-        world.unload(asked);
+        world.unload(asked).unwrap();
         assert_eq!(world.fake.contents(), []);
     });
 }

@@ -4,18 +4,19 @@ use std::ffi::CStr;
 use std::sync::LazyLock;
 
 use hipshim_image::{ContentKey, fixtures};
+use hipshim_settings::Lazy;
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
 
 use super::fake::Fake;
-use super::{PLAIN, check_invariants, load_as};
-use crate::hip::{Device, Error, Function, Handle, Stream};
+use super::world::{PLAIN, World};
+use crate::hip::{Device, Error, Function, Handle};
+use crate::ops::modules::Policy;
 use crate::runtime::Runtime;
-use crate::table::{Attribute, Policy, StreamId, Table};
+use crate::table::Attribute;
 
 const NAMES: [&CStr; 4] = [c"common", c"first", c"second", c"absent"];
-const STREAM: StreamId = StreamId::Handle(Stream(0x100));
 
 struct Sample {
     image: Vec<u8>,
@@ -54,13 +55,13 @@ struct Module {
     device: Device,
     users: usize,
     is_on_device: bool,
-    takes_holders: bool,
+    is_shareable: bool,
     is_pinned: bool,
     kept_since: Option<usize>,
     is_gone: bool,
 }
 
-struct Holder {
+struct Held {
     handle: Handle,
     module: usize,
     /// What each name gave, and the module that it came from.
@@ -69,10 +70,12 @@ struct Holder {
 
 struct Run {
     policy: Policy,
-    table: Table,
-    fake: Fake,
+    world: World,
+    /// What the open capture has launched, and from which module.
+    in_graph: Vec<(Function, usize)>,
+    postponed: Vec<usize>,
     modules: Vec<Module>,
-    holders: Vec<Holder>,
+    handles: Vec<Held>,
     retired: Vec<Handle>,
     real_loads: usize,
     clock: usize,
@@ -97,75 +100,85 @@ impl Run {
         self.clock += 1;
         match step {
             Step::Load { sample, private } => self.load(sample, private),
-            Step::Unload(which) if !self.holders.is_empty() => self.unload(which.index(self.holders.len())),
+            Step::Unload(which) if !self.handles.is_empty() => self.unload(which.index(self.handles.len())),
             Step::UnloadAgain(which) if !self.retired.is_empty() => {
                 let handle = *which.get(&self.retired);
-                assert_eq!(self.table.unload(&self.fake, handle), Err(Error::NOT_FOUND));
-                assert_eq!(self.table.function(&self.fake, handle, NAMES[0]), Err(Error::NOT_FOUND));
+                assert_eq!(self.world.unload(handle), Err(Error::NOT_FOUND));
+                assert_eq!(self.world.kernel(handle, NAMES[0]), Err(Error::NOT_FOUND));
             }
-            Step::LookUp { handle, name, set_attribute } if !self.holders.is_empty() => {
-                self.look_up(handle.index(self.holders.len()), name, set_attribute);
+            Step::LookUp { handle, name, set_attribute } if !self.handles.is_empty() => {
+                self.look_up(handle.index(self.handles.len()), name, set_attribute);
             }
-            Step::SetDevice(device) => self.fake.set_device(device).unwrap(),
-            Step::ToggleCapture => {
-                let begins = !self.fake.gpu().is_capturing;
-                self.fake.gpu().is_capturing = begins;
-                match begins {
-                    true => self.table.begin_capture(STREAM, || Ok(Some(0))).unwrap(),
-                    false => self.table.end_capture(STREAM, || Ok(())).unwrap(),
-                }
-            }
+            Step::SetDevice(device) => self.world.fake.set_device(device).unwrap(),
+            Step::ToggleCapture if self.world.fake.gpu().is_capturing => self.end_capture(),
+            Step::ToggleCapture => self.world.begin_capture(),
             _ => {}
         }
     }
 
     fn load(&mut self, sample: usize, private: bool) {
-        let handle = load_as(&self.table, &self.fake, &SAMPLES[sample].image, private).unwrap();
-        assert!(self.holders.iter().all(|holder| holder.handle != handle), "two live loads have one handle");
+        let handle = self.world.load_as(&SAMPLES[sample].image, private).unwrap();
+        assert!(self.handles.iter().all(|held| held.handle != handle), "two live loads have one handle");
         // Only the runtime's own handles may recur.
         self.retired.retain(|&old| old != handle || handle.0 > u32::MAX as usize);
         assert!(!self.retired.contains(&handle), "an alias recurred");
 
-        let device = self.fake.gpu().current;
+        let device = self.world.fake.gpu().current;
         let may_share = self.policy.share && !private && !SAMPLES[sample].has_state;
-        let joinable = |m: &Module| may_share && m.takes_holders && (m.sample, m.device) == (sample, device);
-        let module = self.modules.iter().position(joinable).unwrap_or_else(|| {
-            self.modules.push(Module { sample, device, takes_holders: may_share, ..Module::default() });
+        let shareable = |m: &Module| may_share && m.is_shareable && (m.sample, m.device) == (sample, device);
+        let module = self.modules.iter().position(shareable).unwrap_or_else(|| {
+            self.modules.push(Module { sample, device, is_shareable: may_share, ..Module::default() });
             self.modules.len() - 1
         });
         self.modules[module].users += 1;
         self.modules[module].kept_since = None;
-        if !self.policy.lazy {
-            self.place(module);
+        if self.policy.lazy == Lazy::Off {
+            self.put_on_device(module);
         }
-        self.holders.push(Holder { handle, module, functions: Vec::new() });
+        self.handles.push(Held { handle, module, functions: Vec::new() });
     }
 
-    fn place(&mut self, module: usize) {
+    fn put_on_device(&mut self, module: usize) {
         self.real_loads += usize::from(!std::mem::replace(&mut self.modules[module].is_on_device, true));
     }
 
     fn unload(&mut self, index: usize) {
-        let holder = self.holders.remove(index);
-        self.table.unload(&self.fake, holder.handle).unwrap();
-        self.retired.push(holder.handle);
-        for module in holder.suppliers().into_iter().chain([holder.module]) {
+        let held = self.handles.remove(index);
+        self.world.unload(held.handle).unwrap();
+        self.retired.push(held.handle);
+        let mut suppliers = held.suppliers();
+        suppliers.sort_unstable();
+        [held.module].into_iter().chain(suppliers).for_each(|module| self.release(module));
+        self.evict();
+    }
+
+    fn end_capture(&mut self) {
+        let in_graph = std::mem::take(&mut self.in_graph);
+        self.world.end_capture(in_graph.iter().map(|&(function, _)| function).collect());
+        for module in std::mem::take(&mut self.postponed) {
+            self.modules[module].is_pinned |= in_graph.iter().any(|&(_, launched)| launched == module);
             self.release(module);
         }
-        while !self.fake.gpu().is_capturing && self.kept_bytes() > self.policy.keep_bytes {
+        self.evict();
+    }
+
+    fn evict(&mut self) {
+        while !self.world.fake.gpu().is_capturing && self.kept_bytes() > self.policy.keep_bytes {
             let kept = self.modules.iter_mut().filter(|module| module.kept_since.is_some());
             *kept.min_by_key(|module| module.kept_since).unwrap() =
                 Module { is_gone: true, ..Module::default() };
         }
     }
 
-    fn release(&mut self, module: usize) {
+    fn release(&mut self, index: usize) {
         self.clock += 1;
-        let module = &mut self.modules[module];
+        let module = &mut self.modules[index];
+        if module.is_on_device && self.world.fake.gpu().is_capturing && !self.postponed.contains(&index) {
+            return self.postponed.push(index);
+        }
         module.users -= 1;
-        module.is_pinned |= module.is_on_device && self.fake.gpu().is_capturing;
         if module.users > 0 || module.is_pinned {
-        } else if module.is_on_device && module.takes_holders && module.size() <= self.policy.keep_bytes {
+        } else if module.is_on_device && module.is_shareable && module.size() <= self.policy.keep_bytes {
             module.kept_since = Some(self.clock);
         } else {
             *module = Module { is_gone: true, ..Module::default() };
@@ -177,33 +190,36 @@ impl Run {
     }
 
     fn look_up(&mut self, index: usize, name: usize, set_attribute: bool) {
-        let current = self.fake.gpu().current;
-        let found = self.table.function(&self.fake, self.holders[index].handle, NAMES[name]);
-        assert_eq!(self.fake.gpu().current, current, "the lookup changed the device");
-        let Some(supplier) = self.supplier(&self.holders[index], name) else {
+        let current = self.world.fake.gpu().current;
+        let found = self.world.kernel(self.handles[index].handle, NAMES[name]);
+        assert_eq!(self.world.fake.gpu().current, current, "the lookup changed the device");
+        let Some(supplier) = self.supplier(&self.handles[index], name) else {
             return assert_eq!(found, Err(Error::NOT_FOUND));
         };
-        let holder = &mut self.holders[index];
-        if supplier != holder.module && !holder.suppliers().contains(&supplier) {
+        let held = &mut self.handles[index];
+        if supplier != held.module && !held.suppliers().contains(&supplier) {
             self.modules[supplier].users += 1;
         }
-        holder.functions.push((name, found.unwrap(), supplier));
-        self.place(supplier);
+        held.functions.push((name, found.unwrap(), supplier));
+        self.put_on_device(supplier);
+        if self.world.fake.gpu().is_capturing {
+            self.in_graph.push((found.unwrap(), supplier));
+        }
         if set_attribute {
-            self.table.note_attribute(found.unwrap(), Attribute::CacheConfig, 1);
-            self.modules[supplier].takes_holders = false;
+            self.world.modules.note_attribute(found.unwrap(), Attribute::CacheConfig, 1);
+            self.modules[supplier].is_shareable = false;
         }
     }
 
-    fn supplier(&self, holder: &Holder, name: usize) -> Option<usize> {
-        let asked = &self.modules[holder.module];
+    fn supplier(&self, held: &Held, name: usize) -> Option<usize> {
+        let asked = &self.modules[held.module];
         if asked.has(name) {
-            return Some(holder.module);
+            return Some(held.module);
         }
-        if let Some(&(.., earlier)) = holder.functions.iter().find(|&&(asked, ..)| asked == name) {
+        if let Some(&(.., earlier)) = held.functions.iter().find(|&&(asked, ..)| asked == name) {
             return Some(earlier);
         }
-        let mut live: Vec<_> = self.holders.iter().map(|holder| holder.module).collect();
+        let mut live: Vec<_> = self.handles.iter().map(|held| held.module).collect();
         live.retain(|&m| {
             self.policy.fallback && self.modules[m].device == asked.device && self.modules[m].has(name)
         });
@@ -212,28 +228,28 @@ impl Run {
     }
 
     fn compare(&self) {
-        check_invariants(&self.table);
+        self.world.check_invariants();
         let on_device = self.modules.iter().filter(|module| module.is_on_device && !module.is_gone);
         let mut expected: Vec<_> = on_device.map(Module::code).collect();
         expected.sort();
-        assert_eq!(self.fake.contents(), expected);
-        assert_eq!(self.fake.gpu().loads, self.real_loads);
-        for &(_, function, module) in self.holders.iter().flat_map(|holder| &holder.functions) {
+        assert_eq!(self.world.fake.contents(), expected);
+        assert_eq!(self.world.fake.gpu().loads, self.real_loads);
+        for &(_, function, module) in self.handles.iter().flat_map(|held| &held.functions) {
             assert_eq!(
-                self.fake.code_of(function),
+                self.world.fake.code_of(function),
                 Some(self.modules[module].code()),
                 "a function went stale"
             );
         }
-        let stats = self.table.stats();
-        assert_eq!(stats.loads - stats.unloads, self.holders.len() as u64);
+        let stats = self.world.modules.stats();
+        assert_eq!(stats.loads - stats.unloads, self.handles.len() as u64);
         assert_eq!(stats.real_loads - stats.real_unloads, expected.len() as u64);
         assert_eq!(stats.kept_bytes, self.kept_bytes());
     }
 }
 
-impl Holder {
-    /// The other modules that it borrowed from, in order.
+impl Held {
+    /// The other modules that supplied it with kernels, in order.
     fn suppliers(&self) -> Vec<usize> {
         let mut suppliers = Vec::new();
         for &(.., module) in &self.functions {
@@ -254,7 +270,7 @@ fn steps() -> impl Strategy<Value = Step> {
         12 => (any::<Index>(), 0..NAMES.len(), weighted(0.1))
             .prop_map(|(handle, name, set_attribute)| Step::LookUp { handle, name, set_attribute }),
         2 => (0..2).prop_map(Step::SetDevice),
-        1 => Just(Step::ToggleCapture),
+        3 => Just(Step::ToggleCapture),
     ]
 }
 
@@ -263,7 +279,7 @@ fn policies() -> impl Strategy<Value = Policy> {
         |(share, kept, lazy, fallback)| Policy {
             share,
             keep_bytes: kept * (SAMPLES[0].image.len() as u64 + 64),
-            lazy,
+            lazy: if lazy { Lazy::On } else { Lazy::Off },
             fallback,
             ..PLAIN
         },
@@ -282,10 +298,11 @@ proptest! {
     fn the_table_does_what_the_model_does(policy in policies(), program in prop::collection::vec(steps(), 0..80)) {
         let mut run = Run {
             policy,
-            table: Table::new(policy),
-            fake: Fake::default(),
+            world: World::new(policy, Fake::default()),
+            in_graph: Vec::new(),
+            postponed: Vec::new(),
             modules: Vec::new(),
-            holders: Vec::new(),
+            handles: Vec::new(),
             retired: Vec::new(),
             real_loads: 0,
             clock: 0,

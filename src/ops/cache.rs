@@ -1,0 +1,63 @@
+//! The disk cache, as a guest in the program's process: whatever goes wrong costs a miss and one message.
+
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use hipshim_cache::{Cache, Cause, Item, Key, Problem};
+use hipshim_image::{ContentKey, SLICER_VERSION, Target};
+use once_cell::race::OnceBox;
+
+use crate::diag::{self, Event, Message};
+use crate::os::{Uncancellable, output};
+
+#[derive(Default)]
+pub struct DiskCache {
+    directory: Option<PathBuf>,
+    limit: u64,
+    opened: OnceBox<Option<Cache>>,
+    has_warned: AtomicBool,
+    is_read_only: AtomicBool,
+}
+
+impl DiskCache {
+    /// The directory is not touched until it is needed.
+    pub fn new(directory: Option<PathBuf>, limit: u64) -> Self {
+        Self { directory, limit, ..Self::default() }
+    }
+
+    pub(super) fn get(&self, image: ContentKey, target: &Target, item: Item) -> Option<Vec<u8>> {
+        let _whole = Uncancellable::begin();
+        let key = Key { image, target: &target.to_string(), version: SLICER_VERSION, item };
+        let found = self.cache()?.get(&key).unwrap_or_else(|problem| self.warn(problem));
+        diag::record(|| Event::CacheLookup { hit: found.is_some() });
+        found
+    }
+
+    pub(super) fn put(
+        &self,
+        image: ContentKey,
+        target: &Target,
+        item: Item,
+        bytes: impl FnOnce() -> Vec<u8>,
+    ) {
+        let _whole = Uncancellable::begin();
+        let Some(cache) = self.cache().filter(|_| !self.is_read_only.load(Ordering::Relaxed)) else { return };
+        let key = Key { image, target: &target.to_string(), version: SLICER_VERSION, item };
+        if let Err(problem) = output::without_signals(|| cache.put(&key, &bytes())) {
+            self.is_read_only.store(!matches!(problem.cause, Cause::TooLarge { .. }), Ordering::Relaxed);
+            self.warn::<()>(problem);
+        }
+    }
+
+    fn cache(&self) -> Option<&Cache> {
+        let open = || Cache::open(self.directory.clone()?, self.limit).map_or_else(|it| self.warn(it), Some);
+        self.opened.get_or_init(|| Box::new(open())).as_ref()
+    }
+
+    fn warn<T>(&self, problem: Problem) -> Option<T> {
+        if !self.has_warned.swap(true, Ordering::Relaxed) {
+            diag::say(&Message::CacheProblem { problem: problem.to_string() });
+        }
+        None
+    }
+}

@@ -1,0 +1,288 @@
+//! The one load path, for every entry point.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Instant;
+
+use hipshim_image::{Container, Image};
+use hipshim_settings::Lazy;
+
+use super::modules::{Modules, Ops};
+use super::real::{self, Loaded, Need};
+use super::slices;
+use super::validate::{self, LoadOptions};
+use crate::code::{Code, Examined, Form, ImageRef, SMALL_IMAGE_BYTES};
+use crate::diag::{self, Event, Message};
+use crate::explain;
+use crate::failure::LoadCause;
+use crate::hip::{Device, Error, Handle};
+use crate::module::{LoadOutcome, Origin, Unshared};
+use crate::runtime::{DeviceCaps, Runtime};
+use crate::table::{Mode, ModuleKey, Slot, View};
+
+#[derive(Clone, Copy)]
+pub struct LoadCall<'a> {
+    pub image: &'a ImageRef<'a>,
+    pub origin: &'a Origin,
+    /// The caller wants a copy of its own.
+    pub private: bool,
+    pub started: Option<Instant>,
+}
+
+/// What the table has to offer to a load.
+enum Offer {
+    Module(View, LoadOutcome),
+    /// The same image, which cannot be shared.
+    Code(Arc<Code>, Unshared),
+    /// Other bytes have the same key.
+    Collision,
+    /// The reason is given if the existing module can no longer be shared.
+    Nothing(Option<Unshared>),
+}
+
+pub fn load<R: Runtime>(ops: Ops<R>, call: LoadCall) -> Result<Handle, Error> {
+    let loaded = options(ops).and_then(|options| {
+        let completed = complete_foreign_entries(call.image, options.caps);
+        let call = LoadCall { image: completed.as_ref().unwrap_or(call.image), ..call };
+        Load { ops, call, options }.run()
+    });
+    loaded.inspect_err(|&error| count_failure(ops.modules, call.origin, error, call.started))
+}
+
+/// Validates and analyses an image, so that [`load_copy`] can load it any number of times on that device.
+pub fn prepare<R: Runtime>(
+    ops: Ops<R>,
+    image: &ImageRef,
+    origin: &Origin,
+) -> Result<(Arc<Code>, Device), Error> {
+    let call = LoadCall { image, origin, private: true, started: None };
+    let prepared = options(ops).and_then(|options| {
+        let options = LoadOptions { analyse: true, defer: false, slice: false, ..options };
+        Ok((Load { ops, call, options }.new_code()?, options.device))
+    });
+    prepared.inspect_err(|&error| count_failure(ops.modules, origin, error, None))
+}
+
+/// A private copy, on the device at once.
+pub fn load_copy<R: Runtime>(
+    ops: Ops<R>,
+    image: &ImageRef,
+    origin: &Origin,
+    (code, device): (&Arc<Code>, Device),
+) -> Result<Handle, Error> {
+    let call = LoadCall { image, origin, private: true, started: diag::clock() };
+    let options =
+        LoadOptions { device, caps: ops.runtime.caps(device), analyse: true, defer: false, slice: false };
+    let loaded = Load { ops, call, options }.add_module(code, Some(Unshared::Private), None);
+    let loaded = loaded.and_then(|handle| handle.ok_or(Error::UNKNOWN));
+    loaded.inspect_err(|&error| count_failure(ops.modules, origin, error, call.started))
+}
+
+/// For a load whose file could not be read.
+pub fn note_unreadable_file(modules: &Modules, origin: &Origin, code: Error, error: io::Error) {
+    count_failure(modules, origin, code, None);
+    diag::fail(Message::LoadFailed { origin: origin.clone(), cause: LoadCause::File { code, error } });
+}
+
+pub fn count_failure(modules: &Modules, origin: &Origin, code: Error, started: Option<Instant>) {
+    let _ = modules.table.with(|table| table.count_failed_load());
+    diag::record(|| Event::LoadFailed { origin, code, started });
+}
+
+/// A load that makes no further real call leaves the last error as this one does.
+fn options<R: Runtime>(Ops { modules, runtime }: Ops<R>) -> Result<LoadOptions, Error> {
+    let device = runtime.current_device().inspect_err(|&code| {
+        diag::fail(Message::CallFailed { call: "hipGetDevice", code });
+    })?;
+    let (policy, caps) = (&modules.policy, runtime.caps(device));
+    Ok(LoadOptions {
+        device,
+        caps,
+        analyse: policy.lazy != Lazy::Off || policy.fallback || policy.keep_bytes > 0,
+        defer: policy.lazy != Lazy::Off,
+        slice: policy.lazy == Lazy::Kernels,
+    })
+}
+
+/// A bundle that is truncated only within entries for other GPUs loads, so it gets zeros for the rest.
+fn complete_foreign_entries(image: &ImageRef, caps: &DeviceCaps) -> Option<ImageRef<'static>> {
+    let &Form::Truncated { needs } = image.form() else { return None };
+    let is_bundle = image.bytes().starts_with(b"__CLANG_OFFLOAD_BUNDLE__");
+    (is_bundle && hipshim_image::check(image.bytes(), Some(caps.target.as_ref()?)).is_ok())
+        .then(|| image.to_zero_extended(needs))?
+}
+
+struct Load<'a, R> {
+    ops: Ops<'a, R>,
+    call: LoadCall<'a>,
+    options: LoadOptions,
+}
+
+impl<R: Runtime> Load<'_, R> {
+    fn run(&self) -> Result<Handle, Error> {
+        let by_choice = match self.ops.modules.policy.share {
+            _ if self.call.private => Some(Unshared::Private),
+            share => (!share).then_some(Unshared::Off),
+        };
+        loop {
+            let offer = if by_choice.is_none() { self.offer()? } else { Offer::Nothing(None) };
+            let added = match offer {
+                Offer::Module(view, outcome) => return self.finish(&view, outcome, None),
+                Offer::Code(code, why) => self.add_module(&code, Some(why), None),
+                Offer::Collision => self.add_module(&self.new_code()?, Some(Unshared::Raced), None),
+                Offer::Nothing(displaced) => {
+                    let code = self.new_code()?;
+                    // The copy was hashed anew, and the caller's bytes may have changed in between.
+                    let raced = (code.key() != self.call.image.key()).then_some(Unshared::Raced);
+                    self.add_module(&code, by_choice.or(raced), displaced)
+                }
+            };
+            if let Some(handle) = added? {
+                return Ok(handle);
+            }
+        }
+    }
+
+    fn offer(&self) -> Result<Offer, Error> {
+        let (table, image) = (&self.ops.modules.table, self.call.image);
+        let Some(key) = image.key() else { return Ok(Offer::Nothing(None)) };
+        loop {
+            let (id, code) = match table.with(|table| table.slot(ModuleKey::new(self.options.device, key)))? {
+                Slot::Shareable(id, code) => (id, code),
+                Slot::Vacant(displaced) => return Ok(Offer::Nothing(displaced)),
+            };
+            if code.copy().is_some_and(|copy| copy != image.bytes()) {
+                return Ok(Offer::Collision);
+            }
+            if let Err(why) = code.sharing(image.bytes()) {
+                return Ok(Offer::Code(code, why));
+            }
+            if let Some((view, outcome)) =
+                table.with(|table| table.begin_shared_load(id, self.call.origin))?
+            {
+                return Ok(Offer::Module(view, outcome));
+            }
+        }
+    }
+
+    fn new_code(&self) -> Result<Arc<Code>, Error> {
+        let (LoadCall { image, origin, .. }, options) = (self.call, self.options);
+        let is_small = image.bytes().len() as u64 <= SMALL_IMAGE_BYTES;
+        let may_defer = options.defer && image.key().is_some();
+        let copy = (is_small || may_defer).then(|| image.to_padded_copy()).flatten();
+        // A copy of bytes with no known end is for the runtime alone: it may hold parts of other allocations.
+        let validated = copy.as_ref().filter(|_| image.key().is_some()).unwrap_or(image);
+        diag::record(|| Event::NewImage { image: validated.bytes(), key: validated.key() });
+        let examined =
+            validate::validate(validated, origin, options, &self.ops.modules.slices).map_err(|cause| {
+                diag::fail(Message::LoadFailed { origin: origin.clone(), cause });
+                let stand_in = validate::stand_in(image, options.caps);
+                self.ops.runtime.load(&stand_in).err().unwrap_or(Error::INVALID_IMAGE)
+            })?;
+        let will_defer = match &examined {
+            Examined::Fully(analysis) => may_defer && self.is_deferrable(analysis.deferrable_version),
+            _ => false,
+        };
+        let buffer = copy.as_ref().unwrap_or(image).padded_buffer().filter(|_| is_small || will_defer);
+        Ok(Arc::new(Code::new(validated, options.caps.target.as_ref(), examined, buffer.cloned())))
+    }
+
+    /// Whether the load is sure to succeed, and to do nothing but put the code on the device.
+    fn is_deferrable(&self, code_object_version: Option<u8>) -> bool {
+        let caps = self.options.caps;
+        let &Form::Known { container, .. } = self.call.image.form() else { return false };
+        caps.can_defer(container)
+            && code_object_version.is_some_and(|it| it <= caps.newest_code_object_version())
+    }
+
+    /// `None` if another thread has added the same code first.
+    fn add_module(
+        &self,
+        code: &Arc<Code>,
+        unshared: Option<Unshared>,
+        displaced: Option<Unshared>,
+    ) -> Result<Option<Handle>, Error> {
+        let LoadOptions { device, defer, slice, .. } = self.options;
+        let (mode, outcome) =
+            if defer && code.copy().is_some() && self.is_deferrable(code.deferrable_version()) {
+                (
+                    Mode::Deferred { most_slices: if slice { slices::most_slices(code) } else { 0 } },
+                    LoadOutcome::Deferred,
+                )
+            } else {
+                (Mode::Eager, LoadOutcome::Loaded)
+            };
+        let table = &self.ops.modules.table;
+        let view =
+            table.with(|table| table.begin_new_load((code, device), self.call.origin, mode, unshared))?;
+        view.map(|view| self.finish(&view, outcome, unshared.or(displaced))).transpose()
+    }
+
+    /// Gives the program its handle, once the code is on the device or deferred.
+    fn finish(&self, view: &View, outcome: LoadOutcome, unshared: Option<Unshared>) -> Result<Handle, Error> {
+        let (table, LoadCall { image, origin, started, .. }) = (&self.ops.modules.table, self.call);
+        let begun = scopeguard::guard((), |()| _ = table.with(|table| table.abandon_load(view.id)));
+        let (real, outcome) = match view.mode {
+            Mode::Eager if !view.is_whole_loaded => match self.load_now(view)? {
+                Loaded::ByThisCall(real) => (Some(real), LoadOutcome::Loaded),
+                _ => (None, LoadOutcome::Shared),
+            },
+            _ => (None, outcome),
+        };
+        if real.is_some() && view.code.copy().is_none() && image.has_changed() {
+            table.with(|table| table.stop_sharing(view.id, Unshared::Raced))?;
+        }
+        scopeguard::ScopeGuard::into_inner(begun);
+        let handle = table.with(|table| table.finish_load(view, real, outcome))?.ok_or(Error::UNKNOWN)?;
+        diag::record(|| {
+            let is_new = matches!(outcome, LoadOutcome::Loaded | LoadOutcome::Deferred);
+            let (state, could_defer) = if is_new { self.estimate(&view.code) } else { (None, false) };
+            let is_sliced = is_new && matches!(view.mode, Mode::Deferred { most_slices: 1.. });
+            let sliced_kernels =
+                is_sliced.then(|| Some(view.code.symbols()?.kernel_count() as u64)).flatten();
+            let unshared = unshared.or(state);
+            Event::Loaded {
+                module: view.info(),
+                origin,
+                outcome,
+                unshared,
+                could_defer,
+                sliced_kernels,
+                started,
+            }
+        });
+        Ok(handle)
+    }
+
+    fn load_now(&self, view: &View) -> Result<Loaded, Error> {
+        let LoadCall { image, origin, .. } = self.call;
+        real::load_part(self.ops, view, Need::Load(image.bytes())).inspect_err(|&error| {
+            let cause =
+                explain::load_failure(&self.ops.modules.table, image, view.device, self.options.caps, error);
+            diag::fail(Message::LoadFailed { origin: origin.clone(), cause });
+        })
+    }
+
+    /// For reports alone, so nothing is stored: why the code cannot be shared, and whether it can be deferred.
+    /// A large compressed image is taken by its header, since decompressing it would slow the program.
+    fn estimate(&self, code: &Code) -> (Option<Unshared>, bool) {
+        if self.options.analyse || code.key().is_none() {
+            return (
+                code.known_sharing().and_then(Result::err),
+                self.is_deferrable(code.deferrable_version()),
+            );
+        }
+        let is_compressed =
+            matches!(self.call.image.form(), Form::Known { container: Container::Compressed { .. }, .. });
+        if is_compressed && code.size() > SMALL_IMAGE_BYTES {
+            return (None, self.is_deferrable(Some(0)));
+        }
+        match Image::open(self.call.image.bytes(), code.target())
+            .ok()
+            .and_then(|it| it.analyse(code.target()))
+        {
+            Some(it) => (it.sharing.err().map(Unshared::HasState), self.is_deferrable(it.deferrable_version)),
+            None => (Some(Unshared::UnknownFormat), false),
+        }
+    }
+}
