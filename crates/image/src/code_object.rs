@@ -114,7 +114,7 @@ impl<'a> CodeObject<'a> {
         let fits = |target: &Target| target.fits(device) == Fit::Yes;
         self.entry.is_some_and(|entry| match entry.kind() {
             b"hipv4" => entry.target().is_some_and(|target| fits(&target) && entry.is_canonical(&target)),
-            // Version 2 names its target in a note instead, so it gets the benefit of the doubt.
+            // Version 2 names its target in a note instead, so it may fit.
             b"hip" | b"hcc" => self.version() == Some(2) || self.elf_target().as_ref().is_some_and(fits),
             _ => false,
         })

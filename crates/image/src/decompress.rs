@@ -1,4 +1,4 @@
-//! Decompression: a bundle's header as a stream, so that most bombs end at their first bytes, and then the
+//! Decompression: a bundle's header as a stream, so that most decompression bombs end at their first bytes, and then the
 //! whole bundle in one call, which needs no window and no copy.
 
 use std::ops::Deref;

@@ -54,29 +54,29 @@ pub(crate) fn check(elf: &Elf, metadata: Option<&Summary>) -> Result<(), State> 
     }
 
     // Writable memory is found by segment, since a function's static variable has no dynamic symbol.
-    let mut inert = Vec::new();
+    let mut stateless = Vec::new();
     for segment in elf.segments_of(elf::PT_GNU_RELRO).chain(elf.segments_of(elf::PT_DYNAMIC)) {
-        try_push(&mut inert, addresses(segment))?;
+        try_push(&mut stateless, addresses(segment))?;
     }
     let mut by_symbols = symbols::undefined(elf)?.map_or(Ok(()), |_| Err(State::UndefinedSymbol));
     for symbol in symbols::dynamic(elf)? {
         let symbol = symbol?;
         if !symbol.is_undefined() && symbol.name.starts_with(UNIT_ID) && symbol.raw.st_size.get(LE) == 1 {
             let address = symbol.raw.st_value.get(LE);
-            try_push(&mut inert, address..address.saturating_add(1))?;
+            try_push(&mut stateless, address..address.saturating_add(1))?;
         } else if symbol.export().is_some_and(|symbol| symbol.is_program_variable()) {
             by_symbols = Err(State::ExportedVariable);
         }
     }
 
-    let inert = merged(inert);
-    let is_inert = |range: Range<u64>| {
-        let around = inert.get(inert.partition_point(|inert| inert.end < range.end));
-        range.is_empty() || around.is_some_and(|inert| inert.start <= range.start)
+    let stateless = merged(stateless);
+    let is_stateless = |range: Range<u64>| {
+        let around = stateless.get(stateless.partition_point(|stateless| stateless.end < range.end));
+        range.is_empty() || around.is_some_and(|stateless| stateless.start <= range.start)
     };
     let writable =
         elf.segments_of(elf::PT_LOAD).filter(|segment| segment.p_flags.get(LE).contains(elf::PF_W));
-    if writable.map(addresses).all(is_inert) { by_symbols } else { Err(State::WritableData) }
+    if writable.map(addresses).all(is_stateless) { by_symbols } else { Err(State::WritableData) }
 }
 
 fn has_init_or_fini_kernel(elf: &Elf) -> Result<bool, Flaw> {

@@ -31,7 +31,7 @@ pub enum SymbolKind {
 
 /// The prefix of the byte that Clang adds to mark a translation unit. Nothing reads or writes it.
 pub(crate) const UNIT_ID: &[u8] = b"__hip_cuid_";
-/// The prefix of the empty objects behind `threadIdx.x` and its kin in older HIP headers.
+/// The prefix of the empty objects behind `threadIdx.x` and the like in older HIP headers.
 const COORDINATE: &[u8] = b"_ZN17__HIP_Coordinates";
 
 impl Symbol<'_> {

@@ -1,4 +1,4 @@
-//! What the crate asks of the allocator: nothing on the hot path, and little for a lie or a bomb.
+//! What the crate asks of the allocator: nothing on the hot path, and little memory for a false size or a decompression bomb.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;

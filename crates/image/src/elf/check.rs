@@ -1,6 +1,6 @@
 //! The faults in an ELF file that crash HIP or the loader beneath it.
 //!
-//! What the runtime turns down cleanly, such as another machine or a missing note, is left to it, so
+//! What the runtime rejects cleanly, such as another machine or a missing note, is left to it, so
 //! that the program sees the runtime's own code.
 
 use object::{LittleEndian as LE, elf};

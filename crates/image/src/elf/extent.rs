@@ -60,7 +60,7 @@ impl Elf<'_> {
     }
 
     /// The first section that reaches into the section table. Even an empty one that starts there
-    /// makes the runtime cut the table short.
+    /// makes the runtime truncate the table.
     pub(super) fn section_over_table(&self) -> Option<usize> {
         let table = self.section_table();
         self.sections.iter().map(file_range).position(|part| part.start < table.end && table.start < part.end)

@@ -1,5 +1,5 @@
 //! A view of an ELF64 file's tables. Unlike `object`'s own reader, it takes the headers as the HIP
-//! runtime does: no extended numbering, and no complaint about what nothing will read.
+//! runtime does: no extended numbering, and no error for what nothing will read.
 
 mod check;
 mod extent;

@@ -6,18 +6,18 @@ use hipshim_image::{Compression, Extent, Image, Opaque, check, extent, is_host_e
 use crate::tools::{assemble, assembly_kernel, clang};
 use crate::{at, device, patched, replaced};
 
-fn complaint(image: &[u8]) -> String {
+fn message(image: &[u8]) -> String {
     check(image, None).unwrap_err().to_string()
 }
 
 #[test]
-fn every_cut_is_a_truncation() {
+fn every_prefix_is_a_truncation() {
     for (name, image) in samples() {
         assert_eq!(check(&image, None), Ok(()), "{name}");
         for len in 0..image.len() {
             assert!(
                 check(&image[..len], None).is_err_and(|damage| damage.is_truncation()),
-                "{name} cut at {len}"
+                "{name} truncated at {len}"
             );
         }
     }
@@ -27,22 +27,22 @@ fn every_cut_is_a_truncation() {
 fn a_truncation_gives_both_sizes() {
     let elf = clang("PLAIN");
     assert_eq!(
-        complaint(&elf[..1000]),
+        message(&elf[..1000]),
         format!("the headers claim at least {} bytes but there are only 1000", elf.len())
     );
 }
 
 #[test]
-fn a_cut_is_noticed_even_when_other_bytes_follow_it() {
+fn a_truncation_is_noticed_even_when_other_bytes_follow_it() {
     let elf = clang("PLAIN");
     for image in [bundle(&[("gfx90a", &elf)]), elf.clone()] {
         let start = image.len() - elf.len();
-        // The last section header is that of .strtab: a cut within it leaves what the runtime reads.
+        // The last section header is that of .strtab: a truncation within it leaves what the runtime reads.
         for len in start + 8..image.len() - 64 {
             for filler in [0, 0x5a] {
                 let mut written = image[..len].to_vec();
                 written.resize(image.len(), filler);
-                assert!(check(&written, None).is_err(), "cut at {len}, then {filler:#x}");
+                assert!(check(&written, None).is_err(), "truncated at {len}, then {filler:#x}");
             }
         }
     }
@@ -73,10 +73,10 @@ fn each_inconsistency_is_named() {
         (at::section(&elf, at::NOTE) + 4, 4, 9999, "notes"),
     ] {
         let damaged = patched(&elf, offset, width, value);
-        assert!(complaint(&damaged).contains(words), "{value} at {offset}: {}", complaint(&damaged));
+        assert!(message(&damaged).contains(words), "{value} at {offset}: {}", message(&damaged));
         assert!(!check(&damaged, None).unwrap_err().is_truncation());
-        let bundled = complaint(&bundle(&[("gfx90a", &elf), ("gfx942", &damaged)]));
-        assert_eq!(bundled, format!("in bundle entry 2, {}", complaint(&damaged)));
+        let bundled = message(&bundle(&[("gfx90a", &elf), ("gfx942", &damaged)]));
+        assert_eq!(bundled, format!("in bundle entry 2, {}", message(&damaged)));
     }
 }
 
@@ -92,23 +92,23 @@ fn metadata_that_crashes_the_runtime_is_refused() {
     let map_as_key = replaced(&elf, b"\xa5.size", b"\x81\x00\xa3abc");
     let array_as_argument = replaced(&elf, b".args\x91\x83", b".args\x91\x96");
     for garbled in [map_as_key, array_as_argument] {
-        assert!(complaint(&garbled).contains("metadata"));
-        assert!(complaint(&bundle(&[("gfx90a", &garbled)])).contains("metadata"));
+        assert!(message(&garbled).contains("metadata"));
+        assert!(message(&bundle(&[("gfx90a", &garbled)])).contains("metadata"));
     }
 }
 
 #[test]
 fn stripped_code_is_refused_since_hip_crashes_on_it() {
     let stripped = assemble(&[&assembly_kernel("answer", ".kernarg_segment_size: 0")], &["-Wl,--strip-all"]);
-    assert!(complaint(&stripped).contains("do not strip"));
+    assert!(message(&stripped).contains("do not strip"));
 
     let for_x86 = patched(&stripped, 18, 2, 62);
     assert!(is_host_elf(&for_x86) && !is_host_elf(&stripped));
-    assert!(complaint(&for_x86).contains("not for an AMD GPU"));
+    assert!(message(&for_x86).contains("not for an AMD GPU"));
 }
 
 #[test]
-fn what_the_runtime_turns_down_cleanly_is_left_to_it() {
+fn what_the_runtime_rejects_cleanly_is_left_to_it() {
     let elf = fixtures::elf(&["answer"], 0);
     for image in [
         patched(&elf, 18, 2, 62),

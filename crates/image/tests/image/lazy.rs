@@ -46,8 +46,8 @@ fn a_load_that_may_fail_cannot_wait() {
             Eager::Layout,
         ),
         ("no metadata", patched(&elf, note + 8, 4, 33), Eager::Metadata),
-        ("metadata cut short", patched(&elf, note + 20, 1, 0x8f), Eager::Metadata),
-        ("no version", replaced(&elf, b"amdhsa.version", b"amdhsa.verdict"), Eager::Metadata),
+        ("truncated metadata", patched(&elf, note + 20, 1, 0x8f), Eager::Metadata),
+        ("no version", replaced(&elf, b"amdhsa.version", b"amdhsa.variant"), Eager::Metadata),
         ("no workgroup size", replaced(&elf, b".max_flat", b".min_flat"), Eager::Metadata),
         ("no such descriptor", replaced(&elf, b"answer.kd", b"anther.kd"), Eager::Metadata),
     ] {

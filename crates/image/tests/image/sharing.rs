@@ -91,7 +91,7 @@ fn an_init_kernel_is_known_by_its_kind_alone() {
 }
 
 #[test]
-fn only_clangs_own_marker_byte_is_excused() {
+fn only_clangs_own_marker_byte_is_ignored() {
     assert_eq!(sharing(&replaced(&clang("PLAIN"), b"__hip_cuid_", b"__my_flags_")), Err(State::WritableData));
 }
 
