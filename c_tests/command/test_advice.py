@@ -78,5 +78,27 @@ class Advice(Case):
             self.assertEqual((report["unused"]["loads"], report["lazy_would_save"]["loads"]), (1, 0))
             self.assertEqual(advice(report), {})
 
+    def test_kernels(self) -> None:
+        steps = ["load many.hsaco", "run", "lookup kernel_7", "load large.hsaco", "run"]
+        report = report_of(steps)
+        self.assert_has(report["barely_used"], loads=1, bytes=size_of("many.hsaco"))
+        self.assert_has(report, barely_used_kernels=2)
+        for is_warm in [False, True]:
+            followed = report_of(steps, HIPSHIM_LAZY="kernels", HIPSHIM_CACHE="cache")
+            self.assert_has(followed["slices"], loads=2)
+            self.assert_has(followed["barely_used"], loads=0)
+            self.assertEqual(
+                (followed["cache_hits"] > 0, followed["cache_misses"] > 0), (is_warm, not is_warm)
+            )
+        self.assertRegex(
+            summary_of(steps, HIPSHIM_LAZY="kernels"), r"kernels  2 of 40\d loaded one at a time; "
+        )
+
+    def test_kernels_is_advised_just_while_no_module_would_be_loaded_whole(self) -> None:
+        for lookups in [33, 34]:
+            steps = ["load many.hsaco", *[f"lookup kernel_{number + 1}" for number in range(lookups)]]
+            whole = report_of(steps, HIPSHIM_LAZY="kernels")["loaded_whole"]["loads"]
+            self.assertEqual((report_of(steps)["barely_used"]["loads"], whole), (34 - lookups, lookups - 33))
+
     def test_a_tidy_program_gets_none(self) -> None:
         self.assertEqual(advice(report_of(["load a.hsaco", "load a.hsaco", "run", "unload", "unload"])), {})

@@ -1,6 +1,7 @@
 """import hipshim, and the C function beneath it."""
 
 import json
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -60,6 +61,34 @@ except hipshim.NotActiveError as error: show(hipshim.is_active(), str(error), hi
         ]:
             active, *answers = python(script, *command)
             self.assertEqual((active, [remedy in answer for answer in answers]), (False, [True] * 3))
+
+    def test_the_report_agrees_with_the_tables_own_counters(self) -> None:
+        header = Path(__file__).parents[2].joinpath("include/hipshim.h").read_text()
+        names = re.findall(r"uint64_t (\w+);", header.split("struct hipshim_stats {")[1].split("}")[0])
+        script = f"""
+import hipshim, random
+choose, live, out, seen = random.Random(3).choice, [], ctypes.c_void_p(), []
+for _ in range(150):
+    step = choose(["load", "load", "unload", "unload", "lookup"]) if live else "load"
+    if step == "load":
+        name = choose([b"a", b"b", b"many", b"variable", b"absent"])
+        if hip().hipModuleLoad(ctypes.byref(out), {bytes(KERNELS)!r} + b"/%s.hsaco" % name) == 0:
+            live.append(ctypes.c_void_p(out.value))
+    elif step == "unload":
+        hip().hipModuleUnload(live.pop(choose(range(len(live)))))
+    else:
+        hip().hipModuleGetFunction(ctypes.byref(out), choose(live), choose([b"answer", b"helper", b"kernel_5"]))
+    stats = (ctypes.c_uint64 * {len(names) + 1})({8 * (len(names) + 1)})
+    ctypes.CDLL(None).hipshim_get_stats(stats)
+    seen.append([stats[1:], hipshim.report()])
+show(*seen)
+"""
+        for lazy in ["off", "on", "kernels"]:
+            settings = [f"HIPSHIM_LAZY={lazy}", "HIPSHIM_KEEP=12K", "HIPSHIM_FALLBACK=on"]
+            for values, report in python(script, *PRELOAD, *settings):
+                stats = dict(zip(names, values))
+                del stats["deferred_modules"]
+                self.assert_has(report, **stats)
 
     def test_bad_arguments_to_the_c_function(self) -> None:
         script = """

@@ -40,6 +40,8 @@ pub enum Event<'a> {
         could_defer: bool,
         /// How many kernels it has, if it is a new module whose kernels are loaded one at a time.
         sliced_kernels: Option<u64>,
+        /// How many of a new module's kernels `HIPSHIM_LAZY=kernels` would load one at a time.
+        slice_limit: u64,
         started: Option<Instant>,
     },
     LoadFailed {

@@ -181,6 +181,7 @@ fn this_process() -> Start {
     Start {
         process,
         loads_slices: settings.lazy == Lazy::Kernels,
+        most_kept_modules: config::MOST_KEPT_MODULES,
         defer_is_off: !settings.defer,
         outputs: Output::all(settings, destination::resolve),
     }

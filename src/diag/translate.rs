@@ -33,10 +33,30 @@ impl Translator {
                 let (module, call, symbol) = (module.into(), self.call(origin), symbol.map(text));
                 (Record::RealLoad { module, call, bytes, is_slice, symbol }, started)
             }
-            Event::Loaded { module, origin, outcome, unshared, could_defer, sliced_kernels, started } => {
+            Event::Loaded {
+                module,
+                origin,
+                outcome,
+                unshared,
+                could_defer,
+                sliced_kernels,
+                slice_limit,
+                started,
+            } => {
                 let (module, call, outcome) = (module.into(), self.call(origin), outcome.into());
                 let unshared = unshared.map(|why| reason_for(why).into());
-                (Record::Loaded { module, call, outcome, unshared, could_defer, sliced_kernels }, started)
+                (
+                    Record::Loaded {
+                        module,
+                        call,
+                        outcome,
+                        unshared,
+                        could_defer,
+                        sliced_kernels,
+                        slice_limit,
+                    },
+                    started,
+                )
             }
             Event::LoadFailed { origin, code, started } => {
                 (Record::LoadFailed { call: self.call(origin), error: error(code) }, started)

@@ -236,7 +236,9 @@ impl<R: Runtime> Load<'_, R> {
         let handle = table.with(|table| table.finish_load(view, real, outcome))?.ok_or(Error::UNKNOWN)?;
         diag::record(|| {
             let is_new = matches!(outcome, LoadOutcome::Loaded | LoadOutcome::Deferred);
-            let (state, could_defer) = if is_new { self.estimate(&view.code) } else { (None, false) };
+            let (state, could_defer, kernels) =
+                if is_new { self.estimate(&view.code) } else { (None, false, None) };
+            let slice_limit = if could_defer { slices::likely_limit(view.code.size(), kernels) } else { 0 };
             let is_sliced = is_new && matches!(view.mode, Mode::Deferred { most_slices: 1.. });
             let sliced_kernels =
                 is_sliced.then(|| Some(view.code.symbols()?.kernel_count() as u64)).flatten();
@@ -248,6 +250,7 @@ impl<R: Runtime> Load<'_, R> {
                 unshared,
                 could_defer,
                 sliced_kernels,
+                slice_limit,
                 started,
             }
         });
@@ -263,26 +266,32 @@ impl<R: Runtime> Load<'_, R> {
         })
     }
 
-    /// For reports alone, so nothing is stored: why the code cannot be shared, and whether it can be deferred.
-    /// A large compressed image is taken by its header, since decompressing it would slow the program.
-    fn estimate(&self, code: &Code) -> (Option<Unshared>, bool) {
+    /// For reports alone, so nothing is stored: why the code cannot be shared, whether it can be deferred, and
+    /// how many kernels it has. A large compressed image is taken by its header, since decompressing it would
+    /// slow the program.
+    fn estimate(&self, code: &Code) -> (Option<Unshared>, bool, Option<usize>) {
         if self.options.analyse || code.key().is_none() {
             return (
                 code.known_sharing().and_then(Result::err),
                 self.is_deferrable(code.deferrable_version()),
+                code.symbols().map(|symbols| symbols.kernel_count()),
             );
         }
         let is_compressed =
             matches!(self.call.image.form(), Form::Known { container: Container::Compressed { .. }, .. });
         if is_compressed && code.size() > SMALL_IMAGE_BYTES {
-            return (None, self.is_deferrable(Some(0)));
+            return (None, self.is_deferrable(Some(0)), None);
         }
         match Image::open(self.call.image.bytes(), code.target())
             .ok()
             .and_then(|it| it.analyse(code.target()))
         {
-            Some(it) => (it.sharing.err().map(Unshared::HasState), self.is_deferrable(it.deferrable_version)),
-            None => (Some(Unshared::UnknownFormat), false),
+            Some(it) => (
+                it.sharing.err().map(Unshared::HasState),
+                self.is_deferrable(it.deferrable_version),
+                Some(it.symbols.kernel_count()),
+            ),
+            None => (Some(Unshared::UnknownFormat), false, None),
         }
     }
 }

@@ -16,6 +16,6 @@ pub use advice::Advice;
 pub use json::{FORMAT_VERSION, ReadError};
 pub use model::*;
 pub use summary::{Layout, Summary};
-pub use tally::{MOST_KEPT_MODULES, MOST_SLICES, SMALLEST_SLICED_BYTES, Tally};
+pub use tally::Tally;
 pub use timeline::{Timeline, write_timelines};
 pub use words::{Plain, clipped, count, text_from_bytes};

@@ -24,6 +24,8 @@ pub struct Start {
     pub loads_slices: bool,
     /// `HIPSHIM_DEFER=off`
     pub defer_is_off: bool,
+    /// The most that any `HIPSHIM_KEEP` keeps.
+    pub most_kept_modules: usize,
     /// What the process's settings ask for, with its own id, rank and working directory filled in.
     pub outputs: Vec<Output>,
 }
@@ -109,6 +111,7 @@ pub enum Record<'a> {
         unshared: Option<Cow<'a, str>>,
         could_defer: bool,
         sliced_kernels: Option<u64>,
+        slice_limit: u64,
     },
     LoadFailed {
         call: Call<'a>,

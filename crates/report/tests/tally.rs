@@ -1,7 +1,7 @@
 //! From records to a report.
 
 use hipshim_report::record::{Binary, Call, Entry, ModuleCopy, Outcome, Record, Start};
-use hipshim_report::{Cost, Layout, Library, MOST_SLICES, Report, Tally};
+use hipshim_report::{Cost, Layout, Library, Report, Tally};
 
 const MIB: u64 = 1 << 20;
 const MS: u64 = 1_000_000;
@@ -25,7 +25,15 @@ fn module(id: u64, mebibytes: u64) -> ModuleCopy {
 }
 
 fn call(module: ModuleCopy, outcome: Outcome, sliced_kernels: Option<u64>) -> Record<'static> {
-    Record::Loaded { module, call: CALL, outcome, unshared: None, could_defer: true, sliced_kernels }
+    Record::Loaded {
+        module,
+        call: CALL,
+        outcome,
+        unshared: None,
+        could_defer: true,
+        sliced_kernels,
+        slice_limit: 20,
+    }
 }
 
 fn real_load(module: ModuleCopy, bytes: u64) -> Record<'static> {
@@ -57,7 +65,7 @@ fn unused_code_counts_toward_the_peak_only_if_it_was_there_then() {
 #[test]
 fn large_modules_that_are_loaded_for_a_few_kernels_bring_advice() {
     let [few, none, many] = [module(1, 40), module(2, 10), module(3, 30)];
-    let steps = || [load(few), find(few, 3), load(none), load(many), find(many, MOST_SLICES + 1)];
+    let steps = || [load(few), find(few, 3), load(none), load(many), find(many, 21)];
     let advice = tally(Start::default(), steps()).advice();
     assert_eq!(advice.len(), 1);
     assert_eq!(

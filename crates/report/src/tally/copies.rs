@@ -9,10 +9,6 @@ use crate::merge::Merge;
 use crate::model::{Cost, Report};
 use crate::record::ModuleCopy;
 
-/// `HIPSHIM_LAZY=kernels` loads a module whole if it is smaller than this, or once more kernels are asked for.
-pub const SMALLEST_SLICED_BYTES: u64 = 1 << 20;
-pub const MOST_SLICES: u64 = 64;
-
 /// Why a load made a new copy of code that its device had had before.
 #[derive(Clone)]
 pub enum Repeat {
@@ -27,6 +23,7 @@ pub struct Account {
     pub repeat: Option<Repeat>,
     pub could_defer: bool,
     pub is_sliced: bool,
+    pub slice_limit: u64,
     pub symbols_found: u64,
     /// Times kept, less times reused. Two threads can record those in the wrong order.
     pub kept: i64,
@@ -124,13 +121,12 @@ impl Copies {
         if copy.real.loads == 0 {
             return add(Cause::NeverOnDevice, Cost { loads: 1, bytes: copy.bytes, ..Cost::default() });
         }
-        let would_slice = !self.loads_slices && copy.could_defer && copy.bytes >= SMALLEST_SLICED_BYTES;
         if copy.symbols_found == 0 {
             add(Cause::Unused, copy.real);
             if copy.could_defer {
                 add(Cause::UnusedAndDeferrable, copy.real);
             }
-        } else if would_slice && copy.symbols_found <= MOST_SLICES {
+        } else if !self.loads_slices && copy.symbols_found <= copy.slice_limit {
             add(Cause::BarelyUsed, copy.real);
             self.barely_used_kernels += copy.symbols_found;
         }

@@ -12,9 +12,7 @@ use std::collections::BTreeMap;
 use self::binaries::Binaries;
 use self::contents::Contents;
 use self::copies::{Copies, Repeat};
-pub use self::copies::{MOST_SLICES, SMALLEST_SLICED_BYTES};
 use self::names::Names;
-pub use self::released::MOST_KEPT_MODULES;
 use self::released::Released;
 use crate::merge::Merge;
 use crate::model::{Activity, Caller, Cost, ErrorCount, Process, Report, reason};
@@ -44,6 +42,7 @@ impl Tally {
         Tally {
             process: start.process.clone(),
             defer_is_off: start.defer_is_off,
+            released: Released::new(start.most_kept_modules),
             copies: Copies::new(start.loads_slices),
             ..Tally::default()
         }
@@ -57,12 +56,23 @@ impl Tally {
             Record::RealLoad { module, ref call, bytes, is_slice, .. } => {
                 self.real_load(module, call, Cost { loads: 1, bytes, ns, peak_bytes: 0 }, is_slice)
             }
-            Record::Loaded { module, ref call, outcome, ref unshared, could_defer, sliced_kernels } => {
+            Record::Loaded {
+                module,
+                ref call,
+                outcome,
+                ref unshared,
+                could_defer,
+                sliced_kernels,
+                slice_limit,
+            } => {
                 report.kernels_available.merge(sliced_kernels.unwrap_or(0));
                 self.count_load(module, call);
                 let repeat = self.add_handle(module, unshared.as_deref());
                 if let Outcome::Loaded | Outcome::Deferred = outcome {
-                    self.new_copy(module, repeat, could_defer, sliced_kernels.is_some());
+                    self.count_repeat(module, &repeat);
+                    let copy = self.copies.of(module);
+                    (copy.bytes, copy.repeat, copy.could_defer) = (module.bytes, repeat, could_defer);
+                    (copy.is_sliced, copy.slice_limit) = (sliced_kernels.is_some(), slice_limit);
                 } else {
                     self.hit(module, outcome, ns);
                 }
@@ -168,17 +178,14 @@ impl Tally {
         Some(Repeat::Reload)
     }
 
-    fn new_copy(&mut self, module: ModuleCopy, repeat: Option<Repeat>, could_defer: bool, is_sliced: bool) {
-        match (&repeat, self.contents.get(module)) {
+    fn count_repeat(&mut self, module: ModuleCopy, repeat: &Option<Repeat>) {
+        match (repeat, self.contents.get(module)) {
             (Some(Repeat::Unshared(why)), Some(content)) => content.row.unshared.merge(Some(why.clone())),
             (Some(Repeat::Reload), _) => {
                 self.report.keep_needed_bytes = self.report.keep_needed_bytes.max(module.bytes)
             }
             _ => {}
         }
-        let copy = self.copies.of(module);
-        (copy.bytes, copy.repeat, copy.could_defer, copy.is_sliced) =
-            (module.bytes, repeat, could_defer, is_sliced);
     }
 
     fn hit(&mut self, module: ModuleCopy, outcome: Outcome, ns: u64) {

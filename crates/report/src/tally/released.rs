@@ -4,12 +4,12 @@ use std::collections::VecDeque;
 
 use crate::record::ModuleCopy;
 
-/// The most modules that `HIPSHIM_KEEP` keeps. The driver's cost of one does not shrink with its size.
-pub const MOST_KEPT_MODULES: usize = 1024;
-
-/// Code that has lost its last handle, oldest first.
 #[derive(Clone, Default)]
-pub struct Released(VecDeque<Unloaded>);
+pub struct Released {
+    /// Code that has lost its last handle, oldest first.
+    queue: VecDeque<Unloaded>,
+    most: usize,
+}
 
 #[derive(Clone)]
 struct Unloaded {
@@ -20,13 +20,17 @@ struct Unloaded {
 }
 
 impl Released {
+    pub fn new(most: usize) -> Self {
+        Released { queue: VecDeque::new(), most }
+    }
+
     pub fn add(&mut self, module: ModuleCopy) {
-        if self.0.len() == MOST_KEPT_MODULES {
-            self.0.pop_front();
+        if self.queue.len() == self.most {
+            self.queue.pop_front();
         }
-        self.0.push_back(Unloaded { key: (module.device, module.key), bytes: module.bytes, needed: 0 });
+        self.queue.push_back(Unloaded { key: (module.device, module.key), bytes: module.bytes, needed: 0 });
         let mut total = 0u64;
-        for code in self.0.iter_mut().rev() {
+        for code in self.queue.iter_mut().rev() {
             total = total.saturating_add(code.bytes);
             code.needed = code.needed.max(total);
         }
@@ -34,7 +38,7 @@ impl Released {
 
     /// The least limit under which this code would still be kept, if there is one.
     pub fn take(&mut self, module: ModuleCopy) -> Option<u64> {
-        let index = self.0.iter().rposition(|code| code.key == (module.device, module.key))?;
-        self.0.remove(index).map(|code| code.needed)
+        let index = self.queue.iter().rposition(|code| code.key == (module.device, module.key))?;
+        self.queue.remove(index).map(|code| code.needed)
     }
 }
