@@ -31,3 +31,9 @@ configure() {
   if [[ ! -e $1/CMakeCache.txt ]] && have ninja; then generator=(-G Ninja); fi
   CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$PWD/target} cmake -S . -B "$1" "${generator[@]}" -DBUILD_TESTING=ON "${@:2}"
 }
+
+# run_ctest DIRECTORY [CTEST_OPTIONS...]. Every test starts with an empty cache directory.
+run_ctest() {
+  rm -rf "$1/test-caches"
+  ctest --test-dir "$1" --parallel "$(nproc)" --output-on-failure --no-tests=error "${@:2}"
+}

@@ -1,13 +1,9 @@
-"""Device memory through hip-python, and the simulated GPU's counters."""
+"""Device memory through hip-python."""
 
-import ctypes
-import sys
 from array import array
 from typing import Any
 
 from hip import hip
-
-SHARED = {"shared": True, "unshared": False}[sys.argv[1]]
 
 
 def ok(returned: tuple[Any, ...]) -> Any:
@@ -15,23 +11,6 @@ def ok(returned: tuple[Any, ...]) -> Any:
     error, *results = returned
     assert error == hip.hipError_t.hipSuccess, error
     return results[0] if results else None
-
-
-class Counters(ctypes.Structure):
-    """simgpu.h has the meanings."""
-
-    _fields_ = [
-        (name, ctypes.c_uint64)
-        for name in """code_loads code_live code_live_bytes device_allocs device_live_bytes
-                       kernels_run kernels_skipped faults last_kernel""".split()
-    ]
-
-
-def counters() -> Counters:
-    now = Counters()
-    ctypes.CDLL("libhsa-runtime64.so.1").simgpu_read_counters(ctypes.byref(now))
-    assert now.kernels_skipped == 0 and now.faults == 0
-    return now
 
 
 class Integers:

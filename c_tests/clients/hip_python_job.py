@@ -1,14 +1,15 @@
-"""Loads, runs and unloads modules through hip-python. Usage: hip_python_job.py shared|unshared"""
+"""Loads, runs and unloads modules through hip-python."""
 
 import os
 import re
 from pathlib import Path
 from typing import Any
 
-from device import SHARED, Integers, counters, ok
+from device import Integers, ok
+from figures import counters, write_figures
 from hip import hip
 
-KERNELS = Path(os.environ["KERNEL_DIR"])
+KERNELS = Path(os.environ["TEST_KERNELS"])
 ANSWERS = (Path(__file__).parents[1] / "kernels/answers.h").read_text()
 LOADS = 6
 out = Integers([0])
@@ -36,9 +37,8 @@ def run(module: Any, kernel: bytes) -> int:
     return int(out.take()[0])
 
 
-def equal_code_is_shared(name: str, answer: int) -> None:
+def run_equal_code(name: str, answer: int) -> int:
     modules, copies = load_many(name)
-    assert copies == (1 if SHARED else LOADS), copies
     for module in modules:  # each still works when those before it are gone
         result = run(module, b"answer")
         assert result == answer, result
@@ -46,18 +46,21 @@ def equal_code_is_shared(name: str, answer: int) -> None:
             name, result, hip.hipModuleGetFunction(module, b"absent")[0].name, hip.hipGetLastError()[0].name
         )
         ok(hip.hipModuleUnload(module))
+    return copies
 
 
-def variables_stay_private() -> None:
+def run_code_with_variables() -> int:
     modules, copies = load_many("variable.hsaco")
-    assert copies == LOADS, copies
     results = [run(module, b"next") for module in modules * 2]
     start = constant("COUNTER_START")
     assert results == [start] * LOADS + [start + 1] * LOADS, results
     print("variable.hsaco", results)
+    return copies
 
 
 out.take()  # makes HIP load its own code
-equal_code_is_shared("a.hsaco", constant("ANSWER_A"))
-equal_code_is_shared("b.v2.zstd", constant("ANSWER_B"))
-variables_stay_private()
+write_figures(
+    loads_of_six_elf=run_equal_code("a.hsaco", constant("ANSWER_A")),
+    loads_of_six_compressed=run_equal_code("b.v2.zstd", constant("ANSWER_B")),
+    loads_of_six_with_variables=run_code_with_variables(),
+)

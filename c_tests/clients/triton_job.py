@@ -1,11 +1,12 @@
-"""Autotunes a Triton kernel, and runs it under every configuration. Usage: triton_job.py shared|unshared"""
+"""Autotunes a Triton kernel, and runs it under every configuration."""
 
 import gc
 from collections.abc import Callable
 
 import triton
 import triton.language as tl
-from device import SHARED, Integers, counters, ok
+from device import Integers, ok
+from figures import counters, write_figures
 from hip import hip
 from triton.backends.amd.driver import HIPDriver, HIPLauncher, HIPUtils
 
@@ -68,10 +69,13 @@ distinct = tune()
 assert 1 < distinct < len(CONFIGS), distinct
 tuned = counters()
 assert tuned.kernels_run - before.kernels_run == len(CONFIGS) + 1
-assert tuned.code_loads - before.code_loads == (distinct if SHARED else len(CONFIGS)), tuned.code_loads
 print(f"{len(CONFIGS)} configurations, {distinct} different code objects")
 
-# Triton unloads from its finalizers. HIP itself holds on to the code that it launched last.
+# Triton unloads from its finalizers.
 scale.device_caches.clear()
 gc.collect()
-assert counters().code_live - before.code_live <= 1, counters().code_live
+write_figures(
+    configurations=len(CONFIGS),
+    distinct=distinct,
+    tuning_loads=tuned.code_loads - before.code_loads,
+)

@@ -14,7 +14,7 @@
 # It needs its own, newer C library. In LD_LIBRARY_PATH that would break every other program that a test starts,
 # so programs are linked with its loader and a DT_RPATH instead, which no child inherits.
 
-set(ROCM7_ROOT ${cache_home}/hipshim/rocm7)
+set(ROCM7_ROOT ${cache_home}/hipshim/rocm7 CACHE PATH "Where scripts/setup unpacked ROCm 7")
 set(ROCM7_LIB ${ROCM7_ROOT}/usr/lib/x86_64-linux-gnu)
 if(NOT EXISTS ${ROCM7_ROOT}/complete-runtime)
   add_missing_runtime(7)

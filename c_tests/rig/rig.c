@@ -1,4 +1,6 @@
 /* The simulated GPU and the kernels do what the other tests take for granted. */
+#include <unistd.h>
+
 #include "harness.h"
 
 TEST(counters_follow_loads_launches_and_unloads, "passes bare") {
@@ -33,4 +35,59 @@ TEST(kernels_write_their_answers, "passes bare") {
   CHECK_EQ(run(function_of(load(read_kernel("b.hsaco")), "helper")), ANSWER_HELPER);
   CHECK_EQ(run(function_of(load(read_kernel("many.hsaco")), "kernel_399")), 399);
   CHECK(read_kernel("large_variable.hsaco").size > 2 << 20);
+}
+
+static bool lingers;
+
+static void linger(int status, void *unused) {
+  (void)status;
+  (void)unused;
+  usleep(20000);
+}
+
+/* An exit handler that is registered this late runs after HIP's teardown. */
+__attribute__((destructor)) static void linger_after_hip(void) {
+  if (lingers) on_exit(linger, NULL);
+}
+
+/* HIP 7 registers a handler during its own teardown, and frees what the handler uses as soon as the signal
+ * fires. */
+TEST(a_slow_signal_handler_does_not_crash_the_exit, "SIMGPU_HANDLER_US=5000", "passes bare") {
+  hipFunction_t answer = function_of(load(read_kernel("a.hsaco")), "answer");
+  int *out;
+  CHECK_OK(hipMalloc((void **)&out, sizeof *out));
+  launch(answer, out, NULL);
+  CHECK_EQ(read_device_int(out), ANSWER_A);
+  CHECK_OK(hipMemset(out, 0, sizeof *out));
+  lingers = true;
+}
+
+static hipModule_t shared_module;
+
+static void launch_and_wait(int thread) {
+  (void)thread;
+  hipFunction_t answer = function_of(shared_module, "answer");
+  hipStream_t stream;
+  int *out;
+  CHECK_OK(hipStreamCreate(&stream));
+  CHECK_OK(hipHostMalloc((void **)&out, sizeof *out, hipHostMallocDefault));
+  for (int round = 0; round < 300; round++) {
+    *out = 0;
+    launch(answer, out, stream);
+    CHECK_OK(hipStreamSynchronize(stream));
+    CHECK_EQ(*out, ANSWER_A);
+  }
+}
+
+TEST(eight_streams_share_four_queues, "hip 6+") {
+  shared_module = load(read_kernel("a.hsaco"));
+  run_threads(8, launch_and_wait);
+}
+
+TEST(each_device_has_its_own_target, "hip 7+", "SIMGPU_TARGETS=gfx1100,gfx90a", "passes bare") {
+  if (!simulated()) skip("needs the simulated GPU");
+  hipModule_t module;
+  CHECK_FAILS(hipModuleLoadData(&module, read_kernel("a.hsaco").bytes));
+  CHECK_OK(hipSetDevice(1));
+  CHECK_EQ(answer_of(load(read_kernel("a.hsaco"))), ANSWER_A);
 }

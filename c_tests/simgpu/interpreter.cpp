@@ -22,7 +22,7 @@ enum { S_LSHL_B32 = 28, S_MUL_I32 = 36 };
 enum { GLOBAL_LOAD_DWORD = 20, GLOBAL_LOAD_DWORDX2 = 21 };
 enum { GLOBAL_STORE_BYTE = 24, GLOBAL_STORE_DWORD = 28, GLOBAL_STORE_DWORDX2 = 29 };
 enum { S_LOAD_DWORDX16 = 4, V_MOV_B32 = 1 };
-enum { V_ASHRREV_I32 = 17, V_ADD_CO_U32 = 25, V_ADDC_CO_U32 = 28, V_ADD_U32 = 52 };
+enum { V_ASHRREV_I32 = 17, V_LSHLREV_B32 = 18, V_ADD_CO_U32 = 25, V_ADDC_CO_U32 = 28, V_ADD_U32 = 52 };
 enum { V_CNDMASK_B32 = 0x100, V_LSHL_ADD_U32 = 0x1fd, V_LSHL_OR_B32 = 0x200, V_LSHLREV_B64 = 0x28f };
 
 struct UnknownInstruction {};
@@ -113,6 +113,7 @@ struct Lane {
     uint32_t *to = v + bits(word, 17, 8);
     switch (bits(word, 25, 6)) {
       case V_ASHRREV_I32: *to = int32_t(b) >> a % 32; break;
+      case V_LSHLREV_B32: *to = b << a % 32; break;
       case V_ADD_CO_U32: *to = add(a, b, false, vcc); break;
       case V_ADDC_CO_U32: *to = add(a, b, vcc, vcc); break;
       case V_ADD_U32: *to = a + b; break;

@@ -1,7 +1,9 @@
 // HSA signals, and the thread that runs their handlers.
 #include <hsa/amd_hsa_signal.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <condition_variable>
 #include <thread>
 
@@ -22,7 +24,9 @@ struct Hub {
   std::vector<Handler> handlers;
   std::once_flag started;
   bool busy = false;
+  std::atomic<bool> exiting = false;
 };
+thread_local bool is_handler_thread;
 
 amd_signal_t &body(hsa_signal_t signal) { return *reinterpret_cast<amd_signal_t *>(signal.handle); }
 hsa_signal_value_t load(hsa_signal_t signal) {
@@ -45,6 +49,7 @@ void announce() {
 }
 
 void run_handlers() {
+  is_handler_thread = true;
   Hub &hub = immortal<Hub>();
   for (std::unique_lock guard(hub.lock);;) {
     auto due = hub.handlers.begin();
@@ -57,6 +62,7 @@ void run_handlers() {
     hub.handlers.erase(due);
     hub.busy = true;
     guard.unlock();
+    if (long delay = setting("SIMGPU_HANDLER_US", 0)) usleep(delay);
     const bool again = handler.call(load(handler.signal), handler.data);
     guard.lock();
     if (again) hub.handlers.push_back(handler);
@@ -65,15 +71,38 @@ void run_handlers() {
   }
 }
 
-// HIP's exit code frees what a handler uses, so let the due ones finish first.
-void drain_handlers() {
+// At exit HIP waits for a signal, then frees what that signal's handler is still using.
+// So from then on, whoever reads a signal first lets the due handlers finish.
+void drain_handlers_if_exiting() {
   Hub &hub = immortal<Hub>();
+  if (!hub.exiting || is_handler_thread) return;
   std::unique_lock guard(hub.lock);
   auto due = [](const Handler &h) { return holds(load(h.signal), h.condition, h.value); };
   hub.changed.wait_for(guard, std::chrono::seconds(2),
                        [&] { return !hub.busy && std::ranges::none_of(hub.handlers, due); });
 }
+
+hsa_signal_value_t observe(hsa_signal_t signal) {
+  const hsa_signal_value_t value = load(signal);
+  drain_handlers_if_exiting();
+  return value;
+}
+
+void begin_exit() {
+  immortal<Hub>().exiting = true;
+  drain_handlers_if_exiting();
+}
 } // namespace
+
+// An exit handler that is registered before main() would run after HIP's. The main thread's destructors run
+// first.
+void sim::watch_for_exit() {
+  struct AtThreadExit {
+    ~AtThreadExit() { begin_exit(); }
+  };
+  if (gettid() == getpid()) thread_local AtThreadExit main_thread;
+  atexit(begin_exit);
+}
 
 void sim::wait_until_zero(hsa_signal_t signal) {
   if (signal.handle)
@@ -111,7 +140,7 @@ hsa_status_t hsa_amd_signal_value_pointer(hsa_signal_t signal, volatile hsa_sign
   return put(out, &body(signal).value);
 }
 
-hsa_signal_value_t hsa_signal_load_relaxed(hsa_signal_t signal) { return load(signal); }
+hsa_signal_value_t hsa_signal_load_relaxed(hsa_signal_t signal) { return observe(signal); }
 void hsa_signal_silent_store_relaxed(hsa_signal_t signal, hsa_signal_value_t value) {
   __atomic_store_n(&body(signal).value, value, __ATOMIC_SEQ_CST);
 }
@@ -147,16 +176,14 @@ hsa_signal_value_t hsa_signal_wait_scacquire(hsa_signal_t signal, hsa_signal_con
     hub.changed.wait(guard, ready);
   else
     hub.changed.wait_for(guard, std::chrono::nanoseconds(timeout_ns), ready);
-  return load(signal);
+  guard.unlock();
+  return observe(signal);
 }
 
 hsa_status_t hsa_amd_signal_async_handler(hsa_signal_t signal, hsa_signal_condition_t condition,
                                           hsa_signal_value_t value, hsa_amd_signal_handler call, void *data) {
   Hub &hub = immortal<Hub>();
-  std::call_once(hub.started, [] {
-    std::thread(run_handlers).detach();
-    atexit(drain_handlers);
-  });
+  std::call_once(hub.started, [] { std::thread(run_handlers).detach(); });
   std::lock_guard guard(hub.lock);
   hub.handlers.push_back({signal, condition, value, call, data});
   hub.changed.notify_all();
