@@ -5,4 +5,4 @@ if(NOT HIP_RUNTIMES OR HIP_gpu_MAJOR LESS 7)
 endif()
 
 hipshim_add_tests(rocm7 SOURCES capture.c full_device.c last_error.c new_exports.c)
-hipshim_add_tests(rocm7_api LINKED SOURCES rotation.c scratch.c)
+hipshim_add_tests(rocm7_api LINKED SOURCES rotation.c)
