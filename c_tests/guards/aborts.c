@@ -108,7 +108,7 @@ TEST(a_file_that_is_no_code_object_fails_as_its_bytes_do, "crashes bare on hip 6
   CHECK(module == NULL);
 }
 
-TEST(a_directory_fails_as_an_empty_file_does, "crashes bare on hip 5") {
+TEST(a_directory_fails_as_an_empty_file_does, "hip 5", "hip 6", "crashes bare on hip 5") {
   write_file("empty.co", "", 0);
   hipModule_t module = (hipModule_t)&module;
   hipError_t bare = BARE(hipModuleLoad)(&module, "empty.co");

@@ -1,4 +1,4 @@
-/* A cut-off or inconsistent image gets an error and a message, and the process goes on. */
+/* A truncated or inconsistent image gets an error and a message, and the process goes on. */
 #include <elf.h>
 #include <sys/mman.h>
 
@@ -11,9 +11,14 @@
 enum { BUNDLE_COUNT = 24, FIRST_ENTRY = 32, ENTRY_SIZE = 8, ENTRY_ID_LENGTH = 16, ENTRY_ID = 24 };
 enum { COMPRESSED_TOTAL = 8 };
 
+/* Set where the damage is in the device's entry of a plain bundle, which ROCm 7 tells apart. */
+static bool is_in_entry;
+
+static bool is_plain_bundle(const char *name) { return strstr(name, ".bundle"); }
+
 static void check_refused(hipError_t code, const hipModule_t *module) {
   CHECK_EQ(hipGetLastError(), code);
-  CHECK_EQ(code, invalid_image_error());
+  CHECK_EQ(code, is_in_entry && hip_major() >= 7 ? hipErrorInvalidKernelFile : invalid_image_error());
   CHECK(*module == NULL);
 }
 
@@ -32,6 +37,7 @@ static void check_hip_still_works(void) { CHECK_EQ(answer_of(load(read_kernel("a
 
 static void load_half_a_file(const char *name) {
   image code = read_kernel(name);
+  is_in_entry = is_plain_bundle(name);
   check_refused_as_file(code, code.size / 2);
   char have[32], need[32];
   snprintf(have, sizeof have, "%zu", code.size / 2);
@@ -42,6 +48,7 @@ static void load_half_a_file(const char *name) {
 
 static void load_half_a_buffer(const char *name) {
   image code = read_kernel(name);
+  is_in_entry = is_plain_bundle(name);
   check_refused_in_memory(before_guard_page(code, code.size / 2).bytes);
   CHECK_MESSAGE(TRUNCATED);
   check_hip_still_works();
@@ -56,13 +63,14 @@ TEST(half_an_elf_in_memory, "crashes bare") { load_half_a_buffer("many.hsaco"); 
 TEST(half_a_bundle_in_memory, "crashes bare") { load_half_a_buffer("large.bundle"); }
 TEST(half_a_compressed_bundle_in_memory, "crashes bare") { load_half_a_buffer("a.v2.zstd"); }
 
-TEST(a_cut_at_any_length_is_refused) {
+TEST(truncation_at_any_length_is_refused) {
   const char *names[] = {"a.hsaco", "a.bundle", "a.v2.zstd", "a.v3.zlib"};
   for (size_t i = 0; i < COUNT_OF(names); i++) {
     image code = read_kernel(names[i]);
     unsigned char *end = before_guard_page(code, code.size).bytes + code.size;
     for (size_t size = 1; size < code.size; size += size < 200 || size + 100 > code.size ? 1 : 37) {
       context("%zu bytes of %s", size, names[i]);
+      is_in_entry = is_plain_bundle(names[i]) && memmem(code.bytes, size, THIS_ARCH, strlen(THIS_ARCH));
       check_refused_in_memory(memcpy(end - size, code.bytes, size));
       check_refused_as_file(code, size);
     }
@@ -71,10 +79,11 @@ TEST(a_cut_at_any_length_is_refused) {
   check_hip_still_works();
 }
 
-TEST(a_cut_image_is_no_hit_on_the_whole_one) {
+TEST(a_truncated_image_is_no_hit_on_the_whole_one) {
   const char *names[] = {"a.hsaco", "large.hsaco", "large.bundle"};
   for (size_t i = 0; i < COUNT_OF(names); i++) {
     context("%s", names[i]);
+    is_in_entry = is_plain_bundle(names[i]);
     image code = read_kernel(names[i]);
     hipModule_t whole = load(code);
     check_refused_in_memory(before_guard_page(code, code.size - 1).bytes);
@@ -89,6 +98,7 @@ TEST(an_unreadable_page_inside_an_image, "crashes bare") {
   for (size_t i = 0; i < COUNT_OF(names); i++) {
     context("%s", names[i]);
     image code = read_kernel(names[i]);
+    is_in_entry = is_plain_bundle(names[i]);
     CHECK_EQ(mprotect(code.bytes + (128 << 10), 1, PROT_NONE), 0);
     check_refused_in_memory(code.bytes);
   }
@@ -120,6 +130,7 @@ TEST(an_image_whose_second_half_is_zeros) {
   for (size_t i = 0; i < COUNT_OF(names); i++) {
     context("%s", names[i]);
     image code = read_kernel(names[i]);
+    is_in_entry = is_plain_bundle(names[i]);
     memset(code.bytes + code.size / 2, 0, code.size - code.size / 2);
     check_refused_in_memory(code.bytes);
     check_refused_as_file(code, code.size);
@@ -178,11 +189,12 @@ TEST(bundle_headers_that_point_outside, "crashes bare") {
   uint64_t host_id_length;
   memcpy(&host_id_length, code.bytes + FIRST_ENTRY + ENTRY_ID_LENGTH, sizeof host_id_length);
   size_t device_entry = FIRST_ENTRY + ENTRY_ID + host_id_length;
-  check_far_values_refused(code, device_entry);
-  check_far_values_refused(code, device_entry + ENTRY_SIZE);
   check_far_values_refused(code, device_entry + ENTRY_ID_LENGTH);
   check_far_values_refused(code, BUNDLE_COUNT);
-  check_lie_refused(code, device_entry + ENTRY_SIZE, sizeof(uint64_t), 1000); /* cuts its ELF off */
+  is_in_entry = true;
+  check_far_values_refused(code, device_entry);
+  check_far_values_refused(code, device_entry + ENTRY_SIZE);
+  check_lie_refused(code, device_entry + ENTRY_SIZE, sizeof(uint64_t), 1000); /* truncates its ELF */
   CHECK(count_messages(TRUNCATED) + count_messages(INVALID) > 0);
   check_hip_still_works();
 }

@@ -22,10 +22,8 @@ static image changed(const char *name, size_t offset, size_t width, uint64_t val
 }
 
 TEST(junk_with_the_machine_of_an_amd_gpu, "hip 7+", "crashes bare") {
-  image junk = new_image(4096);
-  memset(junk.bytes, 'j', junk.size);
-  junk.bytes[EI_OSABI] = 64;
-  memcpy(junk.bytes + offsetof(Elf64_Ehdr, e_machine), &(Elf64_Half){EM_AMDGPU}, sizeof(Elf64_Half));
+  image junk = changed("a.hsaco", offsetof(Elf64_Ehdr, e_shoff), 8, 1 << 20);
+  memcpy(junk.bytes, "junk", SELFMAG);
   check_refused(junk);
 }
 

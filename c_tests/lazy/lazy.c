@@ -49,7 +49,7 @@ TEST(an_undefined_symbol_that_nothing_uses_prevents_neither_sharing_nor_deferral
 
 TEST(an_undefined_symbol_that_is_used_is_named, "HIPSHIM_LAZY=on", "HIPSHIM_LOG=info") {
   hipModule_t module;
-  CHECK_FAILS(hipModuleLoad(&module, KERNEL_PATH("undefined.hsaco")));
+  CHECK_FAILS(hipModuleLoad(&module, KERNEL_PATH("unresolved.hsaco")));
   CHECK_MESSAGE("info[load-failed]", "undefined symbol \"elsewhere\"");
 }
 

@@ -176,7 +176,7 @@ TEST(a_load_that_fails_for_another_reason_evicts_nothing, "HIPSHIM_KEEP=1M") {
   CHECK(use_small(1));
 }
 
-TEST(nothing_is_evicted_during_a_capture_or_by_its_end, "HIPSHIM_KEEP=4M", "SIMGPU_CODE_MB=8") {
+TEST(nothing_is_evicted_until_a_capture_ends, "HIPSHIM_KEEP=4M", "SIMGPU_CODE_MB=8") {
   start_counting();
   use_large(1);
   hipModule_t held = load(large(2));
@@ -191,9 +191,10 @@ TEST(nothing_is_evicted_during_a_capture_or_by_its_end, "HIPSHIM_KEEP=4M", "SIMG
   hipModule_t module;
   CHECK_FAILS(hipModuleLoadData(&module, large(3).bytes));
   CHECK_MESSAGE("warn[out-of-modules]");
-  CHECK_OK(hipStreamEndCapture(stream, &graph));
   CHECK_EQ(counters().code_live, live);
+  CHECK_OK(hipStreamEndCapture(stream, &graph));
+  CHECK_EQ(counters().code_live, live - 1);
 
   CHECK_EQ(answer_of(load(large(3))), 3);
-  CHECK(use_large(2)); /* pinned, so it was 1 that gave way */
+  CHECK(use_large(2)); /* it was 1 that was evicted */
 }
