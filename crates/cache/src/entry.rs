@@ -19,14 +19,11 @@ use std::io::{ErrorKind, Read};
 
 use hipshim_image::ContentKey;
 
-use crate::problem::Cause;
+use crate::problem::{Cause, MAX_ENTRY_SIZE};
 
 const MAGIC: &[u8; 8] = b"HIPSHIMC";
 const FORMAT_VERSION: u32 = 1;
 const LENGTH_AND_CHECKSUM: usize = 8 + 16;
-
-/// No larger entry is written or read. The index of the largest Tensile file is a few megabytes.
-pub const MAX_SIZE: u64 = 256 << 20;
 
 /// Everything that a payload depends on.
 #[derive(Clone, Copy, Debug)]
@@ -81,7 +78,7 @@ pub fn read(key: &Key, mut entry: impl Read, size: u64) -> Result<Vec<u8>, Cause
     let mut expected = key.encode();
     let mut found = vec![0; expected.len() + LENGTH_AND_CHECKSUM];
     let payload_len =
-        size.checked_sub(found.len() as u64).filter(|_| size <= MAX_SIZE).ok_or(Cause::Damaged)?;
+        size.checked_sub(found.len() as u64).filter(|_| size <= MAX_ENTRY_SIZE).ok_or(Cause::Damaged)?;
     let mut fill = |buffer: &mut [u8]| {
         entry.read_exact(buffer).map_err(|error| match error.kind() {
             ErrorKind::UnexpectedEof => Cause::Damaged,

@@ -51,7 +51,7 @@ impl Cache {
         }
         let header = entry::header(key, payload);
         let size = files::disk_size((header.len() + payload.len()) as u64);
-        if size > self.limit.min(entry::MAX_SIZE) {
+        if size > self.limit.min(problem::MAX_ENTRY_SIZE) {
             return Err(Cause::TooLarge { size }.at(&self.directory));
         }
         let failed = |error| Cause::Write(error).at(&self.directory);

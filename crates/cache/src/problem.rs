@@ -4,6 +4,9 @@ use std::fmt;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+/// No larger entry is written or read. The index of the largest Tensile file is a few megabytes.
+pub const MAX_ENTRY_SIZE: u64 = 256 << 20;
+
 /// Displays as one line, with the cause and the remedy.
 #[derive(Debug)]
 pub struct Problem {
@@ -58,7 +61,7 @@ impl fmt::Display for Problem {
                     "{path} has a newer format and was not used; if this recurs, run `hipshim cache clear`"
                 )
             }
-            Cause::TooLarge { size } if *size > crate::entry::MAX_SIZE => {
+            Cause::TooLarge { size } if *size > MAX_ENTRY_SIZE => {
                 write!(f, "an entry of {size} bytes is too large for any cache; split the module")
             }
             Cause::TooLarge { size } => {
