@@ -1,4 +1,7 @@
 /* The switches reach the library, and bad ones are reported. */
+#include <glob.h>
+#include <unistd.h>
+
 #include "harness.h"
 
 static bool shares(void) {
@@ -52,4 +55,30 @@ TEST(settings_are_read_once) {
   CHECK(shares());
   setenv("HIPSHIM_SHARE", "off", true);
   CHECK(shares());
+}
+
+static bool exists(const char *pattern) {
+  glob_t found = {0};
+  bool has_match = glob(pattern, 0, NULL, &found) == 0;
+  globfree(&found);
+  return has_match;
+}
+
+TEST(off_names_no_file, "HIPSHIM_DUMP=0", "HIPSHIM_LOG_FILE=off", "HIPSHIM_LOG=info") {
+  CHECK(shares());
+  CHECK_MESSAGE("info[active]");
+  CHECK(!exists("*"));
+}
+
+TEST(a_tilde_is_the_home_directory, "HIPSHIM_DUMP=~/images") {
+  char home[4096];
+  CHECK(getcwd(home, sizeof home));
+  setenv("HOME", home, true);
+  CHECK(shares());
+  CHECK(exists("images/*.hsaco") && !exists("~"));
+}
+
+TEST(a_size_that_lacks_its_unit_warns, "HIPSHIM_KEEP=64") {
+  CHECK(shares());
+  CHECK_EQ(count_messages("warn[bad-setting]", "HIPSHIM_KEEP=64 means 64 bytes", "64M"), 1);
 }
