@@ -1,52 +1,30 @@
-/* What the measurements share. Each prints one line of numbers, which rows.py turns into rows. */
+/* What the measuring programs share. Each prints lines of "bench KEY NUMBER", which runner.py collects. */
 #ifndef BENCH_H
 #define BENCH_H
 
+#include <time.h>
+
 #include "harness.h"
 
-/* The same calls, to the runtime itself or through the preloaded shim. */
-typedef struct {
-  __typeof__(hipModuleLoadData) *load_data;
-  __typeof__(hipModuleLoad) *load_path;
-  __typeof__(hipModuleGetFunction) *get_function;
-  __typeof__(hipModuleUnload) *unload;
-} module_calls;
-extern module_calls bare, shim;
+static inline double clock_ns(clockid_t clock) {
+  struct timespec now;
+  clock_gettime(clock, &now);
+  return now.tv_sec * 1e9 + now.tv_nsec;
+}
 
-/* A code object and how to load it: by path if `path` is set. */
-typedef struct {
-  image code;
-  const char *path;
-} source;
+static inline double thread_ns(void) { return clock_ns(CLOCK_THREAD_CPUTIME_ID); }
+static inline double process_ns(void) { return clock_ns(CLOCK_PROCESS_CPUTIME_ID); }
+static inline void result(const char *key, double value) { printf("bench %s %f\n", key, value); }
 
-source open_source(const char *route, const char *path); /* `route` is "memory" or "path" */
-hipModule_t load_with(const module_calls *calls, source from);
+/* Samples both sides in turn, and prints the best of each as "bare" and "shim". */
+void take_turns(double (*sample_ns)(bool through_shim));
 
-/* Makes a generated object differ from its copies, in place. */
-source salted(source generated, uint32_t salt);
+/* Registers a bundle's kernel `answer` as hipcc's constructors do, and returns the kernel's host address. */
+const void *register_binary(image bundle);
 
-/* Fills `batch` with `names`, over and over. A NULL ends those. */
-void fill_in_turn(char **batch, int size, char **names);
-
-double now_ns(void);
-
-/* For what takes so long that no sample escapes other programs. It counts all threads, and the kernel. */
-double processor_ns(void);
-
-/* A sample gives the nanoseconds of one operation. */
-typedef struct {
-  double (*sample)(const void *argument);
-  const void *argument;
-  double best;
-} contender;
-
-/* Lets the contenders take turns, and leaves the best sample of each in `best`. */
-void take_turns(contender *contenders, size_t count);
-void print_bests(const contender *contenders, size_t count);
-
-/* One function for each measurement, which gets the rest of the command line. */
+/* Each gets the rest of the command line. */
 typedef void measurement(char **arguments);
-measurement measure_first_load, measure_repeat_load, measure_lookup, measure_launch, measure_null_launch,
-    measure_lazy_start, measure_growth, measure_threads, measure_module_memory, measure_handle_memory;
+measurement first_load, repeat_load, lookup_hit, lookup_miss, every_kernel, module_launch, compiled_in_launch,
+    late_library, many_binaries, scratch, growth;
 
 #endif

@@ -1,67 +1,39 @@
-/* The shim with few live handles and with many, all on the same 100 modules. Arguments: FILE KERNEL. */
+/* The time and heap that COUNT of something take. Arguments: modules|handles|misses COUNT. */
+#include <malloc.h>
+
 #include "bench.h"
 
-enum { MODULES = 100, FEW = 100, MANY = 100000, BATCH = 100, PRIME_STRIDE = 7919 };
-
-static source objects[MODULES];
-static const char *kernel;
-static hipModule_t handles[MANY];
-static int live;
-
-static void load_batch(hipModule_t *batch) {
-  for (int i = 0; i < BATCH; i++) batch[i] = load_with(&shim, objects[i % MODULES]);
+static double heap_bytes(void) {
+  struct mallinfo2 heap = mallinfo2();
+  return heap.uordblks + heap.hblkhd;
 }
 
-static void unload_batch(const hipModule_t *batch) {
-  for (int i = 0; i < BATCH; i++) CHECK_OK(shim.unload(batch[i]));
-}
-
-static double repeat_ns(const void *time_the_unloads) {
-  hipModule_t batch[BATCH];
-  double start = now_ns();
-  load_batch(batch);
-  double loaded = now_ns();
-  unload_batch(batch);
-  return (*(const bool *)time_the_unloads ? now_ns() - loaded : loaded - start) / BATCH;
-}
-
-static double lookups_ns(int first) {
+static void miss(hipModule_t module, int number) {
+  char name[32];
   hipFunction_t function;
-  double start = now_ns();
-  for (int i = 0; i < BATCH; i++)
-    CHECK_OK(shim.get_function(&function, handles[(first + i * PRIME_STRIDE) % live], kernel));
-  return (now_ns() - start) / BATCH;
+  snprintf(name, sizeof name, "absent_%d", number);
+  CHECK_EQ(hipModuleGetFunction(&function, module, name), hipErrorNotFound);
+  CHECK_EQ(hipGetLastError(), hipErrorNotFound);
 }
 
-/* The same 100 handles each time, one of each module, from all over the table. */
-static double busy_lookup_ns(const void *unused) {
-  (void)unused;
-  return lookups_ns(0);
-}
+void growth(char **arguments) {
+  bool are_distinct = strcmp(arguments[0], "modules") == 0, only_misses = strcmp(arguments[0], "misses") == 0;
+  int count = atoi(arguments[1]);
+  hipModule_t *modules = calloc(count, sizeof *modules);
+  image code = read_kernel("a.hsaco");
+  const int answer_a = ANSWER_A;
+  unsigned char *answer = memmem(code.bytes, code.size, &answer_a, sizeof answer_a);
+  start_counting();
+  hipModule_t first = load(code);
+  function_of(first, "answer");
 
-/* Every handle before any comes again, so that a large table is not read from the processor's cache. */
-static double sweeping_lookup_ns(const void *unused) {
-  (void)unused;
-  static int next;
-  next = (next + BATCH * PRIME_STRIDE) % live;
-  return lookups_ns(next);
-}
-
-static void measure_with(int count) {
-  for (; live < count; live++) handles[live] = load_with(&shim, objects[live % MODULES]);
-  contender calls[] = {{repeat_ns, &(bool){false}, 0},
-                       {busy_lookup_ns, NULL, 0},
-                       {repeat_ns, &(bool){true}, 0},
-                       {sweeping_lookup_ns, NULL, 0}};
-  take_turns(calls, COUNT_OF(calls));
-  CHECK_EQ(real_loads(), MODULES);
-  print_bests(calls, COUNT_OF(calls));
-}
-
-/* Prints: repeat load, busy lookup, unload and sweeping lookup with few handles, then with many. */
-void measure_growth(char **arguments) {
-  for (int i = 0; i < MODULES; i++) objects[i] = salted(open_source("memory", arguments[0]), i);
-  kernel = arguments[1];
-  measure_with(FEW);
-  measure_with(MANY);
+  double heap_before = heap_bytes(), begin = thread_ns();
+  for (int i = 0; i < count; i++) {
+    if (are_distinct) memcpy(answer, &i, sizeof i);
+    if (!only_misses) function_of(modules[i] = load(code), "answer");
+    miss(only_misses ? first : modules[i], i);
+  }
+  result("bytes", heap_bytes() - heap_before);
+  for (int i = 0; i < count && !only_misses; i++) CHECK_OK(hipModuleUnload(modules[i]));
+  result("ns", thread_ns() - begin);
 }

@@ -1,53 +1,56 @@
-/* hipModuleLaunchKernel. Arguments: FILE KERNEL. */
+/* What the shim adds to a launch, with null_launch.c preloaded behind it. */
 #include <dlfcn.h>
 
 #include "bench.h"
 
-enum { REAL_BATCH = 20, NULL_BATCH = 10000 };
+enum { BATCH = 20000, MOST_THREADS = 8 };
 
-typedef __typeof__(hipModuleLaunchKernel) *launcher;
-
+static __typeof__(hipModuleLaunchKernel) *launch_function[2];
+static __typeof__(hipLaunchKernel) *launch_address[2];
 static hipFunction_t function;
-static int *out;
-static const unsigned long *null_launches;
+static const void *address;
+static int threads;
+static bool current_side;
+static double elapsed[MOST_THREADS];
 
-static double launch_ns(launcher call, int batch) {
-  void *arguments[] = {&out};
+/* The real runtime would refuse these empty grids, so success shows that they reached null_launch.c. */
+static void launch_batch(int thread) {
   unsigned errors = 0;
-  double start = now_ns();
-  for (int i = 0; i < batch; i++) errors |= call(function, 1, 1, 1, 1, 1, 1, 0, NULL, arguments, NULL);
-  double elapsed = now_ns() - start;
+  const dim3 empty = {0, 0, 0};
+  double begin = thread_ns();
+  if (address)
+    for (int i = 0; i < BATCH; i++)
+      errors |= launch_address[current_side](address, empty, empty, NULL, 0, NULL);
+  else
+    for (int i = 0; i < BATCH; i++)
+      errors |= launch_function[current_side](function, 0, 0, 0, 0, 0, 0, 0, NULL, NULL, NULL);
+  elapsed[thread] = (thread_ns() - begin) / BATCH;
   CHECK_OK(errors);
-  return elapsed / batch;
 }
 
-static double real_launch_ns(const void *call) {
-  CHECK_OK(hipDeviceSynchronize());
-  return launch_ns((launcher)call, REAL_BATCH);
+static double launch_ns(bool side) {
+  current_side = side;
+  threads == 1 ? launch_batch(0) : run_threads(threads, launch_batch);
+  double sum = 0;
+  for (int i = 0; i < threads; i++) sum += elapsed[i];
+  return sum / threads;
 }
 
-static double null_launch_ns(const void *call) {
-  unsigned long before = *null_launches;
-  double elapsed = launch_ns((launcher)call, NULL_BATCH);
-  CHECK_EQ(*null_launches - before, NULL_BATCH);
-  return elapsed;
+void module_launch(char **arguments) {
+  (void)arguments;
+  threads = 1;
+  function = function_of(load(read_kernel("a.hsaco")), "answer");
+  launch_function[false] = dlsym(RTLD_DEFAULT, "null_module_launch");
+  launch_function[true] = hipModuleLaunchKernel;
+  take_turns(launch_ns);
 }
 
-/* Prints: bare, shim, and bare again, whose difference from the first is the method's noise. */
-static void compare(double (*sample)(const void *), launcher direct, char **arguments) {
-  function = function_of(load(read_file(arguments[0])), arguments[1]);
-  CHECK_OK(hipMalloc((void **)&out, sizeof *out));
-  CHECK(direct != hipModuleLaunchKernel);
-  contender sides[] = {{sample, direct, 0}, {sample, hipModuleLaunchKernel, 0}, {sample, direct, 0}};
-  take_turns(sides, COUNT_OF(sides));
-  CHECK_OK(hipDeviceSynchronize());
-  print_bests(sides, COUNT_OF(sides));
-}
-
-void measure_launch(char **arguments) { compare(real_launch_ns, BARE(hipModuleLaunchKernel), arguments); }
-
-void measure_null_launch(char **arguments) {
-  null_launches = dlsym(RTLD_DEFAULT, "null_launches");
-  CHECK(null_launches);
-  compare(null_launch_ns, dlsym(RTLD_DEFAULT, "null_launch"), arguments);
+/* The argument is the number of threads. */
+void compiled_in_launch(char **arguments) {
+  threads = atoi(arguments[0]);
+  CHECK(threads > 0 && threads <= MOST_THREADS);
+  address = register_binary(read_kernel("a.bundle"));
+  launch_address[false] = dlsym(RTLD_DEFAULT, "null_launch");
+  launch_address[true] = hipLaunchKernel;
+  take_turns(launch_ns);
 }

@@ -1,0 +1,37 @@
+/* Usage: measure NAME ARGUMENTS... */
+#include <math.h>
+
+#include "bench.h"
+
+enum { LEAST_ROUNDS = 5, TURN_NS = 1000000, TOTAL_NS = 200000000 };
+
+/* Whatever else the machine does can only add time, and adds it to both sides. */
+void take_turns(double (*sample_ns)(bool through_shim)) {
+  double best[] = {INFINITY, INFINITY}, end = thread_ns() + TOTAL_NS;
+  for (int turn = 0; turn < 2 * LEAST_ROUNDS || thread_ns() < end; turn++) {
+    double turn_end = thread_ns() + TURN_NS;
+    do best[turn % 2] = fmin(best[turn % 2], sample_ns(turn % 2));
+    while (thread_ns() < turn_end);
+  }
+  result("bare", best[false]);
+  result("shim", best[true]);
+}
+
+#define NAMED(function) {#function, function}
+
+int main(int argc, char **argv) {
+  const struct {
+    const char *name;
+    measurement *run;
+  } measurements[] = {NAMED(first_load),         NAMED(repeat_load),   NAMED(lookup_hit),
+                      NAMED(lookup_miss),        NAMED(every_kernel),  NAMED(module_launch),
+                      NAMED(late_library),       NAMED(many_binaries), NAMED(scratch),
+                      NAMED(compiled_in_launch), NAMED(growth)};
+  for (size_t i = 0; argc > 1 && i < COUNT_OF(measurements); i++) {
+    if (strcmp(argv[1], measurements[i].name) != 0) continue;
+    measurements[i].run(argv + 2);
+    return EXIT_SUCCESS;
+  }
+  fputs("measure: no such measurement; run scripts/bench\n", stderr);
+  return EXIT_FAILURE;
+}
