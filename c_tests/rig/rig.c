@@ -37,29 +37,25 @@ TEST(kernels_write_their_answers, "passes bare") {
   CHECK(read_kernel("large_variable.hsaco").size > 2 << 20);
 }
 
-static bool lingers;
+static _Atomic bool handled;
 
-static void linger(int status, void *unused) {
-  (void)status;
+static void handle_slowly(hipStream_t stream, hipError_t status, void *unused) {
+  (void)stream;
   (void)unused;
-  usleep(20000);
+  usleep(50000);
+  handled = status == hipSuccess;
 }
 
-/* An exit handler that is registered this late runs after HIP's teardown. */
-__attribute__((destructor)) static void linger_after_hip(void) {
-  if (lingers) on_exit(linger, NULL);
+static void queue_a_handler(void) {
+  CHECK_OK(hipStreamAddCallback(NULL, handle_slowly, NULL, 0));
+  CHECK(handled);
 }
 
-/* HIP 7 registers a handler during its own teardown, and frees what the handler uses as soon as the signal
- * fires. */
-TEST(a_slow_signal_handler_does_not_crash_the_exit, "SIMGPU_HANDLER_US=5000", "passes bare") {
-  hipFunction_t answer = function_of(load(read_kernel("a.hsaco")), "answer");
-  int *out;
-  CHECK_OK(hipMalloc((void **)&out, sizeof *out));
-  launch(answer, out, NULL);
-  CHECK_EQ(read_device_int(out), ANSWER_A);
-  CHECK_OK(hipMemset(out, 0, sizeof *out));
-  lingers = true;
+/* Otherwise HIP 7's teardown races with the handler that it queues, and sometimes crashes. */
+TEST(a_signal_handler_that_is_queued_at_exit_is_waited_for, "hip 7+") {
+  if (!simulated()) skip("needs the simulated GPU");
+  CHECK_EQ(answer_of(load(read_kernel("a.hsaco"))), ANSWER_A);
+  atexit(queue_a_handler);
 }
 
 static hipModule_t shared_module;

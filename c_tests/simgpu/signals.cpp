@@ -26,7 +26,6 @@ struct Hub {
   bool busy = false;
   std::atomic<bool> exiting = false;
 };
-thread_local bool is_handler_thread;
 
 amd_signal_t &body(hsa_signal_t signal) { return *reinterpret_cast<amd_signal_t *>(signal.handle); }
 hsa_signal_value_t load(hsa_signal_t signal) {
@@ -49,7 +48,6 @@ void announce() {
 }
 
 void run_handlers() {
-  is_handler_thread = true;
   Hub &hub = immortal<Hub>();
   for (std::unique_lock guard(hub.lock);;) {
     auto due = hub.handlers.begin();
@@ -62,7 +60,6 @@ void run_handlers() {
     hub.handlers.erase(due);
     hub.busy = true;
     guard.unlock();
-    if (long delay = setting("SIMGPU_HANDLER_US", 0)) usleep(delay);
     const bool again = handler.call(load(handler.signal), handler.data);
     guard.lock();
     if (again) hub.handlers.push_back(handler);
@@ -71,26 +68,20 @@ void run_handlers() {
   }
 }
 
-// At exit HIP waits for a signal, then frees what that signal's handler is still using.
-// So from then on, whoever reads a signal first lets the due handlers finish.
-void drain_handlers_if_exiting() {
+// HIP 7 queues a packet with a handler during its teardown, and frees what the handler uses before it has
+// returned. So once the process is exiting, whoever rings a doorbell waits for the handlers.
+void drain_handlers() {
   Hub &hub = immortal<Hub>();
-  if (!hub.exiting || is_handler_thread) return;
   std::unique_lock guard(hub.lock);
-  auto due = [](const Handler &h) { return holds(load(h.signal), h.condition, h.value); };
-  hub.changed.wait_for(guard, std::chrono::seconds(2),
-                       [&] { return !hub.busy && std::ranges::none_of(hub.handlers, due); });
+  hub.changed.wait_for(guard, std::chrono::seconds(2), [&] { return !hub.busy && hub.handlers.empty(); });
 }
 
-hsa_signal_value_t observe(hsa_signal_t signal) {
-  const hsa_signal_value_t value = load(signal);
-  drain_handlers_if_exiting();
-  return value;
-}
+pid_t owner;
 
 void begin_exit() {
+  if (getpid() != owner) return; // a forked child has no handler thread, and the lock may be taken
   immortal<Hub>().exiting = true;
-  drain_handlers_if_exiting();
+  drain_handlers();
 }
 } // namespace
 
@@ -100,7 +91,8 @@ void sim::watch_for_exit() {
   struct AtThreadExit {
     ~AtThreadExit() { begin_exit(); }
   };
-  if (gettid() == getpid()) thread_local AtThreadExit main_thread;
+  owner = getpid();
+  if (gettid() == owner) thread_local AtThreadExit main_thread;
   atexit(begin_exit);
 }
 
@@ -140,7 +132,7 @@ hsa_status_t hsa_amd_signal_value_pointer(hsa_signal_t signal, volatile hsa_sign
   return put(out, &body(signal).value);
 }
 
-hsa_signal_value_t hsa_signal_load_relaxed(hsa_signal_t signal) { return observe(signal); }
+hsa_signal_value_t hsa_signal_load_relaxed(hsa_signal_t signal) { return load(signal); }
 void hsa_signal_silent_store_relaxed(hsa_signal_t signal, hsa_signal_value_t value) {
   __atomic_store_n(&body(signal).value, value, __ATOMIC_SEQ_CST);
 }
@@ -153,6 +145,7 @@ void hsa_signal_store_relaxed(hsa_signal_t signal, hsa_signal_value_t value) {
     hsa_signal_silent_store_relaxed(signal, value);
   }
   announce();
+  if (body(signal).kind == AMD_SIGNAL_KIND_DOORBELL && immortal<Hub>().exiting) drain_handlers();
 }
 void hsa_signal_store_screlease(hsa_signal_t signal, hsa_signal_value_t value) {
   hsa_signal_store_relaxed(signal, value);
@@ -176,8 +169,7 @@ hsa_signal_value_t hsa_signal_wait_scacquire(hsa_signal_t signal, hsa_signal_con
     hub.changed.wait(guard, ready);
   else
     hub.changed.wait_for(guard, std::chrono::nanoseconds(timeout_ns), ready);
-  guard.unlock();
-  return observe(signal);
+  return load(signal);
 }
 
 hsa_status_t hsa_amd_signal_async_handler(hsa_signal_t signal, hsa_signal_condition_t condition,
