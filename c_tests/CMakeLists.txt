@@ -14,7 +14,7 @@ endif()
 add_subdirectory(kernels)
 add_subdirectory(harness)
 
-# Every other folder holds the tests of one concern.
+# Every other directory holds the tests of one concern.
 file(GLOB concerns RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS */CMakeLists.txt)
 list(TRANSFORM concerns REPLACE "/CMakeLists.txt" "")
 list(REMOVE_ITEM concerns simgpu kernels harness)

@@ -1,5 +1,5 @@
 # Functions that build code objects into KERNEL_DIR, where read_kernel() finds them by name.
-# Call them from any folder, then hipshim_kernel_target() once to build what they declared.
+# Call them from any directory, then hipshim_kernel_target() once to build what they declared.
 
 find_program(KERNEL_CLANG NAMES clang-19 amdclang clang HINTS ${rocm_root}/llvm/bin REQUIRED)
 file(REAL_PATH ${KERNEL_CLANG} clang)

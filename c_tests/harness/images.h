@@ -10,7 +10,7 @@ typedef struct {
   size_t size;
 } image;
 
-/* Zeroed bytes. More zeros follow, since HIP 6 reads 4096 bytes of any bundle, and the inflated size of a
+/* Zeroed bytes. More zeros follow, since HIP 6 reads 4096 bytes of any bundle, and the decompressed size of a
  * compressed one of version 1. */
 image new_image(size_t size);
 

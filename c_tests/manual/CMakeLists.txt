@@ -20,7 +20,7 @@ if("6.3" IN_LIST HIP_RUNTIMES)
   add_examples(other_seeds OtherSeeds 6.3)
 endif()
 
-# The folder of tests that the manual shows becomes a real one.
+# The directory of tests that the manual shows becomes a real one.
 function(write_example name file)
   execute_process(COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/pages.py ${name}
     OUTPUT_VARIABLE text COMMAND_ERROR_IS_FATAL ANY)
