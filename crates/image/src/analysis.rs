@@ -26,7 +26,7 @@ const SHARING: [Result<(), State>; 6] = [
     Err(State::InitOrFini),
     Err(State::ExportedVariable),
     Err(State::UndefinedSymbol),
-    Err(State::Unjudgeable),
+    Err(State::NotMachineCode),
 ];
 
 impl Analysis {

@@ -37,12 +37,6 @@ impl Buffer {
         }
         Ok(Self { mapping, len })
     }
-
-    pub fn copy_of(bytes: &[u8]) -> Result<Self, Unreadable> {
-        let mut buffer = Self::zeroed(bytes.len())?;
-        buffer.mapping.copy_from_slice(bytes);
-        Ok(buffer)
-    }
 }
 
 impl Deref for Buffer {

@@ -125,12 +125,6 @@ impl<'a> Image<'a> {
         Image { container: self.container, plain }
     }
 
-    /// As [`into_owned`](Self::into_owned), but a lack of memory is an error and not an abort.
-    pub fn try_into_owned(self) -> Result<Image<'static>, Unreadable> {
-        let Bytes::Borrowed(bytes) = self.plain else { return Ok(self.into_owned()) };
-        Ok(Image { container: self.container, plain: Bytes::Mapped(Buffer::copy_of(bytes)?) })
-    }
-
     /// The ELF file or the plain bundle, decompressed.
     pub fn bytes(&self) -> &[u8] {
         &self.plain
@@ -163,7 +157,7 @@ impl<'a> Image<'a> {
 
     /// Whether several loads can share one copy and behave the same. All that `device` may get must allow it.
     pub fn sharing(&self, device: Option<&Target>) -> Result<(), State> {
-        self.candidates_for(device).next().ok_or(State::Unjudgeable)?;
+        self.candidates_for(device).next().ok_or(State::NotMachineCode)?;
         self.candidates_for(device).try_for_each(|object| object.sharing())
     }
 

@@ -21,12 +21,12 @@ pub enum State {
     ExportedVariable,
     /// One that a relocation uses.
     UndefinedSymbol,
-    Unjudgeable,
+    NotMachineCode,
 }
 
 impl From<Flaw> for State {
     fn from(_: Flaw) -> Self {
-        Self::Unjudgeable
+        Self::NotMachineCode
     }
 }
 
@@ -37,7 +37,7 @@ impl fmt::Display for State {
             Self::InitOrFini => "it has device constructors or destructors",
             Self::ExportedVariable => "it exports a variable",
             Self::UndefinedSymbol => "it has an undefined symbol",
-            Self::Unjudgeable => "it holds something other than readable AMDGPU machine code",
+            Self::NotMachineCode => "it holds something other than readable AMDGPU machine code",
         })
     }
 }
@@ -45,7 +45,7 @@ impl fmt::Display for State {
 /// `metadata` saves a pass, if the caller has it.
 pub(crate) fn check(elf: &Elf, metadata: Option<&Summary>) -> Result<(), State> {
     if elf.segments_of(elf::PT_LOAD).next().is_none() || elf.sections_of(elf::SHT_DYNSYM).next().is_none() {
-        return Err(State::Unjudgeable);
+        return Err(State::NotMachineCode);
     }
     let has_such_kernel =
         metadata.map_or_else(|| has_init_or_fini_kernel(elf), |known| Ok(known.has_init_or_fini))?;

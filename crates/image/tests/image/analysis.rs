@@ -109,12 +109,9 @@ fn a_truncated_or_newer_analysis_is_refused() {
 #[test]
 fn an_owned_image_outlives_its_input_and_crosses_threads() {
     for (name, input) in fixtures::samples() {
-        let open = || Image::open(&input, None).unwrap();
-        let (expected, owned) =
-            (open().analyse(None), [open().into_owned(), open().try_into_owned().unwrap()]);
+        let image = Image::open(&input, None).unwrap();
+        let (expected, image) = (image.analyse(None), std::sync::Arc::new(image.into_owned()));
         drop(input);
-        for image in owned.map(std::sync::Arc::new) {
-            assert_eq!(std::thread::spawn(move || image.analyse(None)).join().unwrap(), expected, "{name}");
-        }
+        assert_eq!(std::thread::spawn(move || image.analyse(None)).join().unwrap(), expected, "{name}");
     }
 }

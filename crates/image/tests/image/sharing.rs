@@ -118,7 +118,7 @@ fn what_cannot_be_read_is_not_shared() {
         assemble(&[&assembly_kernel("unlinked", ".kernarg_segment_size: 0")], &["-c"]),
         replaced(&plain, b"AMDGPU\0", b"AMDCPU\0"),
     ] {
-        assert_eq!(sharing(&image), Err(State::Unjudgeable));
+        assert_eq!(sharing(&image), Err(State::NotMachineCode));
     }
 }
 
