@@ -80,7 +80,8 @@ class Wheels(Case):
         jax, cupy = wheel_of("jax_rocm7_plugin"), wheel_of("cupy_rocm_7_0")
         found = statuses("gfx1151", 1, jax, cupy)
         self.assertEqual(
-            {(Path(path).parts[0], status) for path, status in found.items()}, {(jax, "ok"), (cupy, "missing")}
+            {(Path(path).parts[0], status) for path, status in found.items()},
+            {(jax, "ok"), (cupy, "missing")},
         )
         installed = statuses("gfx1151", 1, PACKAGES / "jax_rocm7_plugin", PACKAGES / "cupy")
         self.assertEqual(

@@ -60,6 +60,19 @@ class Doctor(Case):
         self.assert_has(checkup(0, HIPSHIM_DLSYM="off")["trial"], real_loads=1, through_dlsym=False)
         self.assert_problem(checkup(1, HIPSHIM_DISABLE="on"), "not-active", "HIPSHIM_DISABLE")
 
+    def test_sliced_kernels_are_run_and_their_results_checked(self) -> None:
+        found = checkup(0, HIPSHIM_LAZY="kernels", HIPSHIM_CACHE="cache")["slicing"]
+        self.assert_has(found, kernels_run=3, right_results=3)
+        self.assertTrue(0 < found["loaded_bytes"] < found["module_bytes"] / 50, found)
+        self.assertEqual(os.listdir(), [])
+        if RUNTIME == "gpu":
+            return
+        # The simulator launches the kernels of this target without running them.
+        (text,) = warnings("slicing-failed", SIMGPU_TARGETS="gfx1030")
+        self.assert_says(text, "a sliced kernel gave a wrong result", "use HIPSHIM_LAZY=on")
+        problems = checkup(1, SIMGPU_TARGETS="gfx1030", HIPSHIM_LAZY="kernels")["problems"]
+        self.assertEqual([problem["id"] for problem in problems], ["slicing-failed"])
+
     def test_no_gpu(self) -> None:
         found = checkup(1, HIP_VISIBLE_DEVICES="-1")
         self.assert_problem(found, "no-gpu", "HIP finds no GPU")
@@ -124,7 +137,9 @@ class Machine(Case):
             "unset HSA_OVERRIDE_GFX_VERSION;",
             "hipshim check --target gfx1031 --target gfx90c PATH",
         )
-        self.assert_says(warning(HSA_OVERRIDE_GFX_VERSION_2="9.0.10"), "hides gfx90c: HIP takes it for gfx90a")
+        self.assert_says(
+            warning(HSA_OVERRIDE_GFX_VERSION_2="9.0.10"), "hides gfx90c: HIP takes it for gfx90a"
+        )
         self.assert_says(warning(HSA_OVERRIDE_GFX_VERSION_1="10.3.1"), "not needed")
         self.assert_says(warning(HSA_OVERRIDE_GFX_VERSION="gfx1030"), "is not a version such as 10.3.0")
 
@@ -169,6 +184,8 @@ class Machine(Case):
         Path(packages, "libamdhip64.so").symlink_to(checkup(0)["runtime"]["path"])
         (text,) = warnings("second-runtime", VIRTUAL_ENV="my env")
         self.assert_says(text, f"HIPSHIM_RUNTIME='{second}' hipshim doctor")
+        (problem,) = checkup(1, VIRTUAL_ENV="my env", HIPSHIM_RUNTIME="./absent.so")["problems"]
+        self.assert_says(problem["remedy"], "the Python environment has one")
         self.assertIn(str(second), checkup(0, VIRTUAL_ENV="my env")["installed_runtimes"])
 
         # As with pyenv, only PATH says which environment is active.

@@ -63,8 +63,12 @@ pub fn survey(paths: &[PathBuf]) -> (Vec<Item>, Vec<Problem>) {
 
 impl Survey {
     fn add(&mut self, source: &Source, opened: Result<Opened, Fault>) -> Result<(), Fault> {
+        // Other programs' text files end in `.co` too, and an environment may well hold some.
+        let is_ambiguous = !source.is_named()
+            && source.path.extension().is_some_and(|extension| extension == "co")
+            && names::collection(source).is_none();
         let opened = match opened {
-            Err(fault) if fault.is_other_format && !source.should_be_code() => {
+            Err(fault) if fault.is_other_format && (is_ambiguous || !source.should_be_code()) => {
                 self.add_by_name(source);
                 return Ok(());
             }

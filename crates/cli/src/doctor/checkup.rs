@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::probe::findings::{Device, Problem, Runtime, Trial};
+use crate::probe::findings::{Device, Problem, Runtime, Slicing, Trial};
 
 /// The whole result, and the shape of `--json`.
 #[derive(Serialize)]
@@ -22,6 +22,7 @@ pub struct Checkup {
     pub settings: Vec<SettingState>,
     pub bad_settings: Vec<String>,
     pub trial: Option<Trial>,
+    pub slicing: Option<Slicing>,
 }
 
 #[derive(Serialize)]

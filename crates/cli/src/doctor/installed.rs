@@ -1,15 +1,55 @@
 //! Lists the ROCm libraries on this machine, without running any of them.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
+use super::python;
+
+const RUNTIME: &str = "libamdhip64";
+const BLAS: [&str; 2] = ["librocblas", "libhipblaslt"];
+
+pub struct Installed {
+    /// Every one, those in the Python environment last.
+    pub runtimes: Vec<PathBuf>,
+    pub python_runtimes: Vec<PathBuf>,
+    /// The rocBLAS and hipBLASLt that the loader would find, and those in the Python environment.
+    pub blas: BTreeSet<PathBuf>,
+}
+
+impl Installed {
+    /// `used` is the runtime that a program gets unless it brings its own.
+    pub fn find(used: Option<&Path>) -> Self {
+        let is_runtime = |path: &PathBuf| {
+            path.file_name().is_some_and(|name| name.as_bytes().starts_with(RUNTIME.as_bytes()))
+        };
+        let in_python = python::libraries(&[RUNTIME, BLAS[0], BLAS[1]]);
+        let (python_runtimes, python_blas): (Vec<_>, Vec<_>) = in_python.into_iter().partition(is_runtime);
+
+        let mut runtimes = libraries(&format!("{RUNTIME}.so"), None);
+        if let Some(used) = used.filter(|used| !runtimes.iter().any(|path| path == used)) {
+            runtimes.insert(0, used.to_owned());
+        }
+        let others: Vec<_> =
+            python_runtimes.iter().filter(|path| !runtimes.contains(path)).cloned().collect();
+        runtimes.extend(others);
+
+        let first_found =
+            |name| libraries(&format!("{name}.so"), used.and_then(Path::parent)).into_iter().next();
+        Self {
+            runtimes,
+            python_runtimes,
+            blas: BLAS.into_iter().filter_map(first_found).chain(python_blas).collect(),
+        }
+    }
+}
+
 /// The real paths of the libraries whose names start with `stem`, each once, in roughly the order that the
 /// loader searches. `also_in` comes after `LD_LIBRARY_PATH`.
-pub fn libraries(stem: &str, also_in: Option<&Path>) -> Vec<PathBuf> {
+fn libraries(stem: &str, also_in: Option<&Path>) -> Vec<PathBuf> {
     let mut seen = HashSet::new();
     let search_path = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
     let prefixes =
@@ -27,7 +67,7 @@ pub fn libraries(stem: &str, also_in: Option<&Path>) -> Vec<PathBuf> {
 }
 
 /// Whatever in `directory` has a name that starts with `start`.
-pub fn entries(directory: &Path, start: &str) -> Vec<PathBuf> {
+fn entries(directory: &Path, start: &str) -> Vec<PathBuf> {
     let listing = fs::read_dir(directory).into_iter().flatten().flatten();
     let wanted = listing.filter(|entry| entry.file_name().as_bytes().starts_with(start.as_bytes()));
     let mut paths: Vec<PathBuf> = wanted.map(|entry| entry.path()).collect();

@@ -30,7 +30,7 @@ pub fn bad_temp_directories() -> Vec<(&'static str, Problem)> {
         let remedy = format!("make it a directory that you can write to, or run: unset {variable}");
         Some((variable, ProblemId::BadTempDir.because(text).with_remedy(remedy)))
     };
-    ["TMPDIR", "TMP", "TEMP"].into_iter().filter_map(check).collect()
+    ["TMPDIR", "TMP", "TEMP", "TEMPDIR"].into_iter().filter_map(check).collect()
 }
 
 pub fn overrides() -> Vec<Problem> {
@@ -143,10 +143,15 @@ pub fn second_runtimes(in_python: &[PathBuf], used: Option<&Path>) -> Vec<Proble
             first.display()
         );
         let remedy = format!(
-            "import the package that brings it before any other that uses HIP, and check it with: HIPSHIM_RUNTIME={} hipshim doctor",
-            shlex::try_quote(&second.to_string_lossy()).unwrap_or_default()
+            "import the package that brings it before any other that uses HIP, and {}",
+            how_to_check(second)
         );
         ProblemId::SecondRuntime.because(text).with_remedy(remedy)
     };
     in_python.iter().filter(|runtime| runtime.parent() != first.parent()).map(describe).collect()
+}
+
+pub fn how_to_check(runtime: &Path) -> String {
+    let path = runtime.to_string_lossy();
+    format!("check it with: HIPSHIM_RUNTIME={} hipshim doctor", shlex::try_quote(&path).unwrap_or_default())
 }

@@ -5,26 +5,25 @@ mod installed;
 mod machine;
 mod print;
 mod python;
+mod trials;
 
-use std::collections::BTreeSet;
 use std::env;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use hipshim_settings::{Settings, TABLE};
+use hipshim_settings::{Lazy, Settings, TABLE};
 
 use self::checkup::{Checkup, SettingState};
-use crate::probe::findings::{Problem, ProblemId, Task, Trial};
+use self::installed::Installed;
+use crate::probe::findings::{Problem, ProblemId, Task};
 use crate::probe::supervise::{self, DEFAULT_TIMEOUT_SECONDS, Probe};
 use crate::{library, output};
 
-const RUNTIME: &str = "libamdhip64";
-const BLAS: [&str; 2] = ["librocblas", "libhipblaslt"];
-
 /// Check the runtimes, devices and settings, and prove that the shim is active
 ///
-/// Loads a tiny module twice on device 0, in a process of its own, and reads the shim's counters. It also looks
+/// Loads a tiny module twice on device 0, in a process of its own, and reads the shim's counters. Then it
+/// runs kernels with HIPSHIM_LAZY=kernels and checks their results. It also looks
 /// for mistakes that break HIP programs. The exit code is 1 if there is a problem; warnings leave it at 0.
 #[derive(clap::Args)]
 pub struct Args {
@@ -61,29 +60,32 @@ fn check(timeout: Duration) -> anyhow::Result<Checkup> {
     let findings = supervise::run(probe)?;
     let follows_from_no_library = |problem: &Problem| library.is_none() && problem.id == ProblemId::NotActive;
     problems.extend(findings.problem.filter(|problem| !follows_from_no_library(problem)));
-    problems.extend(findings.trial.and_then(|trial| check_counts(trial, &settings).err()));
+    problems.extend(findings.trial.and_then(|trial| trials::check_counts(trial, &settings).err()));
     let active = problems.is_empty();
     problems.extend(temp_problems);
 
-    let used = findings.runtime.as_ref().map(|runtime| Path::new(&runtime.path));
-    let in_python = python::libraries(&[RUNTIME, BLAS[0], BLAS[1]]);
-    let is_runtime =
-        |path: &PathBuf| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(RUNTIME));
-    let (python_runtimes, python_blas): (Vec<_>, Vec<_>) = in_python.into_iter().partition(is_runtime);
-    let mut installed = installed::libraries(&format!("{RUNTIME}.so"), None);
-    if let Some(used) = used.filter(|used| !installed.iter().any(|path| path == used)) {
-        installed.insert(0, used.to_owned());
+    let mut warnings = Vec::new();
+    let mut slicing = None;
+    if active {
+        let sliced = supervise::run(Probe { task: Task::Slice, ..probe })?;
+        slicing = sliced.slicing;
+        let list = if settings.lazy == Lazy::Kernels { &mut problems } else { &mut warnings };
+        list.extend(trials::check_slices(&sliced).err());
     }
-    installed
-        .extend(python_runtimes.iter().filter(|path| !installed.contains(path)).cloned().collect::<Vec<_>>());
 
-    let first_found =
-        |name| installed::libraries(&format!("{name}.so"), used.and_then(Path::parent)).into_iter().next();
-    let blas: BTreeSet<_> = BLAS.into_iter().filter_map(first_found).chain(python_blas).collect();
-    let mut warnings = machine::overrides();
+    let used = findings.runtime.as_ref().map(|runtime| Path::new(&runtime.path));
+    let installed = Installed::find(used);
+    if let Some(runtime) = installed.python_runtimes.first()
+        && let Some(problem) = problems.iter_mut().find(|problem| problem.id == ProblemId::NoRuntime)
+    {
+        problem.remedy = Some(format!("the Python environment has one; {}", machine::how_to_check(runtime)));
+    }
+    warnings.extend(machine::overrides());
     warnings.extend(machine::mixed_gpus(&findings.devices));
-    warnings.extend(blas.iter().filter_map(|file| machine::missing_blas_files(file, &findings.devices)));
-    warnings.extend(machine::second_runtimes(&python_runtimes, used));
+    warnings.extend(
+        installed.blas.iter().filter_map(|file| machine::missing_blas_files(file, &findings.devices)),
+    );
+    warnings.extend(machine::second_runtimes(&installed.python_runtimes, used));
 
     Ok(Checkup {
         active,
@@ -92,25 +94,13 @@ fn check(timeout: Duration) -> anyhow::Result<Checkup> {
         library: library.map(|path| path.to_string_lossy().into()),
         library_version: findings.shim_version,
         runtime: findings.runtime,
-        installed_runtimes: installed.iter().map(|path| path.to_string_lossy().into()).collect(),
+        installed_runtimes: installed.runtimes.iter().map(|path| path.to_string_lossy().into()).collect(),
         devices: findings.devices,
         settings: setting_states(),
         bad_settings: bad_settings.iter().map(ToString::to_string).collect(),
         trial: findings.trial,
+        slicing,
     })
-}
-
-fn check_counts(trial: Trial, settings: &Settings) -> Result<(), Problem> {
-    let expected_real_loads = if settings.share == Some(false) { 2 } else { 1 };
-    if settings.disable {
-        Err(ProblemId::NotActive.because("HIPSHIM_DISABLE is on, so the shim forwards every call untouched"))
-    } else if (trial.loads, trial.real_loads) != (2, expected_real_loads) {
-        let Trial { loads, real_loads, .. } = trial;
-        Err(ProblemId::NotActive
-            .because(format!("of two equal loads the shim saw {loads}, and made {real_loads} real ones")))
-    } else {
-        Ok(())
-    }
 }
 
 fn setting_states() -> Vec<SettingState> {

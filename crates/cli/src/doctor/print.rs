@@ -7,7 +7,7 @@ use hipshim_settings::Bytes;
 
 use super::checkup::Checkup;
 use crate::output::{BAD, GOOD, STRONG, WARNING};
-use crate::probe::findings::{Device, Trial};
+use crate::probe::findings::{Device, Slicing, Trial};
 
 pub fn checkup(out: &mut impl Write, checkup: &Checkup) -> io::Result<()> {
     section(out, "library", library(checkup), "not found")?;
@@ -16,6 +16,7 @@ pub fn checkup(out: &mut impl Write, checkup: &Checkup) -> io::Result<()> {
     section(out, "devices", checkup.devices.iter().map(device), no_devices)?;
     section(out, "settings", settings(checkup), "all at their defaults")?;
     section(out, "trial", checkup.trial.into_iter().flat_map(trial), "not made")?;
+    section(out, "slices", checkup.slicing.map(slicing), "not tried")?;
 
     writeln!(out)?;
     for (label, style, list) in [("warning", WARNING, &checkup.warnings), ("problem", BAD, &checkup.problems)]
@@ -76,4 +77,11 @@ fn trial(Trial { loads, real_loads, through_dlsym }: Trial) -> [String; 2] {
         format!("loaded one module twice; the shim counted {loads} loads, {real_loads} real"),
         format!("programs that use dlopen and dlsym {dlsym}"),
     ]
+}
+
+fn slicing(Slicing { kernels, kernels_run, right_results, module_bytes, loaded_bytes }: Slicing) -> String {
+    let (loaded, whole) = (Bytes(loaded_bytes), Bytes(module_bytes));
+    format!(
+        "ran {kernels_run} of {kernels} kernels, {right_results} with the right result; loaded {loaded} of {whole}"
+    )
 }

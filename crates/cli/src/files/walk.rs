@@ -1,6 +1,6 @@
 //! Lists the files at the paths on the command line.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 use std::fs::Metadata;
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
@@ -70,41 +70,42 @@ pub fn sources(
         }
     };
 
-    for root in paths {
+    // Linked directories wait their turn, so that files are met under their real paths if they can be.
+    let mut roots: VecDeque<_> = paths.iter().map(|path| (path.clone(), 0)).collect();
+    while let Some((root, root_depth)) = roots.pop_front() {
         if !root.is_dir() {
             let (identity, is_link) = (root.metadata().ok().as_ref().map(identity), root.is_symlink());
-            sources.push(Source { path: root.clone(), depth: 0, identity, is_link, member: None });
+            sources.push(Source { path: root, depth: 0, identity, is_link, member: None });
             continue;
         }
-        let walk = WalkDir::new(root).follow_links(links == Links::Follow).sort_by_file_name().into_iter();
-        let first_visits = walk.filter_entry(|entry| {
-            !entry.file_type().is_dir()
-                || entry.path().metadata().map_or(true, |directory| directories.insert(identity(&directory)))
-        });
-        for entry in first_visits {
-            match entry {
-                Ok(entry) if entry.file_type().is_dir() => {}
-                Ok(entry) => match entry.path().metadata() {
-                    Ok(file) if file.is_file() => {
-                        let (depth, is_link) = (entry.depth(), entry.path_is_symlink());
-                        let identity = Some(identity(&file));
-                        sources.push(Source {
-                            path: entry.into_path(),
-                            depth,
-                            identity,
-                            is_link,
-                            member: None,
-                        });
-                        progress.inc_length(1);
-                    }
-                    Ok(_) => {}
-                    Err(error) => unreadable(entry.path(), error),
-                },
+        let mut is_first_visit =
+            |path: &Path| path.metadata().map_or(true, |found| directories.insert(identity(&found)));
+        if !is_first_visit(&root) {
+            continue;
+        }
+        let walk = WalkDir::new(&root).min_depth(1).sort_by_file_name().into_iter();
+        for entry in walk.filter_entry(|entry| !entry.file_type().is_dir() || is_first_visit(entry.path())) {
+            let entry = match entry {
+                Ok(entry) if entry.file_type().is_dir() => continue,
+                Ok(entry) => entry,
                 Err(error) => {
-                    let path = error.path().unwrap_or(root).to_owned();
-                    // What is no I/O error is a link to a directory above it.
+                    let path = error.path().unwrap_or(&root).to_owned();
                     error.into_io_error().into_iter().for_each(|error| unreadable(&path, error));
+                    continue;
                 }
+            };
+            let (depth, is_link) = (root_depth + entry.depth(), entry.path_is_symlink());
+            match entry.path().metadata() {
+                Ok(file) if file.is_file() => {
+                    let identity = Some(identity(&file));
+                    sources.push(Source { path: entry.into_path(), depth, identity, is_link, member: None });
+                    progress.inc_length(1);
+                }
+                Ok(file) if file.is_dir() && links == Links::Follow => {
+                    roots.push_back((entry.into_path(), depth))
+                }
+                Ok(_) => {}
+                Err(error) => unreadable(entry.path(), error),
             }
         }
     }

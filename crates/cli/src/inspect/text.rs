@@ -192,9 +192,9 @@ fn object(out: &mut impl Write, object: &Object) -> io::Result<()> {
         writeln!(out, "    never loaded lazily: {reason}")?;
     }
     if let Some(slicing) = object.slicing.as_ref().filter(|_| object.kernel_count > 0) {
-        writeln!(out, "    {} of {} can be sliced", slicing.sliceable, object.kernel_count)?;
+        writeln!(out, "    {} can be sliced", count(slicing.sliceable, "kernel"))?;
         for refusal in &slicing.refused {
-            writeln!(out, "      {} not: {}", refusal.kernels, refusal.reason)?;
+            writeln!(out, "    {} cannot: {}", count(refusal.kernels, "kernel"), refusal.reason)?;
         }
     }
     for variable in &object.variables {

@@ -12,6 +12,7 @@ pub const DONE: &str = "done";
 pub enum Task {
     Devices,
     Share,
+    Slice,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -22,6 +23,7 @@ pub struct Findings {
     pub runtime: Option<Runtime>,
     pub devices: Vec<Device>,
     pub trial: Option<Trial>,
+    pub slicing: Option<Slicing>,
     pub problem: Option<Problem>,
 }
 
@@ -48,6 +50,17 @@ pub struct Trial {
     pub through_dlsym: bool,
 }
 
+/// What happened when a few kernels of a large module were run with `HIPSHIM_LAZY=kernels`.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Slicing {
+    pub kernels: u64,
+    pub kernels_run: u64,
+    pub right_results: u64,
+    pub module_bytes: u64,
+    /// What the shim put on the device.
+    pub loaded_bytes: u64,
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct Problem {
     pub id: ProblemId,
@@ -71,6 +84,7 @@ pub enum ProblemId {
     MixedGpus,
     NoBlasFiles,
     SecondRuntime,
+    SlicingFailed,
 }
 
 impl ProblemId {

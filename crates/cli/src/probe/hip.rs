@@ -18,15 +18,20 @@ const PROPERTIES: [(&str, usize); 2] =
     [("hipGetDevicePropertiesR0600", 1160), ("hipGetDeviceProperties", 396)];
 const PROPERTIES_BYTES: usize = 4096;
 
-type Module = *mut c_void;
+pub type Module = *mut c_void;
+type Function = *mut c_void;
 type LoadData = unsafe extern "C" fn(*mut Module, *const c_void) -> c_int;
 
 /// The start of `hipshim_stats`. The library fills in as much as `struct_size` says.
+#[derive(Default)]
 #[repr(C)]
 pub struct Stats {
     struct_size: usize,
     pub loads: u64,
     pub real_loads: u64,
+    /// From `shared_loads` to `live_modules`.
+    unread: [u64; 6],
+    pub live_bytes: u64,
 }
 
 /// # Safety
@@ -53,15 +58,53 @@ impl Shim {
         Some((Shim(process), format!("{major}.{minor}.{patch}")))
     }
 
-    /// Leaves the module loaded, and returns HIP's code.
-    pub fn load(&self, image: &[u8]) -> Result<c_int, Problem> {
+    /// The module is never unloaded.
+    pub fn load(&self, hip: &Hip, image: &[u8]) -> Result<Module, Problem> {
         let mut module = ptr::null_mut();
         // SAFETY: the type is HIP's, and `image` is a whole code object.
-        Ok(unsafe { function::<LoadData>(&self.0, "hipModuleLoadData")?(&mut module, image.as_ptr().cast()) })
+        let code = unsafe {
+            function::<LoadData>(&self.0, "hipModuleLoadData")?(&mut module, image.as_ptr().cast())
+        };
+        hip.check("hipModuleLoadData", code).map(|()| module)
+    }
+
+    /// Runs `void NAME(int *out)` on one thread, and returns what it wrote over a zero.
+    ///
+    /// # Safety
+    /// `module` must be from [`load`](Self::load), and the kernel must have that signature.
+    pub unsafe fn run(&self, hip: &Hip, module: Module, name: &CStr) -> Result<u32, Problem> {
+        type Pointer = *mut c_void;
+        type GetFunction = unsafe extern "C" fn(*mut Function, Module, *const c_char) -> c_int;
+        type Malloc = unsafe extern "C" fn(*mut Pointer, usize) -> c_int;
+        type Memcpy = unsafe extern "C" fn(Pointer, Pointer, usize, c_int) -> c_int;
+        #[rustfmt::skip]
+        type Launch = unsafe extern "C" fn(
+            Function, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Pointer, *mut Pointer, *mut Pointer,
+        ) -> c_int;
+        const TO_DEVICE: c_int = 1;
+        const TO_HOST: c_int = 2;
+
+        let (mut kernel, mut out, mut result) = (ptr::null_mut(), ptr::null_mut(), 0u32);
+        let (on_host, size) = ((&raw mut result).cast(), size_of::<u32>());
+        // SAFETY: the types are HIP's, and each pointer is to a live value of the size that HIP expects.
+        unsafe {
+            let get_function = function::<GetFunction>(&self.0, "hipModuleGetFunction")?;
+            let launch = function::<Launch>(&self.0, "hipModuleLaunchKernel")?;
+            let copy = function::<Memcpy>(&hip.0, "hipMemcpy")?;
+            hip.check("hipModuleGetFunction", get_function(&mut kernel, module, name.as_ptr()))?;
+            hip.check("hipMalloc", function::<Malloc>(&hip.0, "hipMalloc")?(&mut out, size))?;
+            hip.check("hipMemcpy", copy(out, on_host, size, TO_DEVICE))?;
+            let mut arguments = [(&raw mut out).cast()];
+            let code =
+                launch(kernel, 1, 1, 1, 1, 1, 1, 0, ptr::null_mut(), arguments.as_mut_ptr(), ptr::null_mut());
+            hip.check("hipModuleLaunchKernel", code)?;
+            hip.check("hipMemcpy", copy(on_host, out, size, TO_HOST))?;
+        }
+        Ok(result)
     }
 
     pub fn stats(&self) -> Result<Stats, Problem> {
-        let mut stats = Stats { struct_size: size_of::<Stats>(), loads: 0, real_loads: 0 };
+        let mut stats = Stats { struct_size: size_of::<Stats>(), ..Stats::default() };
         // SAFETY: the type is that of hipshim.h, and `stats` states its true size.
         unsafe {
             function::<unsafe extern "C" fn(*mut Stats) -> c_int>(&self.0, "hipshim_get_stats")?(&mut stats)

@@ -44,6 +44,9 @@ pub fn run(Probe { task, preload, timeout, unset }: Probe) -> anyhow::Result<Fin
     for variable in WITHHELD.iter().chain(unset) {
         command.env_remove(variable);
     }
+    if task == Task::Slice {
+        command.env("HIPSHIM_LAZY", "kernels").env("HIPSHIM_CACHE", "off");
+    }
     let mut child = command.spawn().context("cannot start the probe")?;
 
     let output = BufReader::new(child.stdout.take().context("the probe has no output")?);

@@ -39,12 +39,14 @@ fn an_environment_is_checked_as_in_the_manual() {
     let directory = Directory::with(&[
         ("venv/torch/lib/libtorch_hip.so", &built_for(&["gfx1100", "gfx90a"])),
         ("venv/torch/lib/librocblas.so", &built_for(&["gfx11-generic", "gfx90a"])),
+        ("venv/guardrails/flows.co", b"define flow greeting"),
         ("venv/torch/lib/libc10.so", &build::host(&[])),
         ("venv/torch/share/miopen/db/gfx90878.db.txt", b"tuning data, which no GPU needs"),
     ]);
     add_tensile(&directory, "venv/torch/lib/rocblas/library", "gfx1100");
     add_tensile(&directory, "venv/torch/lib/rocblas/library", "gfx90a");
-    symlink("torch", directory.path("venv/zz")).unwrap();
+    symlink("torch", directory.path("venv/alias")).unwrap();
+    symlink("..", directory.path("venv/torch/loop")).unwrap();
     symlink("libtorch_hip.so", directory.path("venv/torch/lib/liba.so")).unwrap();
 
     let run = directory.run(&["check", "--target", "gfx1151", "venv"]);
@@ -230,6 +232,21 @@ fn wheels_are_checked_as_if_installed_together() {
     assert_eq!(lacking(&directory, "gfx942", &["host.whl"]), ["host.whl/torch/lib/libtorch_hip.so"]);
     let both = ["./host.whl/torch/lib/libtorch_hip.so", "./host.whl/torch/lib/rocblas/library"];
     assert_eq!(lacking(&directory, "gfx90a", &["."]), both);
+}
+
+#[test]
+fn a_linked_directory_is_followed_and_a_damaged_kernel_file_fails() {
+    let directory =
+        Directory::with(&[("store/lib.so", &built_for(&["gfx906"])), ("view/a.so", &built_for(&["gfx90a"]))]);
+    symlink("../store", directory.path("view/lib")).unwrap();
+    assert_eq!(lacking(&directory, "gfx90a", &["view"]), ["view/lib/lib.so"]);
+
+    add_tensile(&directory, "library", "gfx90a");
+    for damaged in [&[0; 100][..], &code("gfx90a", "gemm")[..500]] {
+        directory.add("library/TensileLibrary_Type_DD_gfx90a.co", damaged);
+        let run = directory.run(&["check", "--target=gfx90a", "library"]);
+        assert!(run.code == 1 && run.stderr.contains("TensileLibrary_Type_DD_gfx90a.co: "), "{}", run.stderr);
+    }
 }
 
 #[test]

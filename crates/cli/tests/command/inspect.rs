@@ -258,7 +258,9 @@ fn kernels_that_can_be_sliced_are_counted_and_the_others_have_a_reason() {
 
     let text = directory.inspect(&["--brief", "k"]).stdout;
     assert!(
-        text.ends_with("    2 of 3 can be sliced\n      1 not: it branches outside its own instructions\n"),
+        text.ends_with(
+            "    2 kernels can be sliced\n    1 kernel cannot: it branches outside its own instructions\n"
+        ),
         "{text}"
     );
     let found = directory.inspect_json(&["k", "old"]);
