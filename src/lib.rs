@@ -42,9 +42,11 @@ mod ops;
 mod os;
 #[cfg(not(all(test, feature = "loom")))]
 mod process;
+mod registry;
 mod rotation;
 mod runtime;
 mod scratch;
 mod stats;
 mod sync;
 mod table;
+mod temp_dir;

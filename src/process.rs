@@ -15,7 +15,7 @@ use crate::os::{Objects, Unwatched};
 use crate::rotation::Rotation;
 use crate::scratch::HipArena;
 use crate::stats::Stats;
-use crate::{config, last_error, runtime};
+use crate::{config, last_error, registry, runtime, temp_dir};
 
 static MODULES: OnceBox<Modules> = OnceBox::new();
 pub static ROTATIONS: Objects<Rotation> = Objects::new();
@@ -47,6 +47,9 @@ fn start() -> &'static Modules {
         // SAFETY: the library is never unloaded, so the handlers stay callable.
         unsafe { libc::pthread_atfork(Some(before_fork), Some(resume_parent), Some(resume_child)) };
         let _ = crate::os::catch_panic(diag::start);
+        prepare_registry();
+        temp_dir::check(config::settings());
+        registry::start();
     }
     modules
 }
@@ -103,6 +106,7 @@ extern "C" fn queue_report() {
             owner: *mut c_void,
         ) -> c_int;
     }
+    start_if_reporting();
     if recorder::has_records() {
         // SAFETY: the library is never unloaded, so the handler stays callable.
         unsafe { __cxa_atexit(write_report, ptr::null_mut(), ptr::null_mut()) };
@@ -113,5 +117,31 @@ extern "C" fn write_report(_: *mut c_void) {
     // A signal handler that calls `exit` may have interrupted this thread while it held a lock.
     if !is_inside() {
         let _ = crate::os::catch_panic(recorder::finish);
+    }
+}
+
+/// What a registration needs. It usually comes before `main`, so it starts nothing else.
+pub fn prepare_registry() {
+    extern "C" fn before_fork() {
+        registry::hold_for_fork();
+    }
+    extern "C" fn resume_parent() {
+        registry::resume_after_fork();
+    }
+    extern "C" fn resume_child() {
+        runtime::forked();
+        registry::resume_after_fork();
+    }
+    static IS_PREPARED: AtomicBool = AtomicBool::new(false);
+    if !IS_PREPARED.swap(true, Ordering::Relaxed) {
+        // SAFETY: the library is never unloaded, so the handlers stay callable.
+        unsafe { libc::pthread_atfork(Some(before_fork), Some(resume_parent), Some(resume_child)) };
+    }
+}
+
+/// A process may register binaries and make no other call that hipshim sees. Its report shows them all the same.
+pub fn start_if_reporting() {
+    if registry::wants_report() {
+        modules();
     }
 }

@@ -1,4 +1,8 @@
-hipshim_add_program(random_calls SOURCES random_calls.c)
+if(TARGET compiled_in_libraries)
+  set(compiled_in compiled_in.c LIBRARIES compiled_in_libraries)
+endif()
+hipshim_add_program(random_calls SOURCES random_calls.c ${compiled_in})
+add_dependencies(random_calls slice_kernels)
 
 function(add_comparison name)
   foreach(runtime IN LISTS HIP_RUNTIMES)
@@ -11,3 +15,5 @@ add_comparison(defaults)
 add_comparison(keep HIPSHIM_KEEP=24K) # small enough to evict
 add_comparison(lazy HIPSHIM_LAZY=on)
 add_comparison(keep_and_lazy HIPSHIM_KEEP=4M HIPSHIM_LAZY=on)
+add_comparison(slices HIPSHIM_LAZY=kernels HIPSHIM_CACHE=./cache HIPSHIM_LOG=debug WITH_SLICEABLE=1)
+add_comparison(undeferred HIPSHIM_DEFER=off)

@@ -3,7 +3,7 @@
  * It stays clear of what the shim does differently on purpose, such as calls that crash the runtime. */
 #include <dlfcn.h>
 
-#include "harness.h"
+#include "random_calls.h"
 
 enum { SLOTS = 24 };
 
@@ -20,10 +20,16 @@ enum { FILES_FOR_HIP_5 = 15, FILES_BY_PATH = 18 };
 static const char *const NAMES[] = {"answer",  "answer", "next", "next", "helper",
                                     "counter", "absent", "",     NULL};
 
+/* A module that is large enough to be sliced, with the kernels `answer` and `kernel_1` to `kernel_599`. */
+static const char SLICEABLE[] = "sliceable_with_state.hsaco";
+enum { SLICEABLE_KERNELS = 600 };
+static bool uses_sliceable;
+
 typedef struct {
   hipModule_t module;
   int device;
   bool writable; /* its `counter`, if it has one */
+  bool sliceable;
 } slot;
 
 static slot slots[SLOTS];
@@ -33,11 +39,11 @@ static unsigned file_count;
 static int device_count, current_device, applied_device;
 static unsigned short random_state[3];
 
-static unsigned below(unsigned bound) { return nrand48(random_state) % bound; }
-static bool one_in(unsigned odds) { return below(odds) == 0; }
+unsigned below(unsigned bound) { return nrand48(random_state) % bound; }
+bool one_in(unsigned odds) { return below(odds) == 0; }
 static void *seldom_null(void *pointer) { return one_in(20) ? NULL : pointer; }
 
-static bool record(const char *call, const char *detail, hipError_t code) {
+bool record(const char *call, const char *detail, hipError_t code) {
   printf(" %s(%s)=%d last=%d", call, detail ? detail : "NULL", code, hipPeekAtLastError());
   return code == hipSuccess;
 }
@@ -50,7 +56,20 @@ static void select_device(int device) {
 
 static const char *random_name(void) { return NAMES[below(COUNT_OF(NAMES))]; }
 
+static void load_sliceable(slot *target) {
+  static image code;
+  if (!code.bytes) code = read_kernel(SLICEABLE);
+  select_device(current_device);
+  hipModule_t module;
+  if (record("LoadData", SLICEABLE, hipModuleLoadData(&module, code.bytes)))
+    *target = (slot){module, current_device, true, true};
+}
+
 static void load_into(slot *target) {
+  if (uses_sliceable && one_in(8)) {
+    load_sliceable(target);
+    return;
+  }
   unsigned file = below(file_count);
   char path[4096];
   snprintf(path, sizeof path, KERNEL_PATH("%s"), FILES[file]);
@@ -66,11 +85,11 @@ static void load_into(slot *target) {
       loaded = record("LoadDataEx", FILES[file], hipModuleLoadDataEx(&module, buffer.bytes, 0, NULL, NULL));
   }
   memset(buffer.bytes, 0xff, images[file].size);
-  if (loaded) *target = (slot){module, current_device, strcmp(FILES[file], "exported_const.hsaco") != 0};
+  if (loaded)
+    *target = (slot){module, current_device, strcmp(FILES[file], "exported_const.hsaco") != 0, false};
 }
 
-static void use_function(hipModule_t module) {
-  const char *name = random_name();
+static void use_function(hipModule_t module, const char *name) {
   hipFunction_t function;
   if (!record("GetFunction", name, hipModuleGetFunction(seldom_null(&function), module, name))) return;
   if (one_in(20)) record("SetCacheConfig", name, hipFuncSetCacheConfig(function, hipFuncCachePreferShared));
@@ -100,7 +119,7 @@ static void use_texture(hipModule_t module) {
 static void misuse(hipModule_t dead) {
   if (dlsym(RTLD_DEFAULT, "hipHALDeinit")) dead = NULL; /* HRX follows any other handle */
   switch (below(4)) {
-    case 0: use_function(dead); break;
+    case 0: use_function(dead, random_name()); break;
     case 1: use_variable(dead, false); break;
     case 2: use_texture(dead); break;
     default: record("Unload", "dead", hipModuleUnload(dead));
@@ -135,12 +154,18 @@ static void use(slot *target) {
     return;
   }
   select_device(target->device);
+  if (target->sliceable && !one_in(4)) {
+    char name[32];
+    snprintf(name, sizeof name, "kernel_%u", below(SLICEABLE_KERNELS + 50));
+    use_function(target->module, one_in(10) ? "read_counter" : name);
+    return;
+  }
   switch (below(8)) {
     case 0: use_texture(target->module); break;
     case 1:
     case 2:
     case 3: use_variable(target->module, target->writable); break;
-    default: use_function(target->module);
+    default: use_function(target->module, random_name());
   }
 }
 
@@ -154,6 +179,8 @@ static void step(void) {
   } else if (one_in(40)) {
     current_device = below(device_count);
     printf(" device=%d", current_device);
+  } else if (compiled_in_step && one_in(4)) {
+    compiled_in_step();
   } else if (target->module) {
     use(target);
   } else {
@@ -164,7 +191,9 @@ static void step(void) {
 int main(int argc, char **argv) {
   CHECK_EQ(argc, 4);
   random_state[1] = atoi(argv[1]);
+  uses_sliceable = getenv("WITH_SLICEABLE");
   setvbuf(stdout, NULL, _IOLBF, 0);
+  if (open_early_libraries) open_early_libraries();
   file_count = hip_major() < 6 ? FILES_FOR_HIP_5 : COUNT_OF(FILES);
   for (unsigned i = 0; i < file_count; i++) images[i] = read_kernel(FILES[i]);
   buffer = new_image(read_kernel("large.hsaco").size);

@@ -6,4 +6,15 @@ foreach(runtime IN LISTS HIP_RUNTIMES)
   hipshim_add_test(exports.cover_the_runtime ${runtime} COMMAND ${check} runtime ${HIP_${runtime}_DIR}/libamdhip64.so)
 endforeach()
 
+# The newest headers also describe what the older runtimes export.
+set(headers ${HIP_INCLUDE_DIR}/hip)
+if(ROCM7)
+  list(APPEND headers ${ROCM7_ROOT}/usr/include/hip)
+endif()
+foreach(runtime IN LISTS HIP_RUNTIMES)
+  hipshim_add_test(exports.see_every_use_of_a_symbol ${runtime} ENV PYTHONDONTWRITEBYTECODE=1
+    COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/symbol_uses.py ${PROJECT_SOURCE_DIR}
+      ${HIP_${runtime}_DIR}/libamdhip64.so ${headers})
+endforeach()
+
 hipshim_add_tests(forwarding SOURCES forwarding.c)

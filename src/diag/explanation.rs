@@ -6,6 +6,7 @@ use hipshim_image::Escaped;
 use hipshim_settings::Bytes;
 
 use super::Id;
+use super::compiled_in::TargetOverride;
 use crate::failure::LoadCause;
 use crate::module::{Origin, Source, Wanted};
 
@@ -67,7 +68,7 @@ impl Display for LoadCause {
             }
             Self::WrongArch { targets, device, target, .. } => write!(
                 f,
-                "has code for {}, but device {device} is {target}; compile it with --offload-arch={}",
+                "has code for {}, but device {device} is {target}; compile it with --offload-arch={}{TargetOverride}",
                 List(targets),
                 target.processor()
             ),

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 use std::{fmt, io};
 
-use hipshim_image::Escaped;
+use hipshim_image::{Escaped, Unreadable};
 use hipshim_settings::BadSetting;
 use log::Level;
 
+use super::compiled_in::{Cause, Unusable};
 use super::explanation::how_to_rebuild;
 use super::origin::text;
 use super::{Miss, MissCause, Name};
@@ -47,6 +48,7 @@ ids! {
     AttributeConflict Warn "attribute-conflict",
     BadHandle Info "bad-handle",
     BadSetting Warn "bad-setting",
+    BadTempDir Warn "bad-temp-dir",
     CacheProblem Warn "cache-problem",
     CallFailed Info "call-failed",
     CodeTooNew Info "code-too-new",
@@ -76,6 +78,7 @@ pub enum Message {
     AttributeConflict { kernel: Name, attribute: String, old: i32, new: i32, handles: u64 },
     BadHandle { call: &'static str, handle: Handle },
     BadSetting { mistake: &'static BadSetting },
+    BadTempDir { variable: &'static str, path: PathBuf },
     CacheProblem { problem: String },
     CallFailed { call: &'static str, code: Error },
     DoubleUnload { handle: Handle },
@@ -91,6 +94,7 @@ pub enum Message {
     TwoRuntimes { used: PathBuf, other: PathBuf },
     UnknownLogId { id: &'static str },
     UnloadInCapture { origin: Origin },
+    Unusable(Box<Unusable>),
     WriteFailed { what: &'static str, path: PathBuf, error: io::Error },
     WrongDevice { name: Name, origin: Origin, current: Device, home: Device },
 }
@@ -102,6 +106,7 @@ impl Message {
             Self::AttributeConflict { .. } => Id::AttributeConflict,
             Self::BadHandle { .. } => Id::BadHandle,
             Self::BadSetting { .. } | Self::UnknownLogId { .. } => Id::BadSetting,
+            Self::BadTempDir { .. } => Id::BadTempDir,
             Self::CacheProblem { .. } => Id::CacheProblem,
             Self::CallFailed { .. } | Self::Rejected { .. } => Id::CallFailed,
             Self::DoubleUnload { .. } => Id::DoubleUnload,
@@ -117,6 +122,20 @@ impl Message {
             Self::StickyError { .. } => Id::StickyError,
             Self::TwoRuntimes { .. } => Id::TwoRuntimes,
             Self::UnloadInCapture { .. } => Id::UnloadInCapture,
+            Self::Unusable(unusable) => match unusable.cause {
+                Cause::WrongArch { .. } | Cause::OtherDevice { .. } | Cause::KpackLacksCode { .. } => {
+                    Id::WrongArch
+                }
+                Cause::Missing { .. } if unusable.is_kernel => Id::KernelNotFound,
+                Cause::Missing { .. } => Id::VariableNotFound,
+                Cause::Truncated { .. } => Id::TruncatedImage,
+                Cause::Invalid(Unreadable::Damaged(damage)) if damage.is_truncation() => Id::TruncatedImage,
+                Cause::Invalid(_) | Cause::UnknownWrapper(_) => Id::InvalidImage,
+                Cause::TooNew { .. } | Cause::UnknownCompression(_) | Cause::KpackUnsupported(_) => {
+                    Id::CodeTooNew
+                }
+                Cause::NotLoaded { .. } => Id::LoadFailed,
+            },
             Self::WriteFailed { .. } => Id::WriteFailed,
             Self::WrongDevice { .. } => Id::WrongDevice,
         }
@@ -125,6 +144,8 @@ impl Message {
     pub fn level(&self) -> Level {
         match self {
             Self::LoadFailed { cause: LoadCause::WrongArch { refused: true, .. }, .. } => Level::Warn,
+            Self::Unusable(unusable) if unusable.is_query => Level::Info,
+            Self::Unusable(_) => Level::Warn,
             _ => self.id().level(),
         }
     }
@@ -145,6 +166,12 @@ impl fmt::Display for Message {
                 write!(f, "{call} was given {:#x}, which is not a loaded module; was it unloaded?", handle.0)
             }
             Self::BadSetting { mistake } => mistake.fmt(f),
+            Self::BadTempDir { variable, path } => write!(
+                f,
+                "{variable} names {}, which is no directory; HIP may crash or fail to load code, since it \
+                 compiles and decompresses there; create it, or unset {variable}",
+                text(path)
+            ),
             Self::CacheProblem { problem } => f.write_str(problem),
             Self::CallFailed { call, code } => write!(f, "{call} failed with {code}"),
             Self::DoubleUnload { handle } => write!(
@@ -186,7 +213,7 @@ impl fmt::Display for Message {
             Self::PastLimit { origin, why } => write!(f, "{origin} is neither examined nor shared, as {why}"),
             Self::StickyError { code, left_by, kernel, refused } => write!(
                 f,
-                "{code} from {} was still unread at the lookup of {kernel}{}; \
+                "{code} from {} was already pending before the lookup or first launch of {kernel}{}; \
                  call hipGetLastError after handling a failure",
                 left_by.as_deref().unwrap_or("an earlier HIP call"),
                 if *refused { ", which returns it" } else { "" }
@@ -207,6 +234,7 @@ impl fmt::Display for Message {
                 f,
                 "{origin} was unloaded during a stream capture; it stays on the device, as the graph holds its kernels"
             ),
+            Self::Unusable(unusable) => unusable.fmt(f),
             Self::WriteFailed { what, path, error } => {
                 write!(f, "cannot write {what} to {}: {error}", text(path))
             }

@@ -1,5 +1,6 @@
 //! What the shim has to say: messages for people, and events for the report and the timeline.
 
+pub mod compiled_in;
 mod destination;
 mod dump;
 mod event;

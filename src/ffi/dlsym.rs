@@ -65,9 +65,10 @@ unsafe extern "C" fn route(handle: *mut c_void, name: *const c_char) -> loader::
     // SAFETY: `name` is a C string, and each byte is read only if those before it were not its end.
     let is_hip = || unsafe {
         let name = name.cast::<u8>();
-        !name.is_null() && *name == b'h' && *name.add(1) == b'i' && *name.add(2) == b'p'
+        let name = if *name == b'_' && *name.add(1) == b'_' { name.add(2) } else { name };
+        *name == b'h' && *name.add(1) == b'i' && *name.add(2) == b'p'
     };
-    if is_explicit && is_hip() { look_up_hip } else { loader::next_dlsym() }
+    if is_explicit && !name.is_null() && is_hip() { look_up_hip } else { loader::next_dlsym() }
 }
 
 unsafe extern "C-unwind" fn look_up_hip(handle: *mut c_void, name: *const c_char) -> *mut c_void {

@@ -10,22 +10,46 @@ use crate::process::{self, INSIDE};
 use crate::runtime::{self, Binding, Functions, Hip};
 
 /// Marks this thread as inside the shim until it is dropped.
+pub struct Inside {
+    was_inside: bool,
+    _unwatched: Unwatched,
+}
+
+impl Inside {
+    #[inline]
+    pub fn begin() -> Self {
+        Self { was_inside: INSIDE.replace(true), _unwatched: Unwatched::begin() }
+    }
+
+    /// Whether this call comes from within one of the shim's own calls into the runtime.
+    pub fn is_nested(&self) -> bool {
+        self.was_inside
+    }
+
+    /// A preload behind us may have got our function from `dlsym`, so going through it again would loop.
+    #[inline]
+    pub fn functions(&self, binding: &'static Binding) -> &'static Functions {
+        if self.was_inside { &binding.own } else { &binding.next }
+    }
+}
+
+impl Drop for Inside {
+    #[inline]
+    fn drop(&mut self) {
+        INSIDE.set(self.was_inside);
+    }
+}
+
 pub struct Shim {
     pub modules: &'static Modules,
     pub hip: Hip,
-    was_inside: bool,
-    _unwatched: Unwatched,
+    inside: Inside,
 }
 
 impl Shim {
     #[inline]
     fn over(modules: &'static Modules, binding: &'static Binding) -> Shim {
-        Shim {
-            modules,
-            hip: Hip::new(binding),
-            was_inside: INSIDE.replace(true),
-            _unwatched: Unwatched::begin(),
-        }
+        Shim { modules, hip: Hip::new(binding), inside: Inside::begin() }
     }
 
     /// For hipshim's own API.
@@ -38,13 +62,6 @@ impl Shim {
 
     pub fn ops(&self) -> Ops<'_, Hip> {
         Ops { modules: self.modules, runtime: &self.hip }
-    }
-}
-
-impl Drop for Shim {
-    #[inline]
-    fn drop(&mut self) {
-        INSIDE.set(self.was_inside);
     }
 }
 
@@ -62,11 +79,9 @@ pub fn intercept<F: Copy>(
         Err(code) => return code.number(),
     };
     let shim = Shim::over(modules, binding);
-    // A preload behind us may have got our function from `dlsym`, so going through it again would loop.
-    let functions = if shim.was_inside { &binding.own } else { &binding.next };
-    match real_of(functions) {
+    match real_of(shim.inside.functions(binding)) {
         None => Error::NOT_SUPPORTED.number(),
-        Some(real) if shim.was_inside || config::settings().disable => forward(real),
+        Some(real) if shim.inside.is_nested() || config::settings().disable => forward(real),
         Some(real) => hip::returned(handle(&shim, real)),
     }
 }

@@ -17,6 +17,7 @@ mod handlers {
     pub use crate::ffi::load::*;
     pub use crate::ffi::lookup::*;
     pub use crate::ffi::resolve::*;
+    pub use crate::ffi::uses::*;
 }
 
 /// Calls `$route` with the return address, and jumps to the result. No export has a floating-point argument.
@@ -121,10 +122,13 @@ macro_rules! define_exports {
     (
         intercepted { $($intercepted:ident $intercepted_arguments:tt;)* }
         forwarded { $($forwarded:ident $forwarded_arguments:tt;)* }
+        uses { $($uses:ident $uses_arguments:tt $(-> $uses_returned:ty)? => $needs:expr;)* }
+        registration { $($registration:ident $registration_arguments:tt -> $registration_returned:ty;)* }
         used $used:tt
     ) => {
-        export!($($intercepted)* $($forwarded)*);
-        substitute!($($intercepted)*);
+        use super::register::{$($registration),*};
+        export!($($intercepted)* $($forwarded)* $($uses)*);
+        substitute!($($intercepted)* $($uses)* $($registration)*);
     };
 }
 with_function_list!(define_exports);

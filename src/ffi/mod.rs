@@ -25,11 +25,15 @@ mod load;
 mod lookup;
 /// cbindgen:ignore
 mod pointers;
+/// cbindgen:ignore
+mod register;
 mod report;
 /// cbindgen:ignore
 mod resolve;
 mod rotation;
 mod scratch;
+/// cbindgen:ignore
+mod uses;
 
 // HIP's own types, under the names that the header gives them.
 use std::ffi::c_int as hipError_t;

@@ -37,6 +37,12 @@ impl AddressCache {
         }
     }
 
+    pub fn remove(&self, address: usize) {
+        for way in self.ways(address).iter().filter(|way| way.load(Ordering::Relaxed) == address) {
+            way.store(0, Ordering::Relaxed);
+        }
+    }
+
     pub fn clear(&self) {
         for way in self.0.iter().flat_map(|set| &set.0).filter(|way| way.load(Ordering::Relaxed) != 0) {
             way.store(0, Ordering::Relaxed);
@@ -56,6 +62,8 @@ mod tests {
         assert!(addresses().filter(|&address| CACHE.contains(address)).count() > 2950);
         assert!(!addresses().any(|address| CACHE.contains(address + 1)));
         assert!(!CACHE.contains(0));
+        addresses().step_by(2).for_each(|address| CACHE.remove(address));
+        assert!(addresses().filter(|&address| CACHE.contains(address)).all(|address| address % 16 == 8));
         CACHE.clear();
         assert!(!addresses().any(|address| CACHE.contains(address)));
     }

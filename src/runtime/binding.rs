@@ -1,5 +1,6 @@
 //! The runtime that hipshim serves. It is the first one that a call needs, and is never released.
 
+use std::ffi::CStr;
 use std::hash::BuildHasher;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -109,6 +110,10 @@ impl Binding {
 
     pub fn path(&self) -> &Path {
         &self.runtime.path
+    }
+
+    pub(super) fn defines(&self, name: &CStr) -> bool {
+        loader::symbol(&self.runtime.library, name).is_some()
     }
 
     /// Equal for two bindings to the same runtime.

@@ -34,6 +34,13 @@ pub fn other_runtime(caller: usize) -> Option<&'static Binding> {
     other?.0.get()
 }
 
+/// The same for a constructor. It says nothing, and works in a forked child, since `dlopen` just did.
+pub fn other_runtime_of_new_library(caller: usize) -> Option<&'static Binding> {
+    let served = served_for(caller)?;
+    served.scan_loaded_objects();
+    look_up(served, caller)?.0.get()
+}
+
 /// The served runtime, which becomes that of `caller` if there is none yet. It opens nothing.
 fn served_for(caller: usize) -> Option<&'static Binding> {
     binding::bound().or_else(|| catch_panic(|| find::mapped(Some(caller))).ok()?.map(binding::adopt))

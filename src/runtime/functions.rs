@@ -4,15 +4,24 @@
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 
+use super::fat_binary::Wrapper;
 use crate::hip::{Device, Event, Function, Handle, Stream};
 
 /// Any pointer that is only passed along.
 pub type Opaque = *mut c_void;
 
+/// A `dim3`. It is only passed along.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Dim3([c_uint; 3]);
+
 /// Hands the list to the macro `$then`. A function returns `hipError_t` unless its row says otherwise.
 ///
 /// - `intercepted`: exported, and given out in place of the runtime's own when a program looks them up.
 /// - `forwarded`: exported as they are. Nothing is lost when a program finds the runtime's own.
+/// - `uses`: as `intercepted`. Each takes a compiled-in kernel's address or a variable's symbol, which must be seen
+///   first. After `=>`, a function of `ffi::uses` says what it needs. `hipFuncSet*` do so too.
+/// - `registration`: as `intercepted`, but routed by their handle.
 /// - `used`: only called.
 macro_rules! with_function_list {
     ($then:ident) => {
@@ -74,7 +83,121 @@ macro_rules! with_function_list {
                     grid: Opaque, block: Opaque, function: Function, shared_bytes: usize, limit: c_int,
                     flags: c_uint);
             }
+            uses {
+                hipLaunchKernel(
+                    kernel: usize, grid: Dim3, block: Dim3, arguments: Opaque, shared_bytes: usize,
+                    stream: Stream) => launch(kernel, stream);
+                hipLaunchKernel_spt(
+                    kernel: usize, grid: Dim3, block: Dim3, arguments: Opaque, shared_bytes: usize,
+                    stream: Stream) => launch(kernel, stream);
+                hipExtLaunchKernel(
+                    kernel: usize, grid: Dim3, block: Dim3, arguments: Opaque, shared_bytes: usize,
+                    stream: Stream, start: Opaque, stop: Opaque, flags: c_int) => launch(kernel, stream);
+                hipLaunchKernelExC(
+                    config: Opaque, kernel: usize, arguments: Opaque) => configured_launch(kernel, config);
+                hipLaunchCooperativeKernel(
+                    kernel: usize, grid: Dim3, block: Dim3, arguments: Opaque, shared_bytes: c_uint,
+                    stream: Stream) => code_on(kernel, stream);
+                hipLaunchCooperativeKernel_spt(
+                    kernel: usize, grid: Dim3, block: Dim3, arguments: Opaque, shared_bytes: c_uint,
+                    stream: Stream) => code_on(kernel, stream);
+                hipLaunchCooperativeKernelMultiDevice(
+                    launches: Opaque, count: c_int, flags: c_uint) => launch_list(launches, count);
+                hipExtLaunchMultiKernelMultiDevice(
+                    launches: Opaque, count: c_int, flags: c_uint) => launch_list(launches, count);
+                hipLaunchByPtr(kernel: usize) => code(kernel);
+
+                hipGetFuncBySymbol(function: *mut Function, kernel: usize) => code(kernel);
+                hipFuncGetAttributes(attributes: Opaque, kernel: usize) => needing(Need::Query, kernel);
+                hipKernelNameRefByPtr(
+                    kernel: usize, stream: Stream) -> *const c_char => needing(Need::Registration, kernel);
+                hipOccupancyMaxActiveBlocksPerMultiprocessor(
+                    blocks: Opaque, kernel: usize, block_size: c_int, shared_bytes: usize) => code(kernel);
+                hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
+                    blocks: Opaque, kernel: usize, block_size: c_int, shared_bytes: usize,
+                    flags: c_uint) => code(kernel);
+                hipOccupancyMaxPotentialBlockSize(
+                    grid: Opaque, block: Opaque, kernel: usize, shared_bytes: usize,
+                    limit: c_int) => code(kernel);
+                hipOccupancyAvailableDynamicSMemPerBlock(
+                    bytes: Opaque, kernel: usize, blocks: c_int, block_size: c_int) => code(kernel);
+
+                hipGraphAddKernelNode(
+                    node: Opaque, graph: Opaque, after: Opaque, count: usize,
+                    params: Opaque) => kernel_node(params);
+                hipGraphKernelNodeSetParams(node: Opaque, params: Opaque) => kernel_node(params);
+                hipGraphExecKernelNodeSetParams(
+                    graph: Opaque, node: Opaque, params: Opaque) => kernel_node(params);
+                hipGraphAddNode(
+                    node: Opaque, graph: Opaque, after: Opaque, count: usize,
+                    params: Opaque) => any_node(params);
+                hipGraphNodeSetParams(node: Opaque, params: Opaque) => any_node(params);
+                hipGraphExecNodeSetParams(graph: Opaque, node: Opaque, params: Opaque) => any_node(params);
+
+                hipGetSymbolAddress(address: Opaque, symbol: usize) => code(symbol);
+                hipGetSymbolSize(size: Opaque, symbol: usize) => code(symbol);
+                hipGetTextureReference(texture: Opaque, symbol: usize) => code(symbol);
+                hipMemcpyToSymbol(
+                    symbol: usize, from: Opaque, size: usize, offset: usize, kind: c_int) => code(symbol);
+                hipMemcpyToSymbol_spt(
+                    symbol: usize, from: Opaque, size: usize, offset: usize, kind: c_int) => code(symbol);
+                hipMemcpyToSymbolAsync(
+                    symbol: usize, from: Opaque, size: usize, offset: usize, kind: c_int,
+                    stream: Stream) => code(symbol);
+                hipMemcpyToSymbolAsync_spt(
+                    symbol: usize, from: Opaque, size: usize, offset: usize, kind: c_int,
+                    stream: Stream) => code(symbol);
+                hipGraphAddMemcpyNodeToSymbol(
+                    node: Opaque, graph: Opaque, after: Opaque, count: usize, symbol: usize, from: Opaque,
+                    size: usize, offset: usize, kind: c_int) => code(symbol);
+                hipGraphMemcpyNodeSetParamsToSymbol(
+                    node: Opaque, symbol: usize, from: Opaque, size: usize, offset: usize,
+                    kind: c_int) => code(symbol);
+                hipGraphExecMemcpyNodeSetParamsToSymbol(
+                    graph: Opaque, node: Opaque, symbol: usize, from: Opaque, size: usize, offset: usize,
+                    kind: c_int) => code(symbol);
+                hipMemcpyFromSymbol(
+                    to: Opaque, symbol: usize, size: usize, offset: usize, kind: c_int) => code(symbol);
+                hipMemcpyFromSymbol_spt(
+                    to: Opaque, symbol: usize, size: usize, offset: usize, kind: c_int) => code(symbol);
+                hipMemcpyFromSymbolAsync(
+                    to: Opaque, symbol: usize, size: usize, offset: usize, kind: c_int,
+                    stream: Stream) => code(symbol);
+                hipMemcpyFromSymbolAsync_spt(
+                    to: Opaque, symbol: usize, size: usize, offset: usize, kind: c_int,
+                    stream: Stream) => code(symbol);
+                hipGraphAddMemcpyNodeFromSymbol(
+                    node: Opaque, graph: Opaque, after: Opaque, count: usize, to: Opaque, symbol: usize,
+                    size: usize, offset: usize, kind: c_int) => code(symbol);
+                hipGraphMemcpyNodeSetParamsFromSymbol(
+                    node: Opaque, to: Opaque, symbol: usize, size: usize, offset: usize,
+                    kind: c_int) => code(symbol);
+                hipGraphExecMemcpyNodeSetParamsFromSymbol(
+                    graph: Opaque, node: Opaque, to: Opaque, symbol: usize, size: usize, offset: usize,
+                    kind: c_int) => code(symbol);
+            }
+            registration {
+                __hipRegisterFatBinary(wrapper: *const Wrapper) -> usize;
+                __hipUnregisterFatBinary(handle: usize) -> ();
+                __hipRegisterFunction(
+                    handle: usize, address: usize, host_name: *const c_char, name: *const c_char,
+                    thread_limit: c_uint, thread: Opaque, block: Opaque, block_size: Opaque,
+                    grid_size: Opaque, warp_size: Opaque) -> ();
+                __hipRegisterVar(
+                    handle: usize, address: usize, name: *const c_char, device_name: *const c_char,
+                    is_extern: c_int, size: usize, is_constant: c_int, is_global: c_int) -> ();
+                __hipRegisterManagedVar(
+                    handle: usize, pointer: Opaque, value: Opaque, name: *const c_char, size: usize,
+                    align: c_uint) -> ();
+                __hipRegisterSurface(
+                    handle: usize, address: usize, name: *const c_char, device_name: *const c_char,
+                    kind: c_int, is_extern: c_int) -> ();
+                __hipRegisterTexture(
+                    handle: usize, address: usize, name: *const c_char, device_name: *const c_char,
+                    kind: c_int, is_normalised: c_int, is_extern: c_int) -> ();
+            }
             used {
+                hipGetDeviceCount(count: *mut Device);
                 hipGetDevice(device: *mut Device);
                 hipSetDevice(device: Device);
                 hipPeekAtLastError();
@@ -101,6 +224,9 @@ macro_rules! with_function_list {
                 hipGraphNodeGetType(node: Opaque, kind: *mut c_int);
                 hipGraphKernelNodeGetParams(node: Opaque, params: Opaque);
                 hipGraphChildGraphNodeGetGraph(node: Opaque, graph: *mut Opaque);
+
+                __cxa_demangle(
+                    name: *const c_char, buffer: Opaque, size: Opaque, status: Opaque) -> *mut c_char;
             }
         }
     };

@@ -68,6 +68,22 @@ pub(super) fn next_symbol(name: &CStr) -> Option<usize> {
     foreign(found)
 }
 
+/// Whether a reference from any object binds to our export of each name.
+pub(super) fn are_first_in_global_scope<'a>(mut names: impl Iterator<Item = &'a CStr>) -> bool {
+    let (program, ours) = (Library::this().into_raw(), object_at(foreign as *const () as usize));
+    let position = |object: Option<LoadedObject>| object.map(|object| object.position);
+    let ours = position(ours);
+    names.all(|name| {
+        // SAFETY: the handle is the program's, and the name a C string. Reading `dlerror` hides a miss.
+        let found = unsafe {
+            let found = next_dlsym()(program, name.as_ptr());
+            libc::dlerror();
+            found
+        };
+        position(object_at(found.addr())) == ours
+    })
+}
+
 fn foreign(address: *mut c_void) -> Option<usize> {
     let base = |address| describe(address).map(|object| object.dli_fbase);
     let address = address as usize;
@@ -107,6 +123,7 @@ pub(super) fn loaded_objects() -> Vec<PathBuf> {
 pub(super) struct LoadedObject {
     /// In the order of loading.
     pub position: usize,
+    pub read_only: Vec<Range<usize>>,
 }
 
 /// The object that holds `address`. Unlike `dladdr`, this does not wait for a `dlopen` in progress.
@@ -121,7 +138,8 @@ pub(super) fn object_at(address: usize) -> Option<LoadedObject> {
             start..start + header.p_memsz as usize
         };
         if segments.clone().any(|segment| range(segment).contains(&address)) {
-            found = Some(LoadedObject { position });
+            let read_only = segments.filter(|it| it.p_flags & (libc::PF_R | libc::PF_W) == libc::PF_R);
+            found = Some(LoadedObject { position, read_only: read_only.map(range).collect() });
         }
         position += 1;
         found.is_none()

@@ -3,17 +3,21 @@
 mod binding;
 pub mod callers;
 mod calls;
+mod deferral;
+mod fat_binary;
 mod find;
 pub mod functions;
 mod graph;
 pub mod loader;
 mod memory;
 mod quirks;
+mod symbols;
 
 use std::ffi::CStr;
 
 pub use binding::{Binding, bind, bind_to_owner_of, bound, forked};
 pub use calls::{Entry, Hip};
+pub use fat_binary::{FatBinary, Format, Wrapper};
 pub use functions::Functions;
 pub use quirks::{DeviceCaps, Quirk};
 

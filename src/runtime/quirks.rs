@@ -41,6 +41,8 @@ quirks! {
     IgnoresPartialGetGlobal: FIRST..Version(6, 2), "`hipModuleGetGlobal` does nothing if either result is NULL";
     OrdersByUnrecordedEvent: FIRST..Version(6, 4), "Waiting for an unrecorded event orders a stream after NULL";
     AcceptsDestroyedStream: Version(7, 0)..LAST, "Most stream calls accept a destroyed stream, and some then crash";
+    IgnoresKernelAttributes: FIRST..Version(6, 4), "`hipFuncSetAttribute` does nothing";
+    CrashesOnUnloadableKernel: Version(7, 0)..Version(7, 17), "Crashes at the launch of a compiled-in kernel that it cannot load";
 }
 
 /// One device under one runtime.

@@ -1,0 +1,91 @@
+# The newest runtime's hipcc builds the libraries, in formats that the older ones read too.
+list(GET HIP_RUNTIMES -1 newest)
+if(HIP_${newest}_MAJOR LESS 7 OR NOT EXISTS "${HIP_${newest}_HIPCC}")
+  add_test(NAME compiled_in.everything COMMAND sh -c "echo 'The hipcc of ROCm 7 is not installed'; exit 77")
+  set_tests_properties(compiled_in.everything PROPERTIES SKIP_RETURN_CODE 77)
+  return()
+endif()
+set(hipcc ${CMAKE_COMMAND} -E env COMPRESSED_BUNDLE_FORMAT_VERSION=2 ${HIP_${newest}_HIPCC} -O2 -fPIC
+  --offload-arch=${HIPSHIM_TEST_ARCH} --offload-arch=${OTHER_ARCH} -mcode-object-version=4)
+
+# Sets `variable` to the object of library.hip as its `file`th file.
+function(compile_library variable build file)
+  set(object ${CMAKE_CURRENT_BINARY_DIR}/${build}${file}.o)
+  add_custom_command(OUTPUT ${object} DEPENDS library.hip library.h VERBATIM
+    COMMAND ${hipcc} -I${KERNEL_SOURCE_DIR} -DWHICH_FILE=${file} ${ARGN} -c ${CMAKE_CURRENT_SOURCE_DIR}/library.hip
+      -o ${object})
+  set(${variable} ${object} PARENT_SCOPE)
+endfunction()
+
+compile_library(plain1 plain 1)
+compile_library(plain2 plain 2)
+compile_library(compressed1 compressed 1 --offload-compress)
+compile_library(compressed2 compressed 2 --offload-compress)
+compile_library(rdc1 rdc 1 -fgpu-rdc)
+compile_library(rdc2 rdc 2 -fgpu-rdc)
+compile_library(complete1 complete 1 -DCOMPLETE)
+compile_library(managed1 managed 1 -DMANAGED)
+add_custom_command(OUTPUT rdc.o DEPENDS ${rdc1} ${rdc2} VERBATIM
+  COMMAND ${hipcc} -fgpu-rdc --hip-link -no-hip-rt -r ${rdc1} ${rdc2} -o rdc.o)
+add_custom_target(hipcc_objects DEPENDS ${plain1} ${plain2} ${compressed1} ${compressed2} ${complete1} ${managed1}
+  rdc.o)
+
+add_library(compiled_in_headers INTERFACE)
+target_include_directories(compiled_in_headers INTERFACE . ${KERNEL_SOURCE_DIR})
+target_compile_definitions(compiled_in_headers INTERFACE LIBRARY_DIR="${CMAKE_CURRENT_BINARY_DIR}")
+target_link_libraries(compiled_in_headers INTERFACE hip_headers)
+
+# Links no HIP, unless the caller adds one, so that it serves every runtime.
+function(add_kernel_library build)
+  add_library(compiled_in_${build} MODULE ${ARGN} handles.c)
+  set_target_properties(compiled_in_${build} PROPERTIES OUTPUT_NAME ${build})
+  target_link_libraries(compiled_in_${build} PRIVATE compiled_in_headers)
+  target_link_options(compiled_in_${build} PRIVATE LINKER:--wrap=__hipRegisterFatBinary)
+  add_dependencies(compiled_in_${build} hipcc_objects)
+  add_dependencies(compiled_in_libraries compiled_in_${build})
+endfunction()
+
+add_library(compiled_in_libraries STATIC libraries.c uses.c)
+target_link_libraries(compiled_in_libraries PUBLIC compiled_in_headers harness)
+add_kernel_library(plain ${plain1} ${plain2})
+add_kernel_library(compressed ${compressed1} ${compressed2})
+add_kernel_library(rdc ${CMAKE_CURRENT_BINARY_DIR}/rdc.o)
+add_kernel_library(complete ${complete1} ${plain2})
+add_kernel_library(managed ${managed1} ${plain2})
+add_kernel_library(outside_main ${plain1} ${plain2} outside_main.c)
+
+hipshim_add_tests(compiled_in SOURCES deferral.c LIBRARIES compiled_in_libraries)
+hipshim_add_tests(compiled_in_guards SOURCES guards.c LIBRARIES compiled_in_libraries)
+hipshim_add_tests(compiled_in_guards_undeferred SOURCES guards.c LIBRARIES compiled_in_libraries ENV HIPSHIM_DEFER=off)
+hipshim_add_tests(compiled_in_linked LINKED SOURCES linked.c)
+target_link_libraries(compiled_in_linked_objects PUBLIC compiled_in_headers)
+hipshim_add_tests(compiled_in_behind_a_tool SOURCES partial_reach.c tracer.c LIBRARIES compiled_in_libraries)
+hipshim_add_program(compiled_in_after_hip SOURCES partial_reach.c LIBRARIES compiled_in_libraries)
+hipshim_add_tests(two_runtimes NO_HIP SOURCES two_runtimes.c LIBRARIES compiled_in_headers)
+
+# The wheel's extension finds its runtime in the working directory, where the test puts a copy.
+file(CONFIGURE OUTPUT stand_in.c CONTENT "int stand_in;\n")
+add_library(wheel_runtime SHARED ${CMAKE_CURRENT_BINARY_DIR}/stand_in.c)
+set_target_properties(wheel_runtime PROPERTIES OUTPUT_NAME amdhip64-wheel LIBRARY_OUTPUT_DIRECTORY stand_in)
+add_kernel_library(wheel ${plain1} ${plain2} extension.c)
+set_target_properties(compiled_in_wheel PROPERTIES SKIP_BUILD_RPATH ON)
+target_link_libraries(compiled_in_wheel PRIVATE -Wl,--no-as-needed,--disable-new-dtags,-rpath,. wheel_runtime)
+add_dependencies(two_runtimes compiled_in_wheel)
+
+foreach(runtime IN LISTS HIP_RUNTIMES)
+  set_target_properties(compiled_in-${runtime} PROPERTIES ENABLE_EXPORTS ON)
+
+  target_sources(compiled_in_linked-${runtime} PRIVATE ${plain1} ${plain2} handles.c)
+  target_link_options(compiled_in_linked-${runtime} PRIVATE LINKER:--wrap=__hipRegisterFatBinary)
+  add_dependencies(compiled_in_linked-${runtime} hipcc_objects)
+
+  target_link_libraries(compiled_in_after_hip-${runtime} PRIVATE shim)
+  hipshim_add_test(compiled_in_after_hip.nothing_is_deferred ${runtime}
+    COMMAND compiled_in_after_hip-${runtime} nothing_is_deferred)
+
+  add_kernel_library(extension-${runtime} ${plain1} ${plain2} extension.c)
+  set_target_properties(compiled_in_extension-${runtime} PROPERTIES
+    PREFIX "" OUTPUT_NAME two_runtimes-${runtime} SUFFIX .extension)
+  target_link_libraries(compiled_in_extension-${runtime} PRIVATE hip_${runtime})
+  add_dependencies(two_runtimes compiled_in_extension-${runtime})
+endforeach()

@@ -1,0 +1,128 @@
+//! `__hipRegisterFatBinary` and its relatives, which constructors call.
+//!
+//! They neither start HIP nor fix hipshim's settings. All but the first go to the runtime that made their handle.
+
+use std::ffi::{CStr, c_char, c_int, c_uint};
+
+use super::entry::{Inside, Unused, jump_with_caller};
+use crate::process;
+use crate::registry::{self, Kind, Owner};
+use crate::runtime::functions::Opaque;
+use crate::runtime::{self, FatBinary, Functions, Wrapper, callers};
+
+#[unsafe(no_mangle)]
+#[unsafe(naked)]
+pub unsafe extern "C-unwind" fn __hipRegisterFatBinary(wrapper: *const Wrapper) -> usize {
+    jump_with_caller!(register_fat_binary)
+}
+
+unsafe extern "C-unwind" fn register_fat_binary(
+    wrapper: *const Wrapper,
+    _: Unused,
+    _: Unused,
+    _: Unused,
+    _: Unused,
+    caller: usize,
+) -> usize {
+    let inside = Inside::begin();
+    process::prepare_registry();
+    let other = callers::other_runtime_of_new_library(caller);
+    let Ok(binding) = other.map_or_else(|| runtime::bind(Some(caller)), Ok) else { return 0 };
+    let functions = inside.functions(binding);
+    // SAFETY: this is the program's own argument.
+    let forward = || functions.__hipRegisterFatBinary.map_or(0, |real| unsafe { real(wrapper) });
+    if other.is_some() {
+        registry::forwarded_to(functions, forward())
+    } else if inside.is_nested() || wrapper.is_null() || registry::is_disabled() {
+        forward()
+    } else {
+        // SAFETY: the registry drops it when the binary is unregistered.
+        let fat = unsafe { FatBinary::new(wrapper) };
+        let address = if fat.is_embedded() { wrapper.addr() } else { caller };
+        registry::register(binding, fat, address)
+    }
+}
+
+/// The runtime that knows the handle.
+fn functions_of(inside: &Inside, owner: &Owner) -> Option<&'static Functions> {
+    match owner {
+        Owner::Served | Owner::Deferred(_) => Some(inside.functions(runtime::bind(None).ok()?)),
+        Owner::Other(functions) => Some(functions),
+        Owner::Refused => None,
+    }
+}
+
+macro_rules! register_symbol {
+    ($($function:ident($handle:ident, $($argument:ident: $type:ty),*) as $kind:ident($address:ident, $name:ident);)*) => {$(
+        #[unsafe(no_mangle)]
+        pub unsafe extern "C-unwind" fn $function($handle: usize, $($argument: $type),*) {
+            let inside = Inside::begin();
+            // SAFETY: the name is a C string.
+            let owner = registry::add_symbol($handle, $address, Kind::$kind, |fat| unsafe { fat.keep_name($name) });
+            if let Some(real) = functions_of(&inside, &owner).and_then(|functions| functions.$function) {
+                // SAFETY: these are the program's own arguments.
+                unsafe { real($handle, $($argument),*) }
+            }
+        }
+    )*};
+}
+
+register_symbol! {
+    __hipRegisterFunction(
+        handle, address: usize, host_name: *const c_char, name: *const c_char, thread_limit: c_uint,
+        thread: Opaque, block: Opaque, block_size: Opaque, grid_size: Opaque, warp_size: Opaque
+    ) as Kernel(address, name);
+    __hipRegisterVar(
+        handle, address: usize, name: *const c_char, device_name: *const c_char, is_extern: c_int, size: usize,
+        is_constant: c_int, is_global: c_int
+    ) as Variable(address, name);
+}
+
+macro_rules! register_at_once {
+    ($($function:ident($handle:ident, $($argument:ident: $type:ty),*) named $name:ident;)*) => {$(
+        #[unsafe(no_mangle)]
+        pub unsafe extern "C-unwind" fn $function($handle: usize, $($argument: $type),*) {
+            let inside = Inside::begin();
+            let owner = registry::owner_of($handle);
+            let Some(functions) = functions_of(&inside, &owner) else { return };
+            let handle = match owner {
+                // SAFETY: the name is a C string.
+                Owner::Deferred(binary) => registry::register_now(functions, &binary, unsafe { CStr::from_ptr($name) }.to_bytes()),
+                _ => Some($handle),
+            };
+            if let (Some(real), Some(handle)) = (functions.$function, handle) {
+                // SAFETY: these are the program's own arguments, with the runtime's handle for that binary.
+                unsafe { real(handle, $($argument),*) }
+            }
+        }
+    )*};
+}
+
+register_at_once! {
+    __hipRegisterManagedVar(handle, pointer: Opaque, value: Opaque, name: *const c_char, size: usize, align: c_uint)
+        named name;
+    __hipRegisterSurface(
+        handle, address: usize, name: *const c_char, device_name: *const c_char, kind: c_int, is_extern: c_int
+    ) named name;
+    __hipRegisterTexture(
+        handle, address: usize, name: *const c_char, device_name: *const c_char, kind: c_int, is_normalised: c_int,
+        is_extern: c_int
+    ) named name;
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C-unwind" fn __hipUnregisterFatBinary(handle: usize) {
+    let inside = Inside::begin();
+    process::start_if_reporting();
+    // `owner` keeps the placeholder in place until the runtime has forgotten it.
+    let owner = registry::remove(handle);
+    let Some(real) = functions_of(&inside, &owner).and_then(|it| it.__hipUnregisterFatBinary) else { return };
+    // SAFETY: this is the program's own argument.
+    unsafe { real(handle) };
+    if let Owner::Deferred(binary) = &owner
+        && let Some(handle) = binary.fat.real_handle()
+    {
+        // SAFETY: the runtime made this handle, and no kernel refers to it any more.
+        unsafe { real(handle) };
+    }
+}

@@ -1,0 +1,169 @@
+//! The functions that take a compiled-in kernel's address or a variable's symbol.
+
+use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::{iter, ptr};
+
+use super::entry::Inside;
+use super::forward::note_failure;
+use crate::hip::{self, Error, Function, Status, Stream};
+use crate::registry::{self, Need, Use};
+use crate::runtime::functions::{Dim3, Opaque, with_function_list};
+use crate::runtime::{self, Functions, Hip};
+use crate::{config, last_error, os, process};
+
+type One = iter::Once<Use>;
+
+fn launch(address: usize, stream: Stream) -> One {
+    iter::once(Use { address, stream, need: Need::Launch })
+}
+
+fn code_on(address: usize, stream: Stream) -> One {
+    iter::once(Use { address, stream, need: Need::Code })
+}
+
+fn code(address: usize) -> One {
+    code_on(address, Stream::NULL)
+}
+
+pub(super) fn needing(need: Need, address: usize) -> One {
+    iter::once(Use { address, stream: Stream::NULL, need })
+}
+
+/// # Safety
+/// `pointer` is null, or has a `T` at `offset`.
+unsafe fn field<T>(pointer: *const c_void, offset: usize) -> Option<T> {
+    // SAFETY: by this function's contract.
+    (!pointer.is_null()).then(|| unsafe { pointer.byte_add(offset).cast::<T>().read_unaligned() })
+}
+
+/// # Safety
+/// `config` is null or a `hipLaunchConfig_t`.
+unsafe fn configured_launch(address: usize, config: Opaque) -> One {
+    const STREAM_AT: usize = 32;
+    // SAFETY: by this function's contract.
+    launch(address, unsafe { field(config, STREAM_AT) }.unwrap_or(Stream::NULL))
+}
+
+/// Of `hipKernelNodeParams`.
+const KERNEL_AT: usize = 24;
+
+/// # Safety
+/// `params` is null or a `hipKernelNodeParams`.
+unsafe fn kernel_node(params: Opaque) -> impl Iterator<Item = Use> + Clone {
+    // SAFETY: by this function's contract.
+    unsafe { field(params, KERNEL_AT) }.into_iter().flat_map(code)
+}
+
+/// # Safety
+/// `params` is null or a `hipGraphNodeParams`.
+unsafe fn any_node(params: Opaque) -> impl Iterator<Item = Use> + Clone {
+    const KERNEL_NODE: c_int = 0;
+    const UNION_AT: usize = 16;
+    // SAFETY: by this function's contract.
+    unsafe {
+        let is_kernel = field(params, 0) == Some(KERNEL_NODE);
+        kernel_node(if is_kernel { params.byte_add(UNION_AT) } else { ptr::null_mut() })
+    }
+}
+
+/// An array of `hipLaunchParams`. The runtime checks `count` before it reads any, so that may be too large.
+fn launch_list(launches: Opaque, count: c_int) -> impl Iterator<Item = Use> + Clone {
+    const WORDS: usize = 7;
+    const WORD: usize = size_of::<usize>();
+    let count = u8::try_from(count).map_or(0, usize::from);
+    let bytes = os::snapshot(launches.addr(), count * WORDS * WORD).unwrap_or_default();
+    let word = move |index: usize| Some(usize::from_ne_bytes(*bytes.get(index * WORD..)?.first_chunk()?));
+    let launch = move |index| Some(code_on(word(index * WORDS)?, Stream(word(index * WORDS + WORDS - 1)?)));
+    (0..count).filter_map(launch).flatten()
+}
+
+/// What one of these functions returns.
+pub(super) trait Returned: Copy {
+    fn status(self) -> Status;
+    fn of(code: Error) -> Self;
+}
+
+impl Returned for c_int {
+    fn status(self) -> Status {
+        hip::status(self)
+    }
+
+    fn of(code: Error) -> Self {
+        code.number()
+    }
+}
+
+impl Returned for *const c_char {
+    fn status(self) -> Status {
+        Ok(())
+    }
+
+    fn of(_: Error) -> Self {
+        ptr::null()
+    }
+}
+
+/// The long way, for a symbol that may need registering or checking. `forward` is `None` if HIP lacks the call.
+#[cold]
+#[inline(never)]
+pub(super) fn first_use<R: Returned>(
+    call: &'static str,
+    uses: &mut dyn Iterator<Item = Use>,
+    forward: &dyn Fn(&Functions) -> Option<R>,
+) -> R {
+    process::modules();
+    let binding = match runtime::bind(None) {
+        Ok(binding) => binding,
+        Err(code) => return R::of(code),
+    };
+    let inside = Inside::begin();
+    let mut returned = None;
+    let outcome = registry::guard(&Hip::new(binding), uses, || {
+        returned.insert(forward(inside.functions(binding)).unwrap_or(R::of(Error::NOT_SUPPORTED))).status()
+    });
+    if let Err(code) = outcome
+        && !inside.is_nested()
+        && !config::settings().disable
+    {
+        last_error::note(call, code, None);
+    }
+    returned.unwrap_or_else(|| R::of(outcome.err().unwrap_or(Error::UNKNOWN)))
+}
+
+macro_rules! returned {
+    () => {
+        c_int
+    };
+    ($type:ty) => {
+        $type
+    };
+}
+
+macro_rules! define_uses {
+    (
+        intercepted $intercepted:tt forwarded $forwarded:tt
+        uses { $($name:ident($($argument:ident: $type:ty),*) $(-> $returned:ty)? => $uses:expr;)* } $($rest:tt)*
+    ) => {$(
+        pub unsafe extern "C-unwind" fn $name($($argument: $type),*) -> returned!($($returned)?) {
+            #[allow(unused_unsafe, reason = "only some rows read through a pointer")]
+            // SAFETY: each row gives its function the arguments that HIP's header promises.
+            let mut uses = unsafe { $uses };
+            // A preload behind us may call us back, which only the long way is ready for.
+            if let Some(binding) = runtime::bound()
+                && let (Some(real), Some(next)) = (binding.own.$name, binding.next.$name)
+                && real as usize == next as usize
+                && uses.clone().all(|used| registry::is_ready(used.address))
+            {
+                // SAFETY: these are the program's own arguments.
+                let returned = unsafe { real($($argument),*) };
+                if let Err(code) = returned.status() {
+                    note_failure(stringify!($name), code);
+                }
+                return returned;
+            }
+            // SAFETY: as above.
+            first_use(stringify!($name), &mut uses, &move |it| it.$name.map(|real| unsafe { real($($argument),*) }))
+        }
+    )*};
+}
+with_function_list!(define_uses);

@@ -1,0 +1,71 @@
+//! What a binary's image holds for one target, as far as that is cheap to find out.
+
+use hipshim_image::{Container, Damage, Extent, Image, SymbolIndex, Target, Unreadable, extent};
+
+use crate::os::catch_panic;
+use crate::runtime::{FatBinary, Format};
+
+/// Checking a compressed bundle means decompressing it a second time, beside the runtime. Nine in ten of
+/// rocBLAS's, rocSOLVER's and rocSPARSE's are smaller than this.
+const MOST_DECOMPRESSED_BYTES: u64 = 24 << 20;
+
+#[derive(Default)]
+pub(super) struct DeviceCode {
+    /// The runtime would crash on it.
+    pub damage: Option<Damage>,
+    symbols: Option<SymbolIndex>,
+}
+
+impl DeviceCode {
+    pub fn examine(fat: &FatBinary, target: Option<&Target>) -> Self {
+        match open(fat, target, |image| image.symbols(target)) {
+            Some(Ok(symbols)) => Self { damage: None, symbols },
+            Some(Err(Unreadable::Damaged(damage))) => Self { damage: Some(damage), symbols: None },
+            _ => Self::default(),
+        }
+    }
+
+    /// Whether the runtime is sure not to find `name`, and so to abort.
+    pub fn lacks(&self, fat: &FatBinary, target: Option<&Target>, name: &[u8]) -> bool {
+        let is_absent = |symbols: &SymbolIndex| {
+            let kinds = symbols.get(name);
+            !(kinds.kernel || kinds.function || kinds.variable)
+        };
+        // The runtime goes by the metadata, where hand-written assembly can name a kernel unlike its symbol.
+        let is_unnamed = |image: &Image| {
+            let mut kernels = image.candidates_for(target).map(|object| object.kernels());
+            kernels.all(|kernels| kernels.is_ok_and(|all| all.iter().all(|it| it.name != name)))
+        };
+        self.symbols.as_ref().is_some_and(is_absent) && open(fat, target, is_unnamed) == Some(Ok(true))
+    }
+}
+
+/// `None` if the image is not examined.
+pub(super) fn open<T>(
+    fat: &FatBinary,
+    target: Option<&Target>,
+    reader: impl FnOnce(&Image) -> T,
+) -> Option<Result<T, Unreadable>> {
+    let open = |bytes: &[u8]| match extent(bytes) {
+        _ if fat.format() != Format::Image => None,
+        Extent::Exact { container: Container::Compressed { inflated, .. }, len }
+            if inflated > MOST_DECOMPRESSED_BYTES && len <= bytes.len() as u64 =>
+        {
+            None
+        }
+        _ => {
+            let checked = hipshim_image::check(bytes, target).map_err(Unreadable::Damaged);
+            Some(checked.and_then(|()| Image::open(bytes, target)).map(|image| reader(&image)))
+        }
+    };
+    catch_panic(|| fat.read(open)).ok()?
+}
+
+/// The bytes that the headers claim and those that are readable, if the second are fewer.
+pub(super) fn truncation(fat: &FatBinary) -> Option<(u64, u64)> {
+    let measure = |bytes: &[u8]| match extent(bytes) {
+        Extent::Exact { len, .. } | Extent::AtLeast(len) => Some((len, bytes.len() as u64)),
+        Extent::Opaque(_) => None,
+    };
+    fat.read(measure).filter(|(needs, has)| needs > has && fat.format() == Format::Image)
+}

@@ -1,0 +1,212 @@
+//! Every registered binary by its handle, and every kernel and variable by its host address.
+
+use std::borrow::Cow;
+use std::collections::hash_map::Entry;
+use std::ffi::CStr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use hipshim_image::Target;
+use log::Level;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::binary::{Binary, Mode};
+use super::device_code::DeviceCode;
+use crate::diag::Id;
+use crate::hip::Device;
+use crate::os::{AddressCache, Mutex};
+use crate::runtime::{FatBinary, Functions};
+
+static INDEX: Mutex<Index> = Mutex::new(Index {
+    binaries: FxHashMap::with_hasher(FxBuildHasher),
+    forwarded: FxHashMap::with_hasher(FxBuildHasher),
+    symbols: FxHashMap::with_hasher(FxBuildHasher),
+    devices: 0,
+    said: Vec::new(),
+});
+
+/// The addresses that need no more checks, as [`key`] gives them. It changes only under the lock.
+static READY: AddressCache = AddressCache::new();
+
+struct Index {
+    binaries: FxHashMap<usize, Registered>,
+    /// The handles that hipshim leaves alone, with the runtime that made each.
+    forwarded: FxHashMap<usize, &'static Functions>,
+    /// The handle of each symbol's binary, and its place among that binary's symbols.
+    symbols: FxHashMap<usize, (usize, u32)>,
+    /// How many devices may have a key of their own in [`READY`].
+    devices: Device,
+    said: Vec<(Option<PathBuf>, Id, Level)>,
+}
+
+struct Registered {
+    binary: Arc<Binary>,
+    symbols: Vec<(usize, Symbol)>,
+    code: Vec<(Option<&'static Target>, Arc<DeviceCode>)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Kernel,
+    Variable,
+}
+
+#[derive(Clone)]
+pub(super) struct Symbol {
+    pub name: Cow<'static, CStr>,
+    pub kind: Kind,
+    pub is_used: bool,
+}
+
+/// Whose a handle is.
+pub enum Owner {
+    /// The served runtime has it.
+    Served,
+    /// The served runtime has it as a placeholder, and may have a real handle too.
+    Deferred(Arc<Binary>),
+    /// No runtime has it.
+    Refused,
+    Other(&'static Functions),
+}
+
+impl Index {
+    fn owner_of(&self, handle: usize) -> Owner {
+        match self.binaries.get(&handle).map(|registered| &registered.binary) {
+            Some(binary) if binary.mode == Mode::Deferred => Owner::Deferred(Arc::clone(binary)),
+            Some(binary) if binary.mode == Mode::Refused => Owner::Refused,
+            Some(_) => Owner::Served,
+            None => self.forwarded.get(&handle).map_or(Owner::Served, |functions| Owner::Other(functions)),
+        }
+    }
+
+    fn symbol(&mut self, address: usize) -> Option<(&Arc<Binary>, &mut Symbol)> {
+        let (handle, place) = self.symbols.get(&address)?;
+        let Registered { binary, symbols, .. } = self.binaries.get_mut(handle)?;
+        Some((binary, &mut symbols.get_mut(*place as usize)?.1))
+    }
+}
+
+/// With no device, the key stands for all of them. No address has its top byte set.
+fn key(address: usize, device: Option<Device>) -> usize {
+    address ^ (device.map_or(0, |device| device as usize + 1) << 56)
+}
+
+/// Whether a call can go straight to the runtime, on any device. It takes no lock.
+#[inline]
+pub fn is_ready(address: usize) -> bool {
+    READY.contains(address)
+}
+
+/// Whether `address` is registered, and not yet ready.
+pub fn needs_guard(address: usize) -> bool {
+    !is_ready(address) && find(address).is_some()
+}
+
+pub(super) fn is_ready_on(address: usize, device: Device) -> bool {
+    READY.contains(key(address, Some(device)))
+}
+
+pub(super) fn add(binary: &Arc<Binary>) {
+    let registered = Registered { binary: Arc::clone(binary), symbols: Vec::new(), code: Vec::new() };
+    // The runtime gives one handle for one image, however often that is registered.
+    INDEX.lock().binaries.entry(binary.handle()).or_insert(registered);
+}
+
+pub(super) fn add_forwarded(handle: usize, functions: &'static Functions) {
+    INDEX.lock().forwarded.insert(handle, functions);
+}
+
+pub fn owner_of(handle: usize) -> Owner {
+    INDEX.lock().owner_of(handle)
+}
+
+/// Several binaries may register one address, as with a template's kernel. As in the runtime, the first counts.
+pub fn add_symbol(
+    handle: usize,
+    address: usize,
+    kind: Kind,
+    name: impl FnOnce(&FatBinary) -> Cow<'static, CStr>,
+) -> Owner {
+    let index = &mut *INDEX.lock();
+    if let Some(Registered { binary, symbols, .. }) = index.binaries.get_mut(&handle)
+        && let Entry::Vacant(entry) = index.symbols.entry(address)
+    {
+        entry.insert((handle, symbols.len() as u32));
+        symbols.push((address, Symbol { name: name(&binary.fat), kind, is_used: false }));
+        READY.remove(address);
+    }
+    index.owner_of(handle)
+}
+
+pub fn remove(handle: usize) -> Owner {
+    let index = &mut *INDEX.lock();
+    let owner = index.owner_of(handle);
+    index.forwarded.remove(&handle);
+    for (address, symbol) in index.binaries.remove(&handle).into_iter().flat_map(|it| it.symbols) {
+        index.symbols.remove(&address);
+        if symbol.is_used {
+            READY.remove(address);
+            (0..index.devices).for_each(|device| READY.remove(key(address, Some(device))));
+        }
+    }
+    owner
+}
+
+/// An address that no binary has registered, such as a `hipKernel_t`, is ready from now on.
+pub(super) fn find(address: usize) -> Option<(Arc<Binary>, Symbol)> {
+    let mut index = INDEX.lock();
+    let found = index.symbol(address).map(|(binary, symbol)| (Arc::clone(binary), symbol.clone()));
+    if found.is_none() {
+        READY.insert(address);
+    }
+    found
+}
+
+/// Notes that the runtime has the symbol's code for `device`, or for all devices.
+pub(super) fn set_ready(address: usize, device: Option<Device>) {
+    let mut index = INDEX.lock();
+    if let Some((_, symbol)) = index.symbol(address) {
+        symbol.is_used = true;
+        index.devices = index.devices.max(device.map_or(0, |device| device + 1));
+        READY.insert(key(address, device));
+    }
+}
+
+/// What `binary` has for `target`. It is examined once, outside the lock.
+pub(super) fn device_code(binary: &Binary, target: Option<&'static Target>) -> Arc<DeviceCode> {
+    let handle = binary.handle();
+    let known = INDEX.lock().binaries.get(&handle).and_then(|registered| {
+        registered.code.iter().find(|(known, _)| *known == target).map(|(_, code)| Arc::clone(code))
+    });
+    known.unwrap_or_else(|| {
+        let code = Arc::new(DeviceCode::examine(&binary.fat, target));
+        if let Some(registered) = INDEX.lock().binaries.get_mut(&handle) {
+            registered.code.push((target, Arc::clone(&code)));
+        }
+        code
+    })
+}
+
+/// In the order of their registration.
+pub(super) fn binaries() -> Vec<Arc<Binary>> {
+    let mut all: Vec<_> = INDEX.lock().binaries.values().map(|it| Arc::clone(&it.binary)).collect();
+    all.sort_by_key(|binary| binary.id);
+    all
+}
+
+/// Whether this is the first such message about `library`.
+pub(super) fn is_first_message(library: Option<&Path>, id: Id, level: Level) -> bool {
+    let message = (library.map(Path::to_owned), id, level);
+    let said = &mut INDEX.lock().said;
+    let is_first = !said.contains(&message);
+    said.extend(is_first.then_some(message));
+    is_first
+}
+
+pub fn hold_for_fork() {
+    INDEX.hold_for_fork();
+}
+
+pub fn resume_after_fork() {
+    INDEX.resume_after_fork();
+}

@@ -1,0 +1,19 @@
+//! Compiled-in kernels and variables: what constructors register, and what happens at each one's first use.
+//! `docs/compiled-in.md` describes the behaviour.
+
+#![forbid(unsafe_code)]
+
+mod binary;
+mod device_code;
+mod explain;
+mod first_use;
+mod index;
+mod policy;
+mod registration;
+
+pub use first_use::{Need, Use, guard};
+pub use index::{
+    Kind, Owner, add_symbol, hold_for_fork, is_ready, needs_guard, owner_of, remove, resume_after_fork,
+};
+pub use policy::{is_disabled, wants_report};
+pub use registration::{forwarded_to, register, register_now, start};

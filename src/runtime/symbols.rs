@@ -1,0 +1,59 @@
+//! Safe calls about compiled-in kernels and variables.
+
+use std::ffi::{CStr, c_int};
+use std::ptr;
+
+use super::Hip;
+use super::calls::call;
+use crate::hip::{Device, Error, Function, Status, status};
+
+/// No kernel or variable has this address.
+static UNREGISTERED: u8 = 0;
+
+impl Hip {
+    pub fn device_count(&self) -> Result<Device, Error> {
+        let mut count = 0;
+        // SAFETY: `count` is writable.
+        unsafe { call!(self, hipGetDeviceCount(&mut count)) }.map(|()| count)
+    }
+
+    /// Loads a kernel on the current device as its launch would, but cannot crash where that would.
+    pub fn load_kernel(&self, address: usize) -> Status {
+        let Some(real) = self.binding.next.hipGetFuncBySymbol else { return Ok(()) };
+        // SAFETY: the result is writable, and the runtime only looks the address up.
+        status(unsafe { real(&mut Function::default(), address) })
+    }
+
+    /// Leaves the last error, and returns it, as for a kernel that was never registered.
+    pub fn fail_for_unknown_kernel(&self) -> Error {
+        let (mut blocks, address): (c_int, _) = (0, (&raw const UNREGISTERED).addr());
+        // SAFETY: the result is writable, and the runtime only looks the address up.
+        let outcome = unsafe {
+            call!(self, hipOccupancyMaxActiveBlocksPerMultiprocessor((&raw mut blocks).cast(), address, 1, 0))
+        };
+        outcome.err().unwrap_or(Error::INVALID_DEVICE_FUNCTION)
+    }
+
+    /// The same for a variable.
+    pub fn fail_for_unknown_variable(&self) -> Error {
+        let (mut size, address) = (0_usize, (&raw const UNREGISTERED).addr());
+        // SAFETY: the result is writable, and the runtime only looks the address up.
+        let outcome = unsafe { call!(self, hipGetSymbolSize((&raw mut size).cast(), address)) };
+        outcome.err().unwrap_or(Error::INVALID_VALUE)
+    }
+
+    /// The name as its source has it, by the C++ library that the runtime links.
+    pub fn demangle(&self, name: &CStr) -> Vec<u8> {
+        // Any other name would be read as a type: "f" is "float".
+        let demangle = self.binding.own.__cxa_demangle.filter(|_| name.to_bytes().starts_with(b"_Z"));
+        // SAFETY: with no buffer it returns null, or a C string from `malloc`.
+        unsafe {
+            let text = demangle.map_or(ptr::null_mut(), |real| {
+                real(name.as_ptr(), ptr::null_mut(), ptr::null_mut(), ptr::null_mut())
+            });
+            let copy = if text.is_null() { name } else { CStr::from_ptr(text) }.to_bytes().to_vec();
+            libc::free(text.cast());
+            copy
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! The directory where HIP's compiler library writes when it compiles or decompresses.
+
+#![forbid(unsafe_code)]
+
+use std::env;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use hipshim_settings::Settings;
+
+use crate::diag::{self, Message};
+
+/// In the order in which LLVM tries them. It takes the first that is set, whatever that names.
+const VARIABLES: [&str; 4] = ["TMPDIR", "TMP", "TEMP", "TEMPDIR"];
+
+/// Warns once if there is no such directory. HIP then crashes, often in a call that hipshim does not see.
+pub fn check(settings: &Settings) {
+    static IS_SAID: AtomicBool = AtomicBool::new(false);
+    let chosen =
+        VARIABLES.into_iter().find_map(|variable| Some((variable, PathBuf::from(env::var_os(variable)?))));
+    if let Some((variable, path)) = chosen
+        && !settings.disable
+        && !path.as_os_str().is_empty()
+        && !path.is_dir()
+        && !IS_SAID.swap(true, Ordering::Relaxed)
+    {
+        diag::say(&Message::BadTempDir { variable, path });
+    }
+}
