@@ -3,7 +3,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use hipshim_settings::{BadSetting, Settings};
+use hipshim_settings::{BadSetting, PathPattern, Settings};
 use once_cell::race::OnceBox;
 
 /// The most modules that `HIPSHIM_KEEP` keeps. The driver's cost of one does not shrink with its size.
@@ -24,6 +24,17 @@ pub fn settings() -> &'static Settings {
 /// The variables that were ignored.
 pub fn mistakes() -> &'static [BadSetting] {
     &read().1
+}
+
+/// The working directory at the first HIP call. A program may leave it before it exits.
+pub fn starting_directory() -> &'static PathBuf {
+    static DIRECTORY: OnceBox<PathBuf> = OnceBox::new();
+    DIRECTORY.get_or_init(|| Box::new(env::current_dir().unwrap_or_default()))
+}
+
+/// The path that a setting names, for this process.
+pub fn resolve(pattern: &PathPattern) -> PathBuf {
+    starting_directory().join(pattern.expand())
 }
 
 /// `HIPSHIM_SHARE`, or this program's default.

@@ -122,7 +122,7 @@ TEST(a_large_image_is_examined_at_its_second_load) {
   CHECK_EQ(info_of(first).sharing, HIPSHIM_SHARING_YES);
 }
 
-TEST(info_and_stats_show_a_pinned_module) {
+TEST(info_and_stats_show_a_pinned_module, "hip 6+") {
   hipModule_t held = load(read_kernel("a.hsaco"));
   hipStream_t stream;
   hipGraph_t graph;

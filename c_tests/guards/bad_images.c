@@ -189,12 +189,13 @@ TEST(bundle_headers_that_point_outside, "crashes bare") {
   uint64_t host_id_length;
   memcpy(&host_id_length, code.bytes + FIRST_ENTRY + ENTRY_ID_LENGTH, sizeof host_id_length);
   size_t device_entry = FIRST_ENTRY + ENTRY_ID + host_id_length;
-  check_far_values_refused(code, device_entry + ENTRY_ID_LENGTH);
-  check_far_values_refused(code, BUNDLE_COUNT);
   is_in_entry = true;
   check_far_values_refused(code, device_entry);
   check_far_values_refused(code, device_entry + ENTRY_SIZE);
   check_lie_refused(code, device_entry + ENTRY_SIZE, sizeof(uint64_t), 1000); /* truncates its ELF */
+  is_in_entry = false;
+  check_far_values_refused(code, device_entry + ENTRY_ID_LENGTH);
+  check_far_values_refused(code, BUNDLE_COUNT);
   CHECK(count_messages(TRUNCATED) + count_messages(INVALID) > 0);
   check_hip_still_works();
 }

@@ -53,7 +53,7 @@ static void unload_inside_a_capture(const char *name, const char *kernel, int re
   CHECK_EQ(run_graph(out), result);
 }
 
-/* HIP 5.2 runs these graphs even without the shim. HIP 7 refuses the unload: see rocm7/capture.c. */
+/* HIP 5.2 does not capture a module's launches. HIP 7 refuses the unload: see rocm7/capture.c. */
 TEST(the_graph_runs_a_kernel_unloaded_during_its_capture, "hip 6+", "crashes bare on hip 6") {
   unload_inside_a_capture("a.hsaco", "answer", ANSWER_A);
   CHECK_EQ(count_messages(""), 0);
@@ -78,7 +78,7 @@ TEST(the_graph_survives_the_other_holders_later_unload, "hip 6+", "crashes bare 
   CHECK_EQ(run_graph(out), ANSWER_A);
 }
 
-TEST(a_pinned_module_stays_for_good_and_takes_new_holders, "HIPSHIM_LOG=info") {
+TEST(a_pinned_module_stays_for_good_and_takes_new_handles, "hip 6+", "HIPSHIM_LOG=info") {
   start_counting();
   hipModule_t module = load(read_kernel("a.hsaco"));
   capture_launch(function_of(module, "answer"));

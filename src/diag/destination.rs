@@ -1,4 +1,4 @@
-//! Where the log, the report, the timeline and the dumps go.
+//! Writing the report, the timeline and the dumps.
 
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
@@ -7,22 +7,10 @@ use std::{env, process};
 use hipshim_journal::{Job, named_descriptor, write_whole};
 use hipshim_report::record::Output;
 use hipshim_report::{Layout, Report, Timeline, write_timelines};
-use hipshim_settings::PathPattern;
-use once_cell::race::OnceBox;
 
 use super::logger::say;
 use super::message::Message;
 use crate::os;
-
-/// The working directory at the first HIP call. A program may leave it before it exits.
-pub fn starting_directory() -> &'static PathBuf {
-    static DIRECTORY: OnceBox<PathBuf> = OnceBox::new();
-    DIRECTORY.get_or_init(|| Box::new(env::current_dir().unwrap_or_default()))
-}
-
-pub fn resolve(pattern: &PathPattern) -> PathBuf {
-    starting_directory().join(pattern.expand())
-}
 
 /// A failure costs a warning and nothing more.
 pub fn write(what: &'static str, path: PathBuf, fill: &dyn Fn(&mut dyn Write) -> io::Result<()>) {

@@ -16,7 +16,7 @@ pub fn save(image: &[u8], key: Option<ContentKey>) {
         _ => "partial",
     };
     let key = key.unwrap_or_else(|| ContentKey::of(image));
-    let path = destination::resolve(directory).join(format!("{key}.{extension}"));
+    let path = config::resolve(directory).join(format!("{key}.{extension}"));
     if !path.metadata().is_ok_and(|saved| saved.len() == key.len) {
         destination::write("an image", path, &|out| out.write_all(image));
     }

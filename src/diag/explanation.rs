@@ -5,7 +5,6 @@ use std::fmt::{self, Display};
 use hipshim_image::Escaped;
 use hipshim_settings::Bytes;
 
-use super::Id;
 use super::compiled_in::TargetOverride;
 use crate::failure::LoadCause;
 use crate::module::{Origin, Source, Wanted};
@@ -20,20 +19,6 @@ pub struct Name(pub Vec<u8>);
 impl Display for Name {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "\"{}\"", Escaped(&self.0))
-    }
-}
-
-impl LoadCause {
-    pub(super) fn id(&self) -> Id {
-        match self {
-            Self::Truncated { .. } => Id::TruncatedImage,
-            Self::Damaged { damage, .. } if damage.is_truncation() => Id::TruncatedImage,
-            Self::Damaged { .. } | Self::Misleading { .. } | Self::BadCompressedHeader(_) => Id::InvalidImage,
-            Self::WrongArch { .. } | Self::Mislabelled { .. } => Id::WrongArch,
-            Self::TooNew { .. } => Id::CodeTooNew,
-            Self::DeviceFull { .. } => Id::OutOfModules,
-            Self::File { .. } | Self::Opaque { .. } | Self::Other { .. } => Id::LoadFailed,
-        }
     }
 }
 

@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use log::{Level, Log, Metadata, Record};
 use once_cell::race::OnceBox;
 
-use super::{Event, Id, Message, destination};
+use super::event::Event;
+use super::message::{Id, Message};
 use crate::config;
 use crate::os::{catch_panic, output};
 
@@ -101,7 +102,7 @@ impl Log for Lines {
         let id = record.target().trim_start_matches(TARGET_PREFIX);
         let line = format!("hipshim: {level}[{id}]: {}\n", record.args());
         let Some(file) = &config::settings().log_file else { return output::to_stderr(line.as_bytes()) };
-        let path = destination::resolve(file);
+        let path = config::resolve(file);
         if let Err(error) = output::append(&path, line.as_bytes()) {
             if said(Id::WriteFailed).fetch_add(1, Ordering::Relaxed) == 0 {
                 let why = Message::WriteFailed { what: "the log", path, error };

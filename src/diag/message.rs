@@ -151,6 +151,20 @@ impl Message {
     }
 }
 
+impl LoadCause {
+    fn id(&self) -> Id {
+        match self {
+            Self::Truncated { .. } => Id::TruncatedImage,
+            Self::Damaged { damage, .. } if damage.is_truncation() => Id::TruncatedImage,
+            Self::Damaged { .. } | Self::Misleading { .. } | Self::BadCompressedHeader(_) => Id::InvalidImage,
+            Self::WrongArch { .. } | Self::Mislabelled { .. } => Id::WrongArch,
+            Self::TooNew { .. } => Id::CodeTooNew,
+            Self::DeviceFull { .. } => Id::OutOfModules,
+            Self::File { .. } | Self::Opaque { .. } | Self::Other { .. } => Id::LoadFailed,
+        }
+    }
+}
+
 impl fmt::Display for Message {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -34,7 +34,7 @@ pub fn fail(message: Message) {
 /// Called once, on the process's first HIP call.
 pub fn start() {
     panic::set_hook(Box::new(|panic| _ = say(&Message::InternalError { what: panic.to_string() })));
-    destination::starting_directory();
+    config::starting_directory();
     for mistake in config::mistakes() {
         say(&Message::BadSetting { mistake });
     }

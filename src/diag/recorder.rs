@@ -183,6 +183,6 @@ fn this_process() -> Start {
         loads_slices: settings.lazy == Lazy::Kernels,
         most_kept_modules: config::MOST_KEPT_MODULES,
         defer_is_off: !settings.defer,
-        outputs: Output::all(settings, destination::resolve),
+        outputs: Output::all(settings, config::resolve),
     }
 }

@@ -159,20 +159,19 @@ fn ask<R: Runtime, T>(
     call: impl Fn(Handle) -> Result<T, Error>,
 ) -> Result<T, Error> {
     let runtime = ops.runtime;
-    let at_home = || call(real_handle(ops, view, need)?);
     // A switch is of use only where a miss can be made again after it.
     if current == view.device || !runtime.caps(view.device).can_replay_a_miss() {
-        return at_home();
+        return call(real_handle(ops, view, need)?);
     }
     runtime.set_device(view.device)?;
     let switched = scopeguard::guard((), |()| _ = runtime.set_device(current));
-    let outcome = at_home();
+    let outcome = call(real_handle(ops, view, need)?);
     drop(switched);
-    // Before ROCm 7, switching back erased the last error. Only a miss can be made again.
-    match outcome {
-        Err(Error::NOT_FOUND) => call(runtime.invalid_handle()),
-        other => other,
-    }
+    // Before ROCm 7, switching back erased the last error. An invalid handle makes it again, unless it was
+    // for a bad argument.
+    outcome.or_else(
+        |error| if error == Error::INVALID_VALUE { Err(error) } else { call(runtime.invalid_handle()) },
+    )
 }
 
 fn real_handle<R: Runtime>(ops: Ops<R>, view: &View, need: Need) -> Result<Handle, Error> {
