@@ -94,8 +94,8 @@ impl<'a> ImageRef<'a> {
     /// What it counts for in statistics and against `HIPSHIM_KEEP`.
     pub fn decompressed_size(&self) -> u64 {
         match self.form {
-            Form::Known { container: Container::Compressed { inflated, .. }, len } => {
-                inflated.max(len as u64)
+            Form::Known { container: Container::Compressed { decompressed, .. }, len } => {
+                decompressed.max(len as u64)
             }
             Form::Known { len, .. } => len as u64,
             Form::TooLarge { len } => len,

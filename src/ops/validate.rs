@@ -109,7 +109,9 @@ fn check_header(image: &ImageRef, caps: &DeviceCaps) -> Result<Container, Stop> 
         Form::Opaque { is_in_bounds: false, .. } if caps.has(Quirk::TrustsCompressedHeader) => {
             refuse(LoadCause::BadCompressedHeader("would make HIP read past its end"))
         }
-        Form::Known { container: Container::Compressed { inflated, .. }, .. } if !can_allocate(inflated) => {
+        Form::Known { container: Container::Compressed { decompressed, .. }, .. }
+            if !can_allocate(decompressed) =>
+        {
             refuse(LoadCause::BadCompressedHeader("claims more bytes than can be allocated"))
         }
         Form::Known { container, .. } => Ok(container),

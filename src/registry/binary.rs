@@ -59,7 +59,7 @@ impl Binary {
 
     pub(super) fn info(&self) -> BinaryInfo {
         let bytes = self.fat.read(|image| match extent(image) {
-            Extent::Exact { container: Container::Compressed { inflated, .. }, .. } => inflated,
+            Extent::Exact { container: Container::Compressed { decompressed, .. }, .. } => decompressed,
             Extent::Exact { len, .. } => len,
             _ => 0,
         });

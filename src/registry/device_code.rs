@@ -48,8 +48,8 @@ pub(super) fn open<T>(
 ) -> Option<Result<T, Unreadable>> {
     let open = |bytes: &[u8]| match extent(bytes) {
         _ if fat.format() != Format::Image => None,
-        Extent::Exact { container: Container::Compressed { inflated, .. }, len }
-            if inflated > MOST_DECOMPRESSED_BYTES && len <= bytes.len() as u64 =>
+        Extent::Exact { container: Container::Compressed { decompressed, .. }, len }
+            if decompressed > MOST_DECOMPRESSED_BYTES && len <= bytes.len() as u64 =>
         {
             None
         }

@@ -35,7 +35,7 @@ pub(crate) fn extent(prefix: &[u8]) -> Extent {
     let number = |bytes: &[u8]| bytes.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte));
     let (total, decompressed) = sizes.split_at(sizes.len() / 2);
     Extent::Exact {
-        container: Container::Compressed { version, method, inflated: number(decompressed) },
+        container: Container::Compressed { version, method, decompressed: number(decompressed) },
         len: number(total).max(header as u64),
     }
 }

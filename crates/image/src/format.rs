@@ -24,7 +24,7 @@ impl fmt::Display for Compression {
 pub enum Container {
     Elf,
     Bundle,
-    Compressed { version: u16, method: Compression, inflated: u64 },
+    Compressed { version: u16, method: Compression, decompressed: u64 },
 }
 
 /// What the first bytes of an image say of its length.

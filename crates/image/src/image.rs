@@ -107,10 +107,10 @@ impl<'a> Image<'a> {
     /// Decompresses a compressed bundle, and checks the result for `device`. Other images are only measured.
     pub fn open(image: &'a [u8], device: Option<&Target>) -> Result<Self, Unreadable> {
         let (container, image) = measure(image, device)?;
-        let Container::Compressed { inflated, .. } = container else {
+        let Container::Compressed { decompressed, .. } = container else {
             return Ok(Self { container, plain: Bytes::Borrowed(image) });
         };
-        let bundle = decompress::bundle(image, inflated)?;
+        let bundle = decompress::bundle(image, decompressed)?;
         check(&bundle, device).map_err(Unreadable::Damaged)?;
         Ok(Self { container, plain: Bytes::Mapped(bundle) })
     }

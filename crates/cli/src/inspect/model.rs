@@ -172,9 +172,9 @@ impl File {
         let (container, compression) = match image.container() {
             Container::Elf => ("elf", None),
             Container::Bundle => ("bundle", None),
-            Container::Compressed { version, method, inflated } => {
+            Container::Compressed { version, method, decompressed } => {
                 let compression =
-                    Compression { version, method: method.to_string(), inflated_size: inflated };
+                    Compression { version, method: method.to_string(), inflated_size: decompressed };
                 ("compressed-bundle", Some(compression))
             }
         };

@@ -19,7 +19,7 @@ fn each_version_and_method_gives_back_the_code() {
     let bundle = bundler(&[("gfx90a", &elf)], &["--bundle-align=4096"]);
     for (version, method) in [2, 3].into_iter().flat_map(|version| METHODS.map(|method| (version, method))) {
         let image = compressed(&bundle, version, method);
-        let container = Container::Compressed { version, method, inflated: bundle.len() as u64 };
+        let container = Container::Compressed { version, method, decompressed: bundle.len() as u64 };
         assert_eq!(extent(&image), Extent::Exact { container, len: image.len() as u64 });
         assert!(ask(&image, |object| object.bytes() == elf), "{container}");
     }
