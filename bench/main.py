@@ -18,7 +18,7 @@ def machine(runner: Runner) -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     processor = model[1] if model else os.uname().machine
     cores = len(os.sched_getaffinity(0))
-    return f"HIP {runner.paths['version']}; {processor}, {cores} cores; best of at least {runner.repeats}."
+    return f"HIP {runner.paths['version']}; {processor}, {cores} cores; `--repeats {runner.repeats}`."
 
 
 def main() -> None:

@@ -10,6 +10,9 @@ from pathlib import Path
 # As a variable's value: a new, empty directory for each run.
 EMPTY = "{empty}"
 
+# Rounds that take longer than this are repeated less often.
+ROUND_NS = 4e9
+
 # By key, best first. The runner adds `process_ns` and `peak_bytes`, and `ns` from a job of c_tests/clients.
 Samples = dict[str, list[float]]
 
@@ -76,5 +79,9 @@ class Runner:
         for job in jobs:
             if not any(EMPTY in value for value in job.variables.values()):
                 job.run()
-        rounds = [[job.run() for job in jobs] for _ in range(self.repeats * more)]
+        rounds: list[list[dict[str, float]]] = []
+        wanted, spent_ns = self.repeats * more, 0.0
+        while len(rounds) < wanted and spent_ns < wanted * ROUND_NS:
+            rounds.append([job.run() for job in jobs])
+            spent_ns += sum(run["process_ns"] for run in rounds[-1])
         return [{key: sorted(run[key] for run in runs) for key in runs[0]} for runs in zip(*rounds)]
