@@ -1,4 +1,5 @@
 /* The switches reach the library, and bad ones are reported. */
+#include <fcntl.h>
 #include <glob.h>
 #include <unistd.h>
 
@@ -81,4 +82,14 @@ TEST(a_tilde_is_the_home_directory, "HIPSHIM_DUMP=~/images") {
 TEST(a_size_that_lacks_its_unit_warns, "HIPSHIM_KEEP=64") {
   CHECK(shares());
   CHECK_EQ(count_messages("warn[bad-setting]", "HIPSHIM_KEEP=64 means 64 bytes", "64M"), 1);
+}
+
+TEST(a_log_on_stdout_keeps_its_place_among_the_programs_output, "HIPSHIM_LOG_FILE=-", "HIPSHIM_LOG=info") {
+  int original = dup(STDOUT_FILENO);
+  CHECK_EQ(dup2(creat("output", 0600), STDOUT_FILENO), STDOUT_FILENO);
+  CHECK(shares());
+  dprintf(STDOUT_FILENO, "the end");
+  dup2(original, STDOUT_FILENO);
+  const char *output = (char *)read_file("output").bytes;
+  CHECK(strstr(output, "hipshim: info[active]") == output && strstr(output, "\nthe end"));
 }

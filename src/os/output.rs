@@ -22,6 +22,10 @@ pub fn to_stderr(text: &[u8]) {
 }
 
 pub fn append(path: &Path, text: &[u8]) -> io::Result<()> {
+    // Opened anew it would have its own offset, and in a file the program would write over the text.
+    if path == Path::new("/dev/stdout") {
+        return without_signals(|| write_without_blocking(libc::STDOUT_FILENO, text));
+    }
     let _whole = Uncancellable::begin();
     let flags = libc::O_NONBLOCK | libc::O_NOCTTY;
     let file = File::options().append(true).create(true).custom_flags(flags).open(path)?;
