@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Redraws docs/summary.svg from a run on the simulated GPU. Run scripts/test first, to build it."""
+"""Redraws docs/summary.svg from CuPy on the simulated GPU. Run scripts/test-clients first, to build it."""
 
 import contextlib
 import html
@@ -11,21 +11,13 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build/sim"
-PROGRAM = "actor-6.3"
-KERNELS = BUILD / "c_tests/kernels"
-
-# For c_tests/command/actor.c: a library that loads its kernels for each plan, and a program that reloads.
-STEPS = (
-    ["load a.hsaco", "run"]
-    + ["plugin many.hsaco", "run"] * 300
-    + [f"path {KERNELS}/large.hsaco", "run", "unload"] * 40
-    + [f"path {KERNELS}/b.bundle"]
-)
+JOB = ROOT / "c_tests/clients/cupy_job.py"
 
 STYLES = {
     "0": "",
     "1": 'font-weight="bold" fill="#ffffff"',
     "2": 'fill="#8b949e"',
+    "31": 'fill="#ff7b72"',
     "32": 'fill="#56d364"',
     "33": 'fill="#e3b341"',
     "36": 'fill="#56d4dd"',
@@ -36,12 +28,9 @@ CELL_WIDTH, LINE_HEIGHT, MARGIN = 8.5, 19, 16
 
 def summary_on_a_terminal() -> str:
     screen, terminal = pty.openpty()
+    command: list[str | Path] = [BUILD / "bin/hipshim", "run", "--", BUILD / "client-python", JOB]
     subprocess.run(
-        [BUILD / "bin/hipshim", "run", "--", BUILD / "c_tests/command" / PROGRAM],
-        input="\n".join(STEPS).encode(),
-        stderr=terminal,
-        env={"LD_LIBRARY_PATH": str(BUILD / "c_tests/runtimes/6.3"), "TERM": "xterm"},
-        check=True,
+        command, stdout=subprocess.DEVNULL, stderr=terminal, env=os.environ | {"TERM": "xterm"}, check=True
     )
     os.close(terminal)
     shown = b""
@@ -63,7 +52,7 @@ def draw_line(number: int, line: str) -> str:
 
 
 def main() -> None:
-    lines = [f"$ hipshim run -- ./{PROGRAM}", *summary_on_a_terminal().splitlines()]
+    lines = [f"$ hipshim run -- python {JOB.name}", *summary_on_a_terminal().splitlines()]
     width = round(max(len(COLOUR.sub("", line)) for line in lines) * CELL_WIDTH) + 2 * MARGIN
     height = len(lines) * LINE_HEIGHT + 2 * MARGIN
     (ROOT / "docs/summary.svg").write_text(

@@ -93,6 +93,12 @@ class Clients(unittest.TestCase):
     def assert_slices(self, runs: dict[str, Run]) -> None:
         for mode in "kernels, cold cache", "kernels, warm cache":
             self.assertLess(runs[mode].figures["code_bytes"], runs["bare"].figures["code_bytes"] / 2, mode)
+        # The report advises them, and its figure is within a factor of two of the bare device's.
+        report = self.report()
+        self.assertEqual([advice["id"] for advice in report["advice"]], ["kernels"])
+        self.assertTrue(
+            0.5 < report["peak_bytes"] / runs["bare"].figures["code_bytes"] < 2, report["peak_bytes"]
+        )
 
     def test_rocblas(self) -> None:
         runs = self.compare([FIRST_PRODUCTS, "rocblas"])
@@ -114,6 +120,7 @@ class Clients(unittest.TestCase):
         launches = self.compare(python_job("cupy"))["bare"].launches
         self.assertTrue(any(name.startswith("Cijk_") for name in launches), "the product is Tensile's")
         self.assertEqual(launches[-1], "scale")
+        self.assertGreater(sum(library["spared_binaries"] for library in self.report()["libraries"]), 100)
 
     def test_jax(self) -> None:
         runs = self.compare(python_job("jax"))

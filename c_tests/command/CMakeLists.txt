@@ -25,3 +25,12 @@ foreach(subject run signals merge)
     ENV ${environment} TEST_BROKEN_RUNTIME=$<TARGET_FILE:broken_runtime>
     COMMAND Python3::Interpreter -B -m unittest c_tests.command.test_${subject})
 endforeach()
+
+# With the libraries of c_tests/compiled_in, which need this hipcc.
+if(ROCM7 AND EXISTS "${HIP_${ROCM7}_HIPCC}")
+  command_test_environment(environment ${ROCM7})
+  add_dependencies(command compiled_in_plain compiled_in_rdc)
+  hipshim_add_test(command.compiled_in ${ROCM7}
+    ENV ${environment} TEST_COMPILED_IN=$<TARGET_FILE_DIR:compiled_in_plain> TEST_CRASHING_LOAD=$<TARGET_FILE:crashing_load>
+    COMMAND Python3::Interpreter -B -m unittest c_tests.command.test_compiled_in)
+endif()

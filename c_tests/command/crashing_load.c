@@ -1,7 +1,5 @@
-/* Preloaded behind the shim, it stands for a runtime that crashes on an image. */
+/* Preloaded behind the shim, it stands for a runtime that crashes on any code that it is given. */
 #include <signal.h>
 
-int hipModuleLoadData(void **module, const void *image) {
-  (void)module, (void)image;
-  return raise(SIGSEGV);
-}
+int hipModuleLoadData(void) { return raise(SIGSEGV); }
+int hipLaunchKernel(void) { return raise(SIGSEGV); }

@@ -1,0 +1,52 @@
+"""Reports and timelines of a program that has only compiled-in kernels."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from .support import COMMAND, LAUNCHER, Case, execute, read_json
+
+USED, UNUSED = (Path(os.environ["TEST_COMPILED_IN"], f"lib{build}.so") for build in ["plain", "rdc"])
+# The last field of compiled_in/library.h's struct launches demo::fill<7>, from one of two fat binaries.
+PROGRAM = f"""
+from ctypes import *
+hip, out = CDLL("libamdhip64.so", RTLD_GLOBAL), c_void_p()
+assert hip.hipMalloc(byref(out), c_size_t(4)) == 0
+used, unused = CDLL({str(USED)!r}), CDLL({str(UNUSED)!r})
+launch = CFUNCTYPE(None, c_void_p, c_void_p)((c_void_p * 8).in_dll(used, "library")[7])
+launch(out, None), launch(out, None)
+assert hip.hipDeviceSynchronize() == 0
+"""
+
+
+def run(*flags: str, code: int = 0, **variables: str) -> subprocess.CompletedProcess[str]:
+    command = [*LAUNCHER, sys.executable, "-c", PROGRAM]
+    return execute(COMMAND, "run", *flags, "--", *command, stdin="", code=code, **variables)
+
+
+class CompiledIn(Case):
+    def test_each_library_has_a_row(self) -> None:
+        for defer, spared in [("on", 1), ("off", 0)]:
+            run("--report=r.json", f"--defer={defer}")
+            report = read_json("r.json")
+            rows = {Path(row["path"]): row for row in report["libraries"]}
+            self.assert_has(rows[USED], binaries=2, used_binaries=1, spared_binaries=spared)
+            self.assert_has(rows[UNUSED], binaries=1, used_binaries=0, spared_binaries=spared)
+            self.assertGreater(min(rows[USED]["used_bytes"], rows[USED]["ns"]), 0)
+            self.assertEqual(rows[UNUSED]["spared_bytes"], spared * rows[UNUSED]["bytes"])
+            self.assertEqual((report["loads"], report["defer_would_save"]["loads"]), (0, 2 - 2 * spared))
+
+    def test_the_summary_and_the_timeline(self) -> None:
+        summary = run("--trace=t.json").stderr
+        self.assert_says(
+            summary, "on 1 compiled-in binary (", "saved    2 of 3 compiled-in binaries", USED.name
+        )
+        self.assertNotIn("real load", summary)
+        calls = [event for event in read_json("t.json")["traceEvents"] if event["ph"] == "X"]
+        self.assertEqual([call["name"] for call in calls], ["deferred registration"] * 3 + ["first use"])
+        self.assert_has(calls[-1]["args"], kernel="demo::fill<7>", caller=str(USED))
+
+    def test_a_crash_in_a_first_launch(self) -> None:
+        summary = run(code=-11, LD_PRELOAD=os.environ["TEST_CRASHING_LOAD"]).stderr
+        self.assertIn(f'killed by SIGSEGV while first using "demo::fill<7>" of {USED.name}', summary)
