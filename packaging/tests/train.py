@@ -1,4 +1,4 @@
-"""job.c in Python. scripts/test-install puts a.hsaco and answers.h in its working folder."""
+"""job.c in Python. scripts/test-install puts a.hsaco and answers.h in its working directory."""
 
 import re
 import sys

@@ -1,7 +1,5 @@
 //! What happened, for the report, the timeline and the debug log.
 
-#![allow(dead_code, reason = "not every event is emitted yet")]
-
 use std::fmt;
 use std::time::Instant;
 

@@ -15,7 +15,6 @@ mod translate;
 use std::panic;
 use std::time::Instant;
 
-#[allow(unused_imports, reason = "not every event is emitted yet")]
 pub use event::{Activity, BinaryInfo, Event};
 pub use explanation::{Miss, MissCause, Name, best_likeness, near_names};
 pub use logger::{say, wants};
@@ -54,7 +53,6 @@ pub fn clock() -> Option<Instant> {
 }
 
 /// Notes what this thread is doing until the result is dropped, in case the process dies of it.
-#[allow(dead_code, reason = "nothing records it yet")]
 pub fn activity<'a>(what: impl FnOnce() -> Activity<'a>) -> impl Drop {
     let began = recorder::is_wanted() && catch_panic(|| recorder::begin(&what())).is_ok();
     scopeguard::guard(began, |began| {
