@@ -43,6 +43,7 @@ class CompiledIn(Case):
             summary, "on 1 compiled-in binary (", "saved    2 of 3 compiled-in binaries", USED.name
         )
         self.assertNotIn("real load", summary)
+        self.assertIn("hipshim summary: python", summary)
         calls = [event for event in read_json("t.json")["traceEvents"] if event["ph"] == "X"]
         self.assertEqual([call["name"] for call in calls], ["deferred registration"] * 3 + ["first use"])
         self.assert_has(calls[-1]["args"], kernel="demo::fill<7>", caller=str(USED))

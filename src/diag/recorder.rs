@@ -165,11 +165,19 @@ impl Records {
     }
 }
 
+/// One that is started through the dynamic loader has the loader for its executable.
+fn program() -> Option<PathBuf> {
+    let is_loader = |path: &PathBuf| {
+        path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"ld-linux"))
+    };
+    env::current_exe().ok().filter(|path| !is_loader(path)).or_else(|| env::args_os().next().map(Into::into))
+}
+
 fn this_process() -> Start {
     let (settings, host) =
         (config::settings(), std::fs::read("/proc/sys/kernel/hostname").unwrap_or_default());
     let process = Process {
-        program: path_text(&env::current_exe().unwrap_or_default()).into(),
+        program: path_text(&program().unwrap_or_default()).into(),
         host: text_from_bytes(host.trim_ascii()),
         pid: process::id(),
         rank: hipshim_settings::rank(),

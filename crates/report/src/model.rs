@@ -231,7 +231,8 @@ impl Report {
         reports.into_iter().for_each(|report| sum.merge(report));
         join(&mut sum.modules, |row| (row.key.clone(), row.bytes), |row| row.real_load_ns);
         join(&mut sum.callers, |row| row.path.clone(), |row| row.real_load_ns);
-        join(&mut sum.libraries, |row| row.path.clone(), |row| row.ns.saturating_add(row.binaries));
+        // Size orders those that took no time.
+        join(&mut sum.libraries, |row| row.path.clone(), |row| row.ns.saturating_add(row.bytes >> 20));
         join(&mut sum.missing_kernels, |row| row.name.clone(), |row| row.lookups);
         for errors in [&mut sum.load_errors, &mut sum.unread_errors] {
             join(errors, |row| (row.code, row.call.clone()), |row| row.count);

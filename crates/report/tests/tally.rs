@@ -113,7 +113,7 @@ fn each_library_has_its_binaries() {
         ns: 61 * MS,
     };
     assert_eq!(report.libraries, [expected]);
-    assert!(summary(&report).contains("saved    59 of 60 compiled-in binaries (59 MiB) never reached HIP"));
+    assert!(summary(&report).contains("saved    59 of 60 compiled-in binaries never reached HIP (59.0 MiB"));
 
     // The shim has other reasons not to defer, which no setting changes.
     assert_eq!(tally(Start::default(), steps(false)).advice(), []);

@@ -11,12 +11,13 @@ use crate::words::{count, number, time};
 pub fn spent(report: &Report) -> String {
     let compiled_in = report.compiled_in();
     let modules = format!("{} ({})", count(report.real_loads, "real load"), Bytes(report.real_load_bytes));
+    let registered = compiled_in.binaries.saturating_sub(compiled_in.spared_binaries);
     let binaries = format!(
         "{} ({})",
-        count(compiled_in.binaries.saturating_sub(compiled_in.spared_binaries), "compiled-in binary"),
+        count(registered, "compiled-in binary"),
         Bytes(compiled_in.bytes.saturating_sub(compiled_in.spared_bytes))
     );
-    let what = match (report.real_loads, compiled_in.binaries) {
+    let what = match (report.real_loads, registered) {
         (_, 0) => modules,
         (0, _) => binaries,
         _ => format!("{modules} and {binaries}"),
@@ -46,7 +47,7 @@ pub fn savings(report: &Report) -> Vec<String> {
     let compiled_in = report.compiled_in();
     if compiled_in.spared_binaries > 0 {
         savings.push(format!(
-            "{} of {} ({}) never reached HIP",
+            "{} of {} never reached HIP ({}, for all GPUs)",
             number(compiled_in.spared_binaries),
             count(compiled_in.binaries, "compiled-in binary"),
             Bytes(compiled_in.spared_bytes)
