@@ -31,6 +31,8 @@ mergeable! {
 
         pub real_load_bytes: u64,
         pub real_load_ns: u64,
+        /// Load calls that made no real load, and the shim's own time in them.
+        pub shared_or_deferred: Cost,
         /// The sum over all shared loads.
         pub bytes_saved: u64,
         /// Each shared load counts as the fastest real load of its code, less its own time. This can be

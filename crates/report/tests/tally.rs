@@ -70,7 +70,7 @@ fn large_modules_that_are_loaded_for_a_few_kernels_bring_advice() {
     assert_eq!(advice.len(), 1);
     assert_eq!(
         advice[0].text,
-        "loading 2 modules for 3 kernels took 2.0 ms and 50 MiB: set HIPSHIM_LAZY=kernels"
+        "loading 2 modules for 3 kernels took 2.0 ms and 50.0 MiB: set HIPSHIM_LAZY=kernels"
     );
     assert_eq!(tally(Start { loads_slices: true, ..Start::default() }, steps()).barely_used.loads, 0);
 }
@@ -90,6 +90,7 @@ fn slices_count_as_real_loads_of_their_own_size() {
     );
     assert_eq!((report.real_loads, report.real_unloads, report.live_modules), (4, 2, 1));
     assert_eq!((report.live_bytes, report.peak_bytes, report.peak_bytes_saved), (3 * MIB, 5 * MIB, 37 * MIB));
+    assert!(summary(&report).contains("spent    6.0 ms on 4 real loads (5.0 MiB), 2 shared or deferred\n"));
     let line = "kernels  3 of 1,000 loaded one at a time, and 1 module whole; 2 cache hits, 1 miss\n";
     assert!(summary(&report).contains(line), "{}", summary(&report));
 }

@@ -17,12 +17,14 @@ pub fn spent(report: &Report) -> String {
         count(registered, "compiled-in binary"),
         Bytes(compiled_in.bytes.saturating_sub(compiled_in.spared_bytes))
     );
-    let what = match (report.real_loads, registered) {
-        (_, 0) => modules,
-        (0, _) => binaries,
-        _ => format!("{modules} and {binaries}"),
-    };
-    format!("{} on {what}", time(report.real_load_ns.saturating_add(compiled_in.ns)))
+    let others = report.shared_or_deferred;
+    let parts = [
+        (report.real_loads > 0 || registered == 0).then_some(modules),
+        (others.loads > 0).then(|| format!("{} shared or deferred", number(others.loads))),
+        (registered > 0).then_some(binaries),
+    ];
+    let ns = report.real_load_ns.saturating_add(others.ns).saturating_add(compiled_in.ns);
+    format!("{} on {}", time(ns), parts.into_iter().flatten().collect::<Vec<_>>().join(", "))
 }
 
 pub fn savings(report: &Report) -> Vec<String> {

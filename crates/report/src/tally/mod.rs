@@ -66,6 +66,14 @@ impl Tally {
                 slice_limit,
             } => {
                 report.kernels_available.merge(sliced_kernels.unwrap_or(0));
+                if outcome != Outcome::Loaded {
+                    report.shared_or_deferred.merge(Cost {
+                        loads: 1,
+                        bytes: module.bytes,
+                        ns,
+                        peak_bytes: 0,
+                    });
+                }
                 self.count_load(module, call);
                 let repeat = self.add_handle(module, unshared.as_deref());
                 if let Outcome::Loaded | Outcome::Deferred = outcome {
