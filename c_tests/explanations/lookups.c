@@ -61,11 +61,11 @@ TEST(a_mangled_match_is_pointed_out) {
 }
 
 TEST(a_miss_names_the_live_module_that_has_the_kernel) {
-  hipModule_t asked = load_path(KERNEL_PATH("a.hsaco")), holder = load_path(KERNEL_PATH("b.hsaco"));
+  hipModule_t asked = load_path(KERNEL_PATH("a.hsaco")), other = load_path(KERNEL_PATH("b.hsaco"));
   miss(asked, "helper");
   CHECK_MESSAGE(NOT_FOUND, "\"helper\"", "a.hsaco", "b.hsaco", "HIPSHIM_FALLBACK");
 
-  CHECK_OK(hipModuleUnload(holder));
+  CHECK_OK(hipModuleUnload(other));
   miss(asked, "helper");
   CHECK_EQ(count_messages(NOT_FOUND, "b.hsaco"), 1);
 }
@@ -97,7 +97,7 @@ TEST(a_stale_buffer_is_recognised) {
   CHECK_EQ(count_messages(STALE), 2);
 }
 
-TEST(a_second_holders_stale_buffer_is_recognised) {
+TEST(a_second_loads_stale_buffer_is_recognised) {
   hipModule_t first = load(read_kernel("a.hsaco"));
   image buffer;
   miss(load_then_overwrite("a.hsaco", &buffer), "helper");

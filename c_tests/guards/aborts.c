@@ -23,7 +23,7 @@ TEST(a_kernel_lookup_from_another_device_succeeds, "crashes bare on hip 5", "cra
   CHECK_EQ(run(function), ANSWER_A);
 }
 
-TEST(a_later_holder_may_look_up_from_another_device_too, "crashes bare on hip 5", "crashes bare on hip 6") {
+TEST(a_later_handle_may_be_used_from_another_device_too, "crashes bare on hip 5", "crashes bare on hip 6") {
   hipFunction_t shared = function_of(load(read_kernel("a.hsaco")), "answer");
   CHECK(function_of(load_on_another_device(KERNEL_PATH("a.hsaco")), "answer") == shared);
   CHECK_MESSAGE("warn[wrong-device]");
@@ -137,7 +137,7 @@ TEST(junk_with_an_elf_class_is_left_to_a_runtime_that_refuses_it, "hip 7+", "pas
 }
 
 static void look_up_a_plain_function(const char *name) {
-  for (int holder = 0; holder < 2; holder++) {
+  for (int round = 0; round < 2; round++) {
     hipModule_t module = load(read_kernel(name));
     hipFunction_t function;
     CHECK_EQ(hipModuleGetFunction(&function, module, "plain_function"), hipErrorNotFound);

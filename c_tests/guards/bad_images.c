@@ -196,6 +196,7 @@ TEST(bundle_headers_that_point_outside, "crashes bare") {
   is_in_entry = false;
   check_far_values_refused(code, device_entry + ENTRY_ID_LENGTH);
   check_far_values_refused(code, BUNDLE_COUNT);
+  is_in_entry = false;
   CHECK(count_messages(TRUNCATED) + count_messages(INVALID) > 0);
   check_hip_still_works();
 }

@@ -74,8 +74,8 @@ TEST(an_image_as_large_as_a_vendors_is_shared) {
   CHECK(function_of(load(bundle), "answer") == function_of(first, "answer"));
 }
 
-/* Keeping needs the image's state during the load, so this would be the moment to inflate it. */
-TEST(a_claim_to_inflate_past_the_limit_is_forwarded, "hip 6+", "HIPSHIM_LOG=info", "HIPSHIM_KEEP=1M") {
+/* Keeping needs the image's state during the load, so this would be the moment to decompress it. */
+TEST(a_claim_to_decompress_past_the_limit_is_forwarded, "hip 6+", "HIPSHIM_LOG=info", "HIPSHIM_KEEP=1M") {
   enum { INFLATED_SIZE = 16 };
   image code = read_kernel("a.v3.zstd");
   append(code.bytes + INFLATED_SIZE, (4ull << 30) + 1);

@@ -98,15 +98,15 @@ TEST(it_lands_on_the_device_of_its_load, "HIPSHIM_LAZY=on") {
   CHECK_EQ(run(function), ANSWER_A);
 }
 
-static hipModule_t holders[16];
+static hipModule_t modules[16];
 
-static void run_answer(int thread) { CHECK_EQ(answer_of(holders[thread]), ANSWER_A); }
+static void run_answer(int thread) { CHECK_EQ(answer_of(modules[thread]), ANSWER_A); }
 
-TEST(holders_that_ask_at_once_cause_one_load, "HIPSHIM_LAZY=on") {
+TEST(concurrent_lookups_cause_one_load, "HIPSHIM_LAZY=on") {
   start_counting();
-  for (size_t i = 0; i < COUNT_OF(holders); i++) holders[i] = load_path(KERNEL_PATH("many.hsaco"));
+  for (size_t i = 0; i < COUNT_OF(modules); i++) modules[i] = load_path(KERNEL_PATH("many.hsaco"));
   CHECK_EQ(real_loads(), 0);
-  run_threads(COUNT_OF(holders), run_answer);
+  run_threads(COUNT_OF(modules), run_answer);
   CHECK_EQ(real_loads(), 1);
 }
 

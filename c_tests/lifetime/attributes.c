@@ -1,58 +1,58 @@
-/* Attributes live in the shared function, so a module whose attributes were changed takes no new holders. */
+/* Attributes live in the shared function, so a module whose attributes were changed is not shared again. */
 #include "harness.h"
 
 #define CONFLICT "warn[attribute-conflict]"
 
-static hipFunction_t new_holder(void) { return function_of(load(read_kernel("b.hsaco")), "answer"); }
+static hipFunction_t load_answer(void) { return function_of(load(read_kernel("b.hsaco")), "answer"); }
 
 static void set_shared_memory(hipFunction_t function, int bytes) {
   CHECK_OK(hipFuncSetAttribute(function, hipFuncAttributeMaxDynamicSharedMemorySize, bytes));
 }
 
-static void check_closed_to_new_holders(hipFunction_t changed) {
-  hipFunction_t fresh = new_holder();
+static void check_no_longer_shared(hipFunction_t changed) {
+  hipFunction_t fresh = load_answer();
   CHECK(fresh != changed);
-  CHECK(new_holder() == fresh);
+  CHECK(load_answer() == fresh);
   CHECK_EQ(run(changed), ANSWER_B);
   CHECK_EQ(run(fresh), ANSWER_B);
 }
 
 TEST(a_set_attribute_closes_the_module) {
-  hipFunction_t function = new_holder();
+  hipFunction_t function = load_answer();
   set_shared_memory(function, 1024);
-  check_closed_to_new_holders(function);
+  check_no_longer_shared(function);
 }
 
 TEST(a_cache_config_closes_the_module) {
-  hipFunction_t function = new_holder();
+  hipFunction_t function = load_answer();
   CHECK_OK(hipFuncSetCacheConfig(function, hipFuncCachePreferShared));
-  check_closed_to_new_holders(function);
+  check_no_longer_shared(function);
 }
 
 TEST(an_attribute_of_any_of_its_kernels_closes_the_module) {
-  hipFunction_t function = new_holder();
+  hipFunction_t function = load_answer();
   set_shared_memory(function_of(load(read_kernel("b.hsaco")), "helper"), 1024);
-  check_closed_to_new_holders(function);
+  check_no_longer_shared(function);
 }
 
 TEST(reading_an_attribute_or_setting_another_modules_closes_nothing) {
-  hipFunction_t function = new_holder();
+  hipFunction_t function = load_answer();
   int threads;
   CHECK_OK(hipFuncGetAttribute(&threads, HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function));
   set_shared_memory(function_of(load(read_kernel("a.hsaco")), "answer"), 1024);
-  CHECK(new_holder() == function);
+  CHECK(load_answer() == function);
 }
 
 TEST(the_closed_module_and_its_successor_are_freed_apart) {
   start_counting();
   hipModule_t old[] = {load(read_kernel("b.hsaco")), load(read_kernel("b.hsaco"))};
   set_shared_memory(function_of(old[0], "answer"), 1024);
-  hipFunction_t successor = new_holder();
+  hipFunction_t successor = load_answer();
   CHECK_OK(hipModuleUnload(old[0]));
   CHECK_EQ(live_code(), 2);
   CHECK_OK(hipModuleUnload(old[1]));
   CHECK_EQ(live_code(), 1);
-  CHECK(new_holder() == successor);
+  CHECK(load_answer() == successor);
 }
 
 TEST(a_closed_module_is_not_kept, "HIPSHIM_KEEP=1M") {
@@ -65,9 +65,9 @@ TEST(a_closed_module_is_not_kept, "HIPSHIM_KEEP=1M") {
   CHECK_EQ(live_code(), 1);
 }
 
-TEST(two_holders_that_set_different_values_are_warned) {
-  hipFunction_t first = new_holder();
-  hipFunction_t second = new_holder();
+TEST(two_callers_that_set_different_values_are_warned) {
+  hipFunction_t first = load_answer();
+  hipFunction_t second = load_answer();
   set_shared_memory(first, 1024);
   set_shared_memory(second, 1024);
   CHECK_OK(hipFuncSetAttribute(second, hipFuncAttributePreferredSharedMemoryCarveout, 50));
@@ -76,18 +76,18 @@ TEST(two_holders_that_set_different_values_are_warned) {
   CHECK_EQ(count_messages(CONFLICT, "1024", "2048"), 1);
 }
 
-TEST(two_holders_that_set_different_cache_configs_are_warned) {
-  hipFunction_t first = new_holder();
-  hipFunction_t second = new_holder();
+TEST(two_callers_that_set_different_cache_configs_are_warned) {
+  hipFunction_t first = load_answer();
+  hipFunction_t second = load_answer();
   CHECK_OK(hipFuncSetCacheConfig(first, hipFuncCachePreferShared));
   CHECK_OK(hipFuncSetCacheConfig(second, hipFuncCachePreferL1));
   CHECK_EQ(count_messages(CONFLICT), 1);
 }
 
-TEST(a_sole_holder_may_change_its_mind) {
-  hipFunction_t function = new_holder();
+TEST(a_sole_caller_may_set_a_value_twice) {
+  hipFunction_t function = load_answer();
   set_shared_memory(function, 1024);
   set_shared_memory(function, 2048);
-  check_closed_to_new_holders(function);
+  check_no_longer_shared(function);
   CHECK_EQ(count_messages(CONFLICT), 0);
 }

@@ -68,7 +68,7 @@ TEST(the_graph_survives_with_sharing_off, "hip 6+", "HIPSHIM_SHARE=off") {
   unload_inside_a_capture("a.hsaco", "answer", ANSWER_A);
 }
 
-TEST(the_graph_survives_the_other_holders_later_unload, "hip 6+", "crashes bare on hip 6") {
+TEST(the_graph_survives_the_later_unload_of_another_handle, "hip 6+", "crashes bare on hip 6") {
   hipModule_t other = load(read_kernel("a.hsaco"));
   hipModule_t module = load(read_kernel("a.hsaco"));
   int *out = capture_launch(function_of(module, "answer"));

@@ -1,4 +1,4 @@
-/* Equal code is loaded once, each load has its own handle, and the last holder frees the code. */
+/* Equal code is loaded once, each load has its own handle, and the last unload frees the code. */
 #include <errno.h>
 
 #include "harness.h"
@@ -14,7 +14,7 @@ TEST(many_loads_make_one_copy_which_the_last_unload_frees) {
   CHECK_EQ(counters().code_live_bytes, one_copy);
 
   for (int i = 0; i < HOLDERS; i++) {
-    context("holder %d", i);
+    context("handle %d", i);
     CHECK_EQ(live_code(), 1);
     CHECK_EQ(answer_of(modules[i]), ANSWER_A);
     CHECK_OK(hipModuleUnload(modules[i]));
@@ -32,7 +32,7 @@ TEST(a_shared_load_leaves_errno_alone) {
   CHECK_EQ(real_loads(), 1);
 }
 
-TEST(holders_have_their_own_handles_and_one_function) {
+TEST(loads_have_their_own_handles_and_one_function) {
   hipModule_t modules[10];
   for (size_t i = 0; i < COUNT_OF(modules); i++) {
     modules[i] = load(read_kernel("a.hsaco"));
@@ -59,7 +59,7 @@ TEST(every_entry_point_shares_whatever_the_options) {
   CHECK_EQ(live_code(), 0);
 }
 
-TEST(a_reused_buffer_is_judged_by_its_content) {
+TEST(a_reused_buffer_is_identified_by_its_content) {
   const char *names[] = {"a.hsaco", "large.hsaco"};
   for (size_t i = 0; i < COUNT_OF(names); i++) {
     context("%s", names[i]);
@@ -103,7 +103,7 @@ TEST(each_device_has_its_own_copy) {
   }
   CHECK_EQ(real_loads(), 2);
 
-  CHECK_OK(hipModuleUnload(modules[0])); /* device 0's holders, with device 1 current */
+  CHECK_OK(hipModuleUnload(modules[0])); /* device 0's handles, with device 1 current */
   CHECK_OK(hipModuleUnload(modules[2]));
   CHECK_EQ(live_code(), 1);
   CHECK_EQ(answer_of(modules[3]), ANSWER_A);
@@ -149,19 +149,19 @@ static void unload_twice_beside(hipModule_t careless, hipModule_t other) {
   CHECK_EQ(live_code(), 0);
 }
 
-TEST(a_double_unload_by_the_first_holder_harms_nobody) {
+TEST(a_double_unload_of_the_first_handle_harms_nobody) {
   start_counting();
   hipModule_t first = load(read_kernel("a.hsaco"));
   unload_twice_beside(first, load(read_kernel("a.hsaco")));
 }
 
-TEST(a_double_unload_by_a_later_holder_harms_nobody) {
+TEST(a_double_unload_of_a_later_handle_harms_nobody) {
   start_counting();
   hipModule_t first = load(read_kernel("a.hsaco"));
   unload_twice_beside(load(read_kernel("a.hsaco")), first);
 }
 
-TEST(a_double_unload_by_the_only_holder_is_reported) {
+TEST(a_double_unload_of_the_only_handle_is_reported) {
   hipModule_t module = load(read_kernel("a.hsaco"));
   CHECK_OK(hipModuleUnload(module));
   CHECK_EQ(hipModuleUnload(module), hipErrorNotFound);

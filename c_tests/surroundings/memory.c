@@ -38,7 +38,7 @@ static void load_look_up_and_unload(int index) {
   CHECK_OK(hipModuleUnload(module));
 }
 
-TEST(a_million_holders_come_and_go, "no asan") {
+TEST(a_million_handles_are_loaded_and_unloaded, "no asan") {
   code = read_kernel("a.hsaco");
   load(code);
   check_flat(MILLION, load_look_up_and_unload);

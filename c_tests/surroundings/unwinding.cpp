@@ -148,7 +148,7 @@ static void check_cancellation_waits() {
   static bool got_through;
   load_path(KERNEL_PATH("a.hsaco"));
   void *result = join_thread(start_thread([](void *) -> void * {
-    image cut_off = before_guard_page(read_kernel("a.hsaco"), 1024);
+    image truncated = before_guard_page(read_kernel("a.hsaco"), 1024);
     CHECK_OK(hipSetDevice(0));
     CHECK_EQ(pthread_cancel(pthread_self()), 0);
     hipModule_t module = load_path(KERNEL_PATH("a.hsaco"));
@@ -156,7 +156,7 @@ static void check_cancellation_waits() {
     CHECK_EQ(hipModuleUnload(module), hipErrorNotFound);
     got_through = true;
     // After its warning this one calls HIP, which may act on the request.
-    CHECK(hipModuleLoadData(&module, cut_off.bytes) != hipSuccess);
+    CHECK(hipModuleLoadData(&module, truncated.bytes) != hipSuccess);
     pthread_testcancel();
     return nullptr;
   }));

@@ -23,13 +23,13 @@ TEST(another_module_answers_and_no_error_is_left, "HIPSHIM_FALLBACK=on") {
 
 static void check_the_function_lasts_as_long_as_the_handle(void) {
   start_counting();
-  hipModule_t a = load(read_kernel("a.hsaco")), other_holder = load(read_kernel("a.hsaco"));
+  hipModule_t a = load(read_kernel("a.hsaco")), other_handle = load(read_kernel("a.hsaco"));
   hipModule_t b = load(read_kernel("b.hsaco"));
   hipFunction_t helper = function_of(a, "helper");
   CHECK_OK(hipModuleUnload(b));
   CHECK_EQ(run(helper), ANSWER_HELPER);
   CHECK(function_of(a, "helper") == helper);
-  CHECK_EQ(look_up_helper(other_holder), hipErrorNotFound);
+  CHECK_EQ(look_up_helper(other_handle), hipErrorNotFound);
 
   CHECK_EQ(answer_of(a), ANSWER_A);
   CHECK_EQ(live_code(), 2);
