@@ -21,17 +21,17 @@ target_include_directories(bench_products PRIVATE ../c_tests/simgpu)
 target_link_libraries(bench_products PRIVATE
   rocm7_headers ${ROCM7_LIB}/librocblas.so ${ROCM7_LIB}/libhipblaslt.so hip_${ROCM7})
 
-foreach(preload timer null_launch)
-  add_library(bench_${preload} MODULE EXCLUDE_FROM_ALL ${preload}.c)
-  target_link_libraries(bench_${preload} PRIVATE harness)
-endforeach()
-target_compile_options(bench_null_launch PRIVATE -Wno-unused-parameter)
+add_library(bench_timer MODULE EXCLUDE_FROM_ALL timer.c)
+target_link_libraries(bench_timer PRIVATE harness)
 
 hipshim_generate_kernel(bench.hsaco --kernels 400)
 hipshim_bundle_kernels(bench.bundle ${HIPSHIM_TEST_ARCH} bench.hsaco)
 hipshim_compress_bundle(bench 2 zstd)
-hipshim_kernel_target(benchmark)
-add_dependencies(benchmark bench_measure bench_start bench_timer bench_null_launch
+hipshim_kernel_target(bench_kernels)
+add_dependencies(bench_objects bench_kernels)
+
+add_custom_target(benchmark)
+add_dependencies(benchmark bench_measure bench_start bench_timer
   hipshim_cargo kernels simgpu bench_products client_python mock_kfd)
 
 set(on_6_3 "")
@@ -56,8 +56,7 @@ file(CONFIGURE OUTPUT paths.json.in @ONLY CONTENT [[{
   "first_products": "$<TARGET_FILE:bench_products>",
   "measure": "$<TARGET_FILE:bench_measure>",
   "start": "$<TARGET_FILE:bench_start>",
-  "timer": "$<TARGET_FILE:bench_timer>",
-  "null_launch": "$<TARGET_FILE:bench_null_launch>"
+  "timer": "$<TARGET_FILE:bench_timer>"
 }]])
 file(GENERATE OUTPUT paths.json INPUT ${CMAKE_CURRENT_BINARY_DIR}/paths.json.in)
 

@@ -19,8 +19,9 @@ static inline void result(const char *key, double value) { printf("bench %s %f\n
 /* Samples both sides in turn, and prints the best of each as "bare" and "shim". */
 void take_turns(double (*sample_ns)(bool through_shim));
 
-/* Registers a bundle's kernel `answer` as hipcc's constructors do, and returns the kernel's host address. */
-const void *register_binary(image bundle);
+/* Registers another binary's kernel `answer` as hipcc's constructors do, and returns the kernel's host
+ * address. */
+const void *register_binary(void);
 
 /* Each gets the rest of the command line. */
 typedef void measurement(char **arguments);

@@ -7,12 +7,21 @@ void **__hipRegisterFatBinary(const void *wrapper);
 void __hipRegisterFunction(void **binary, const void *address, const char *function, const char *name,
                            unsigned thread_limit, void *, void *, void *, void *, int *);
 
-const void *register_binary(image bundle) {
-  struct {
+/* Copies of a compressed bundle in a read-only segment, as hipcc's are. The shim defers no others. */
+enum { BINARIES = 300 };
+__asm__(".pushsection .rodata; .balign 4096; bundles:; .rept 300; .incbin \"" KERNEL_PATH(
+    "bench.v2.zstd") "\";"
+                     ".balign 4096; .endr; bundles_end:; .popsection");
+extern const char bundles[], bundles_end[];
+
+const void *register_binary(void) {
+  static struct wrapper {
     uint32_t magic, version;
     const void *bundle, *unused;
-  } *wrapper = malloc(sizeof *wrapper);
-  *wrapper = (__typeof__(*wrapper)){0x48495046, 1, bundle.bytes, NULL};
+  } wrappers[BINARIES];
+  static int count;
+  struct wrapper *wrapper = &wrappers[count];
+  *wrapper = (struct wrapper){0x48495046, 1, bundles + (bundles_end - bundles) / BINARIES * count++, NULL};
   /* Any address that is unique serves as the kernel's. */
   __hipRegisterFunction(__hipRegisterFatBinary(wrapper), wrapper, "answer", "answer", -1, 0, 0, 0, 0, 0);
   return wrapper;
@@ -26,11 +35,11 @@ void late_library(char **arguments) {
   result("ns", thread_ns() - begin);
 }
 
-/* Registers as many compressed binaries as the argument says, starts HIP, and uses one. */
+/* Registers every binary, starts HIP, and uses one. */
 void many_binaries(char **arguments) {
   const void *kernel = NULL;
-  for (int left = atoi(arguments[0]); left > 0; left--)
-    kernel = register_binary(read_kernel("bench.v2.zstd"));
+  (void)arguments;
+  for (int i = 0; i < BINARIES; i++) kernel = register_binary();
   hipFuncAttributes attributes;
   CHECK_OK(hipFuncGetAttributes(&attributes, kernel));
 }

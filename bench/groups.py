@@ -90,9 +90,7 @@ def start(runner: Runner) -> Rows:
     if "measure_6.3" not in runner.paths:
         yield "| HIP 6.3: skipped, since it is not installed |"
         return
-    job = Job([runner.paths["measure_6.3"], "many_binaries", "300"]).given(
-        LD_LIBRARY_PATH=runner.paths["hip_6.3"]
-    )
+    job = Job([runner.paths["measure_6.3"], "many_binaries"]).given(LD_LIBRARY_PATH=runner.paths["hip_6.3"])
     bare, shim = runner.compare(job, job.given(runner.shim))
     keys = [("process_ns", TIME), ("peak_bytes", SIZE)]
     yield row(
@@ -110,10 +108,8 @@ def preloaded(runner: Runner) -> Rows:
         yield row(f"{PROGRAMS[program]}'s first products: default / report", *figures)
 
 
-def in_one_process(
-    runner: Runner, *arguments: object, behind: tuple[str, ...] = ()
-) -> tuple[list[float], list[float]]:
-    (samples,) = runner.compare(runner.measure(*arguments).given(runner.shim, *behind))
+def in_one_process(runner: Runner, *arguments: object) -> tuple[list[float], list[float]]:
+    (samples,) = runner.compare(runner.measure(*arguments).given(runner.shim))
     return samples["bare"], samples["shim"]
 
 
@@ -147,9 +143,7 @@ def calls(runner: Runner) -> Rows:
     )
 
     def launch(target: int, *arguments: object) -> Figure:
-        return Figure(
-            *in_one_process(runner, *arguments, behind=(runner.paths["null_launch"],)), TIME, "more", target
-        )
+        return Figure(*in_one_process(runner, *arguments), TIME, "more", target)
 
     yield row("`hipModuleLaunchKernel`", launch(10, "module_launch"))
     yield row(

@@ -1,5 +1,6 @@
-/* What the shim adds to a launch, with null_launch.c preloaded behind it. */
-#include <dlfcn.h>
+/* What the shim adds to a launch. */
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "bench.h"
 
@@ -13,7 +14,17 @@ static int threads;
 static bool current_side;
 static double elapsed[MOST_THREADS];
 
-/* The real runtime would refuse these empty grids, so success shows that they reached null_launch.c. */
+/* Makes this process's copy of a runtime function return success at once, since a real launch varies by far
+ * more than the shim adds. A preload would not do: the shim takes a slower path when one is behind it. */
+static void *stub_out(void *function) {
+  const unsigned char x86_64[] = {0xf3, 0x0f, 0x1e, 0xfa, 0x31, 0xc0, 0xc3}; /* endbr64; xor eax, eax; ret */
+  size_t offset = (uintptr_t)function % getpagesize();
+  CHECK_EQ(mprotect((char *)function - offset, offset + sizeof x86_64, PROT_READ | PROT_WRITE | PROT_EXEC),
+           0);
+  return memcpy(function, x86_64, sizeof x86_64);
+}
+
+/* The real runtime would refuse these empty grids, so success shows that they reached the stub. */
 static void launch_batch(int thread) {
   unsigned errors = 0;
   const dim3 empty = {0, 0, 0};
@@ -40,7 +51,7 @@ void module_launch(char **arguments) {
   (void)arguments;
   threads = 1;
   function = function_of(load(read_kernel("a.hsaco")), "answer");
-  launch_function[false] = dlsym(RTLD_DEFAULT, "null_module_launch");
+  launch_function[false] = stub_out(BARE(hipModuleLaunchKernel));
   launch_function[true] = hipModuleLaunchKernel;
   take_turns(launch_ns);
 }
@@ -49,8 +60,8 @@ void module_launch(char **arguments) {
 void compiled_in_launch(char **arguments) {
   threads = atoi(arguments[0]);
   CHECK(threads > 0 && threads <= MOST_THREADS);
-  address = register_binary(read_kernel("a.bundle"));
-  launch_address[false] = dlsym(RTLD_DEFAULT, "null_launch");
+  address = register_binary();
+  launch_address[false] = stub_out(BARE(hipLaunchKernel));
   launch_address[true] = hipLaunchKernel;
   take_turns(launch_ns);
 }

@@ -7,11 +7,11 @@ enum { LEAST_ROUNDS = 5, TURN_NS = 1000000, TOTAL_NS = 200000000 };
 
 /* Whatever else the machine does can only add time, and adds it to both sides. */
 void take_turns(double (*sample_ns)(bool through_shim)) {
-  double best[] = {INFINITY, INFINITY}, end = thread_ns() + TOTAL_NS;
-  for (int turn = 0; turn < 2 * LEAST_ROUNDS || thread_ns() < end; turn++) {
-    double turn_end = thread_ns() + TURN_NS;
+  double best[] = {INFINITY, INFINITY}, end = process_ns() + TOTAL_NS;
+  for (int turn = 0; turn < 2 * LEAST_ROUNDS || process_ns() < end; turn++) {
+    double turn_end = process_ns() + TURN_NS;
     do best[turn % 2] = fmin(best[turn % 2], sample_ns(turn % 2));
-    while (thread_ns() < turn_end);
+    while (process_ns() < turn_end);
   }
   result("bare", best[false]);
   result("shim", best[true]);
