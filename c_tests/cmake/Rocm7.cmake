@@ -53,6 +53,7 @@ add_custom_command(OUTPUT ${HIP_${ROCM7}_COMMAND} DEPENDS ${HIPSHIM_COMMAND}
 add_custom_target(rocm7_command ALL DEPENDS ${HIP_${ROCM7}_COMMAND})
 add_dependencies(rocm7_command hipshim_cargo)
 
+unset(HIP_${ROCM7}_HIPCC) # the system's would link for the wrong C library
 if(EXISTS ${ROCM7_ROOT}/complete-compiler)
   file(GLOB ROCM7_LLVM ${ROCM7_ROOT}/usr/lib/llvm-*/bin)
   list(GET ROCM7_LLVM -1 ROCM7_LLVM)
