@@ -104,8 +104,9 @@ TEST(the_cache_is_under_home_if_there_is_one, "hip 7+") {
   unsetenv("XDG_CACHE_HOME");
   unsetenv("HOME");
   check_run(forbid_writes, NULL);
-  char *home;
-  CHECK(asprintf(&home, "%s/home", get_current_dir_name()) > 0);
+  char home[4096];
+  CHECK(getcwd(home, sizeof home - sizeof "/home"));
+  strcat(home, "/home");
   setenv("HOME", home, true);
   check_run(forbid_writes, NULL);
   CHECK_EQ(for_each_file("*", NULL), 0);
@@ -234,8 +235,8 @@ static off_t cache_size(void) {
 TEST(the_size_stays_within_its_limit, "hip 7+") {
   check_run(NULL, NULL);
   off_t limit = cache_size();
-  char *text;
-  CHECK(asprintf(&text, "%ld", limit) > 0);
+  char text[32];
+  snprintf(text, sizeof text, "%ld", limit);
   setenv("HIPSHIM_CACHE_SIZE", text, true);
   first_kernel = 100;
   for_each_entry(make_old);
