@@ -59,7 +59,11 @@ hipshim_add_tests(compiled_in_guards SOURCES guards.c LIBRARIES compiled_in_libr
 hipshim_add_tests(compiled_in_guards_undeferred SOURCES guards.c LIBRARIES compiled_in_libraries ENV HIPSHIM_DEFER=off)
 hipshim_add_tests(compiled_in_linked LINKED SOURCES linked.c)
 target_link_libraries(compiled_in_linked_objects PUBLIC compiled_in_headers)
-hipshim_add_tests(compiled_in_behind_a_tool SOURCES partial_reach.c tracer.c LIBRARIES compiled_in_libraries)
+hipshim_add_tests(compiled_in_behind_a_tool SOURCES partial_reach.c tool_ahead.c LIBRARIES compiled_in_libraries)
+add_library(tool_behind SHARED tool_behind.c)
+target_link_libraries(tool_behind PRIVATE harness)
+hipshim_add_tests(compiled_in_ahead_of_a_tool SOURCES ahead_of_a_tool.c partial_reach.c
+  LIBRARIES compiled_in_libraries tool_behind)
 hipshim_add_program(compiled_in_after_hip SOURCES partial_reach.c LIBRARIES compiled_in_libraries)
 hipshim_add_tests(two_runtimes NO_HIP SOURCES two_runtimes.c LIBRARIES compiled_in_headers)
 
@@ -89,3 +93,13 @@ foreach(runtime IN LISTS HIP_RUNTIMES)
   target_link_libraries(compiled_in_extension-${runtime} PRIVATE hip_${runtime})
   add_dependencies(two_runtimes compiled_in_extension-${runtime})
 endforeach()
+
+# The runtimes that later_runtimes/ imitates.
+if(ROCM7)
+  foreach(runtime like_next like_hrx)
+    set(HIP_${runtime}_DIR ${HIP_${ROCM7}_DIR})
+    set(HIP_${runtime}_MAJOR 7)
+  endforeach()
+  set(HIP_RUNTIMES like_next like_hrx)
+  hipshim_add_tests(compiled_in_unknown_runtime SOURCES partial_reach.c LIBRARIES compiled_in_libraries)
+endif()

@@ -1,6 +1,7 @@
 //! The way in for every export that does more than forward.
 
 use std::ffi::c_int;
+use std::sync::atomic::AtomicBool;
 
 use crate::config;
 use crate::hip::{self, Error, Status};
@@ -8,6 +9,9 @@ use crate::ops::{Modules, Ops};
 use crate::os::Unwatched;
 use crate::process::{self, INSIDE};
 use crate::runtime::{self, Binding, Functions, Hip};
+
+/// Set once a lookup has been answered with one of our exports.
+pub static HAS_SUBSTITUTED: AtomicBool = AtomicBool::new(false);
 
 /// Marks this thread as inside the shim until it is dropped.
 pub struct Inside {

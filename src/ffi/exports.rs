@@ -4,7 +4,9 @@
 //! address untouched: to the handler of the same name, or straight into a second runtime.
 
 use std::ffi::c_int;
+use std::sync::atomic::Ordering;
 
+use super::entry::HAS_SUBSTITUTED;
 use crate::hip::Error;
 use crate::process;
 use crate::runtime::functions::with_function_list;
@@ -111,6 +113,7 @@ macro_rules! substitute {
         /// Our export for the runtime's function at `address`. Another runtime's functions are left alone.
         pub(super) fn substitute(binding: &Binding, address: usize) -> usize {
             $(if binding.own.$name.is_some_and(|own| own as usize == address) {
+                HAS_SUBSTITUTED.store(true, Ordering::Relaxed);
                 return $name as *const () as usize;
             })*
             address

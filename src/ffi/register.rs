@@ -2,22 +2,22 @@
 //!
 //! They neither start HIP nor fix hipshim's settings. All but the first go to the runtime that made their handle.
 
-use std::ffi::{CStr, c_char, c_int, c_uint};
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 
 use super::entry::{Inside, Unused, jump_with_caller};
 use crate::process;
-use crate::registry::{self, Kind, Owner};
+use crate::registry::{self, Kind, Owner, Symbol};
 use crate::runtime::functions::Opaque;
-use crate::runtime::{self, FatBinary, Functions, Wrapper, callers};
+use crate::runtime::{self, FatBinary, Functions, callers};
 
 #[unsafe(no_mangle)]
 #[unsafe(naked)]
-pub unsafe extern "C-unwind" fn __hipRegisterFatBinary(wrapper: *const Wrapper) -> usize {
+pub unsafe extern "C-unwind" fn __hipRegisterFatBinary(wrapper: *const c_void) -> usize {
     jump_with_caller!(register_fat_binary)
 }
 
 unsafe extern "C-unwind" fn register_fat_binary(
-    wrapper: *const Wrapper,
+    wrapper: *const c_void,
     _: Unused,
     _: Unused,
     _: Unused,
@@ -57,8 +57,11 @@ macro_rules! register_symbol {
         #[unsafe(no_mangle)]
         pub unsafe extern "C-unwind" fn $function($handle: usize, $($argument: $type),*) {
             let inside = Inside::begin();
-            // SAFETY: the name is a C string.
-            let owner = registry::add_symbol($handle, $address, Kind::$kind, |fat| unsafe { fat.keep_name($name) });
+            let owner = registry::add_symbol($handle, |fat| {
+                // SAFETY: the name is a C string.
+                let name = unsafe { fat.keep_name($name) };
+                Symbol { address: $address, name, kind: Kind::$kind, is_used: false }
+            });
             if let Some(real) = functions_of(&inside, &owner).and_then(|functions| functions.$function) {
                 // SAFETY: these are the program's own arguments.
                 unsafe { real($handle, $($argument),*) }
@@ -85,9 +88,10 @@ macro_rules! register_at_once {
             let inside = Inside::begin();
             let owner = registry::owner_of($handle);
             let Some(functions) = functions_of(&inside, &owner) else { return };
+            // SAFETY: the name is a C string.
+            let name = unsafe { CStr::from_ptr($name) }.to_bytes();
             let handle = match owner {
-                // SAFETY: the name is a C string.
-                Owner::Deferred(binary) => registry::register_now(functions, &binary, unsafe { CStr::from_ptr($name) }.to_bytes()),
+                Owner::Deferred(binary) => registry::register_now(functions, &binary, name),
                 _ => Some($handle),
             };
             if let (Some(real), Some(handle)) = (functions.$function, handle) {

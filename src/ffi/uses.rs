@@ -1,9 +1,10 @@
 //! The functions that take a compiled-in kernel's address or a variable's symbol.
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::sync::atomic::Ordering;
 use std::{iter, ptr};
 
-use super::entry::Inside;
+use super::entry::{HAS_SUBSTITUTED, Inside};
 use super::forward::note_failure;
 use crate::hip::{self, Error, Function, Status, Stream};
 use crate::registry::{self, Need, Use};
@@ -103,7 +104,7 @@ impl Returned for *const c_char {
     }
 }
 
-/// The long way, for a symbol that may need registering or checking. `forward` is `None` if HIP lacks the call.
+/// For a symbol that may need registering or checking. `forward` is `None` if HIP lacks the call.
 #[cold]
 #[inline(never)]
 pub(super) fn first_use<R: Returned>(
@@ -148,14 +149,21 @@ macro_rules! define_uses {
             #[allow(unused_unsafe, reason = "only some rows read through a pointer")]
             // SAFETY: each row gives its function the arguments that HIP's header promises.
             let mut uses = unsafe { $uses };
-            // A preload behind us may call us back, which only the long way is ready for.
             if let Some(binding) = runtime::bound()
-                && let (Some(real), Some(next)) = (binding.own.$name, binding.next.$name)
-                && real as usize == next as usize
+                && let (Some(own), Some(next)) = (binding.own.$name, binding.next.$name)
                 && uses.clone().all(|used| registry::is_ready(used.address))
             {
+                // Only a preload behind us that looked our function up can call us back.
+                let may_loop = own as usize != next as usize && HAS_SUBSTITUTED.load(Ordering::Relaxed);
                 // SAFETY: these are the program's own arguments.
-                let returned = unsafe { real($($argument),*) };
+                let returned = unsafe {
+                    if may_loop {
+                        let inside = Inside::begin();
+                        (if inside.is_nested() { own } else { next })($($argument),*)
+                    } else {
+                        next($($argument),*)
+                    }
+                };
                 if let Err(code) = returned.status() {
                     note_failure(stringify!($name), code);
                 }

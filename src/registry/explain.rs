@@ -4,7 +4,8 @@ use hipshim_image::{Container, Extent, Target, Unreadable, bundle_targets, exten
 
 use super::binary::{Binary, Mode};
 use super::device_code;
-use super::index::{self, Kind, Symbol};
+use super::index;
+use super::symbols::{Kind, Symbol};
 use crate::diag::compiled_in::{Cause, Unusable};
 use crate::diag::{self, Message, recent};
 use crate::hip::{Device, Error};

@@ -7,7 +7,8 @@ use hipshim_settings::Sticky;
 use once_cell::race::OnceBox;
 
 use super::binary::{Binary, Mode};
-use super::index::{self, Kind, Symbol};
+use super::index;
+use super::symbols::{Kind, Symbol};
 use super::{device_code, explain};
 use crate::diag::compiled_in::Cause;
 use crate::diag::{self, Activity};

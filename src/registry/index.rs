@@ -1,8 +1,5 @@
 //! Every registered binary by its handle, and every kernel and variable by its host address.
 
-use std::borrow::Cow;
-use std::collections::hash_map::Entry;
-use std::ffi::CStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -12,6 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::binary::{Binary, Mode};
 use super::device_code::DeviceCode;
+use super::symbols::{Symbol, Symbols};
 use crate::diag::Id;
 use crate::hip::Device;
 use crate::os::{AddressCache, Mutex};
@@ -20,7 +18,6 @@ use crate::runtime::{FatBinary, Functions};
 static INDEX: Mutex<Index> = Mutex::new(Index {
     binaries: FxHashMap::with_hasher(FxBuildHasher),
     forwarded: FxHashMap::with_hasher(FxBuildHasher),
-    symbols: FxHashMap::with_hasher(FxBuildHasher),
     devices: 0,
     said: Vec::new(),
 });
@@ -32,8 +29,6 @@ struct Index {
     binaries: FxHashMap<usize, Registered>,
     /// The handles that hipshim leaves alone, with the runtime that made each.
     forwarded: FxHashMap<usize, &'static Functions>,
-    /// The handle of each symbol's binary, and its place among that binary's symbols.
-    symbols: FxHashMap<usize, (usize, u32)>,
     /// How many devices may have a key of their own in [`READY`].
     devices: Device,
     said: Vec<(Option<PathBuf>, Id, Level)>,
@@ -41,21 +36,8 @@ struct Index {
 
 struct Registered {
     binary: Arc<Binary>,
-    symbols: Vec<(usize, Symbol)>,
+    symbols: Symbols,
     code: Vec<(Option<&'static Target>, Arc<DeviceCode>)>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
-    Kernel,
-    Variable,
-}
-
-#[derive(Clone)]
-pub(super) struct Symbol {
-    pub name: Cow<'static, CStr>,
-    pub kind: Kind,
-    pub is_used: bool,
 }
 
 /// Whose a handle is.
@@ -79,10 +61,10 @@ impl Index {
         }
     }
 
+    /// Several binaries may register one address, as with a template's kernel. As in the runtime, the first counts.
     fn symbol(&mut self, address: usize) -> Option<(&Arc<Binary>, &mut Symbol)> {
-        let (handle, place) = self.symbols.get(&address)?;
-        let Registered { binary, symbols, .. } = self.binaries.get_mut(handle)?;
-        Some((binary, &mut symbols.get_mut(*place as usize)?.1))
+        let all = self.binaries.values_mut().filter_map(|it| Some((&it.binary, it.symbols.get(address)?)));
+        all.min_by_key(|(binary, _)| binary.id)
     }
 }
 
@@ -107,7 +89,7 @@ pub(super) fn is_ready_on(address: usize, device: Device) -> bool {
 }
 
 pub(super) fn add(binary: &Arc<Binary>) {
-    let registered = Registered { binary: Arc::clone(binary), symbols: Vec::new(), code: Vec::new() };
+    let registered = Registered { binary: Arc::clone(binary), symbols: Symbols::new(), code: Vec::new() };
     // The runtime gives one handle for one image, however often that is registered.
     INDEX.lock().binaries.entry(binary.handle()).or_insert(registered);
 }
@@ -120,34 +102,25 @@ pub fn owner_of(handle: usize) -> Owner {
     INDEX.lock().owner_of(handle)
 }
 
-/// Several binaries may register one address, as with a template's kernel. As in the runtime, the first counts.
-pub fn add_symbol(
-    handle: usize,
-    address: usize,
-    kind: Kind,
-    name: impl FnOnce(&FatBinary) -> Cow<'static, CStr>,
-) -> Owner {
+/// Returns who must be told of the symbol. A placeholder counts as the served runtime's own handle.
+pub fn add_symbol(handle: usize, symbol: impl FnOnce(&FatBinary) -> Symbol) -> Owner {
     let index = &mut *INDEX.lock();
-    if let Some(Registered { binary, symbols, .. }) = index.binaries.get_mut(&handle)
-        && let Entry::Vacant(entry) = index.symbols.entry(address)
-    {
-        entry.insert((handle, symbols.len() as u32));
-        symbols.push((address, Symbol { name: name(&binary.fat), kind, is_used: false }));
-        READY.remove(address);
-    }
-    index.owner_of(handle)
+    let Some(Registered { binary, symbols, .. }) = index.binaries.get_mut(&handle) else {
+        return index.owner_of(handle);
+    };
+    let symbol = symbol(&binary.fat);
+    READY.remove(symbol.address);
+    symbols.push(symbol);
+    if binary.mode == Mode::Refused { Owner::Refused } else { Owner::Served }
 }
 
 pub fn remove(handle: usize) -> Owner {
     let index = &mut *INDEX.lock();
     let owner = index.owner_of(handle);
     index.forwarded.remove(&handle);
-    for (address, symbol) in index.binaries.remove(&handle).into_iter().flat_map(|it| it.symbols) {
-        index.symbols.remove(&address);
-        if symbol.is_used {
-            READY.remove(address);
-            (0..index.devices).for_each(|device| READY.remove(key(address, Some(device))));
-        }
+    for address in index.binaries.remove(&handle).iter().flat_map(|it| it.symbols.used()) {
+        READY.remove(address);
+        (0..index.devices).for_each(|device| READY.remove(key(address, Some(device))));
     }
     owner
 }

@@ -10,10 +10,12 @@ mod first_use;
 mod index;
 mod policy;
 mod registration;
+mod symbols;
 
 pub use first_use::{Need, Use, guard};
 pub use index::{
-    Kind, Owner, add_symbol, hold_for_fork, is_ready, needs_guard, owner_of, remove, resume_after_fork,
+    Owner, add_symbol, hold_for_fork, is_ready, needs_guard, owner_of, remove, resume_after_fork,
 };
 pub use policy::{is_disabled, wants_report};
 pub use registration::{forwarded_to, register, register_now, start};
+pub use symbols::{Kind, Symbol};

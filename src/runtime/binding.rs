@@ -36,6 +36,7 @@ pub struct Binding {
     is_second_announced: AtomicBool,
 }
 
+#[inline]
 pub fn bound() -> Option<&'static Binding> {
     BINDING.get()
 }

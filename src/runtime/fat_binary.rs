@@ -6,7 +6,7 @@
 //! whose launches read the table of kernels without a lock.
 
 use std::borrow::Cow;
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, c_char, c_void};
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{ptr, slice};
@@ -19,7 +19,7 @@ use crate::os::Bytes;
 /// The start of the struct that the compiler emits.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Wrapper {
+struct Wrapper {
     magic: u32,
     version: u32,
     image: usize,
@@ -59,9 +59,9 @@ impl FatBinary {
     /// # Safety
     /// `wrapper` is the argument of the current `__hipRegisterFatBinary` call, and is not null. The result is
     /// not used after the binary is unregistered.
-    pub unsafe fn new(wrapper: *const Wrapper) -> Self {
+    pub unsafe fn new(wrapper: *const c_void) -> Self {
         // SAFETY: by this function's contract.
-        let Wrapper { magic, version, image } = unsafe { wrapper.read_unaligned() };
+        let Wrapper { magic, version, image } = unsafe { wrapper.cast::<Wrapper>().read_unaligned() };
         let format = match (magic, version) {
             (0x4849_5046, 1) => Format::Image,
             (0x4b50_4948, 1) => Format::Kpack,

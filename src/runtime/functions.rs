@@ -4,7 +4,6 @@
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 
-use super::fat_binary::Wrapper;
 use crate::hip::{Device, Event, Function, Handle, Stream};
 
 /// Any pointer that is only passed along.
@@ -177,7 +176,7 @@ macro_rules! with_function_list {
                     kind: c_int) => code(symbol);
             }
             registration {
-                __hipRegisterFatBinary(wrapper: *const Wrapper) -> usize;
+                __hipRegisterFatBinary(wrapper: *const c_void) -> usize;
                 __hipUnregisterFatBinary(handle: usize) -> ();
                 __hipRegisterFunction(
                     handle: usize, address: usize, host_name: *const c_char, name: *const c_char,

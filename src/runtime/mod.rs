@@ -17,7 +17,7 @@ use std::ffi::CStr;
 
 pub use binding::{Binding, bind, bind_to_owner_of, bound, forked};
 pub use calls::{Entry, Hip};
-pub use fat_binary::{FatBinary, Format, Wrapper};
+pub use fat_binary::{FatBinary, Format};
 pub use functions::Functions;
 pub use quirks::{DeviceCaps, Quirk};
 
