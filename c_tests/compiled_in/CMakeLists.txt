@@ -101,5 +101,6 @@ if(ROCM7)
     set(HIP_${runtime}_MAJOR 7)
   endforeach()
   set(HIP_RUNTIMES like_next like_hrx)
-  hipshim_add_tests(compiled_in_unknown_runtime SOURCES partial_reach.c LIBRARIES compiled_in_libraries)
+  hipshim_add_tests(compiled_in_unknown_runtime SOURCES partial_reach.c
+    LIBRARIES compiled_in_libraries -Wl,--no-as-needed)
 endif()

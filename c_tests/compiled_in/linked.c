@@ -15,9 +15,9 @@ TEST(the_programs_own_kernels_are_deferred) {
   CHECK_EQ(parsed_binaries(), 1);
 }
 
-TEST(a_program_for_other_gpus_is_named, "SIMGPU_TARGETS=gfx1100,gfx1100") {
+TEST(a_program_for_other_gpus_is_named, "hip 6+", "SIMGPU_TARGETS=gfx1100,gfx1100") {
   if (!simulated()) skip("it needs a GPU of another kind");
   library.launch(NULL, NULL);
-  CHECK(hipGetLastError() != hipSuccess);
+  CHECK_EQ(hipGetLastError(), hipErrorInvalidDeviceFunction);
   CHECK_MESSAGE("warn[wrong-arch]", "compiled_in_linked", "demo::fill<7>", "gfx1100");
 }

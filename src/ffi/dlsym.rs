@@ -5,7 +5,9 @@
 
 use std::arch::naked_asm;
 use std::ffi::{CStr, c_char, c_void};
+use std::sync::atomic::Ordering;
 
+use super::entry::WAS_LOOKED_UP;
 use super::exports;
 use crate::config;
 use crate::process;
@@ -75,11 +77,11 @@ unsafe extern "C-unwind" fn look_up_hip(handle: *mut c_void, name: *const c_char
     // SAFETY: these are the program's own arguments.
     let (look_up, text) = unsafe { (|| loader::next_dlsym()(handle, name), CStr::from_ptr(name)) };
     let found = look_up();
-    if found.is_null()
-        || loader::is_looking_up()
-        || process::is_inside()
-        || !exports::is_intercepted(text.to_bytes())
-    {
+    if found.is_null() || loader::is_looking_up() || !exports::is_intercepted(text.to_bytes()) {
+        return found;
+    }
+    WAS_LOOKED_UP.store(true, Ordering::Relaxed);
+    if process::is_inside() {
         return found;
     }
     let substitute = crate::os::catch_panic(|| {

@@ -10,8 +10,8 @@ use crate::os::Unwatched;
 use crate::process::{self, INSIDE};
 use crate::runtime::{self, Binding, Functions, Hip};
 
-/// Set once a lookup has been answered with one of our exports.
-pub static HAS_SUBSTITUTED: AtomicBool = AtomicBool::new(false);
+/// Set once anything has asked by name for a function that we substitute.
+pub static WAS_LOOKED_UP: AtomicBool = AtomicBool::new(false);
 
 /// Marks this thread as inside the shim until it is dropped.
 pub struct Inside {

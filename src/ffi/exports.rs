@@ -6,7 +6,7 @@
 use std::ffi::c_int;
 use std::sync::atomic::Ordering;
 
-use super::entry::HAS_SUBSTITUTED;
+use super::entry::WAS_LOOKED_UP;
 use crate::hip::Error;
 use crate::process;
 use crate::runtime::functions::with_function_list;
@@ -113,7 +113,7 @@ macro_rules! substitute {
         /// Our export for the runtime's function at `address`. Another runtime's functions are left alone.
         pub(super) fn substitute(binding: &Binding, address: usize) -> usize {
             $(if binding.own.$name.is_some_and(|own| own as usize == address) {
-                HAS_SUBSTITUTED.store(true, Ordering::Relaxed);
+                WAS_LOOKED_UP.store(true, Ordering::Relaxed);
                 return $name as *const () as usize;
             })*
             address

@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::sync::atomic::Ordering;
 use std::{iter, ptr};
 
-use super::entry::{HAS_SUBSTITUTED, Inside};
+use super::entry::{Inside, WAS_LOOKED_UP};
 use super::forward::note_failure;
 use crate::hip::{self, Error, Function, Status, Stream};
 use crate::registry::{self, Need, Use};
@@ -154,7 +154,7 @@ macro_rules! define_uses {
                 && uses.clone().all(|used| registry::is_ready(used.address))
             {
                 // Only a preload behind us that looked our function up can call us back.
-                let may_loop = own as usize != next as usize && HAS_SUBSTITUTED.load(Ordering::Relaxed);
+                let may_loop = own as usize != next as usize && WAS_LOOKED_UP.load(Ordering::Relaxed);
                 // SAFETY: these are the program's own arguments.
                 let returned = unsafe {
                     if may_loop {

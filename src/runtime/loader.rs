@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use libloading::os::unix::{Library, RTLD_LAZY};
+use once_cell::race::OnceBox;
 
 pub type Dlsym = unsafe extern "C-unwind" fn(*mut c_void, *const c_char) -> *mut c_void;
 
@@ -70,9 +71,7 @@ pub(super) fn next_symbol(name: &CStr) -> Option<usize> {
 
 /// Whether a reference from any object binds to our export of each name.
 pub(super) fn are_first_in_global_scope<'a>(mut names: impl Iterator<Item = &'a CStr>) -> bool {
-    let (program, ours) = (Library::this().into_raw(), object_at(foreign as *const () as usize));
-    let position = |object: Option<LoadedObject>| object.map(|object| object.position);
-    let ours = position(ours);
+    let program = Library::this().into_raw();
     names.all(|name| {
         // SAFETY: the handle is the program's, and the name a C string. Reading `dlerror` hides a miss.
         let found = unsafe {
@@ -80,14 +79,19 @@ pub(super) fn are_first_in_global_scope<'a>(mut names: impl Iterator<Item = &'a 
             libc::dlerror();
             found
         };
-        position(object_at(found.addr())) == ours
+        is_ours(found.addr())
     })
 }
 
 fn foreign(address: *mut c_void) -> Option<usize> {
-    let base = |address| describe(address).map(|object| object.dli_fbase);
-    let address = address as usize;
-    (address != 0 && base(address) != base(foreign as *const () as usize)).then_some(address)
+    Some(address as usize).filter(|&address| address != 0 && !is_ours(address))
+}
+
+/// `dladdr` could tell too, but it reads a whole symbol table each time.
+fn is_ours(address: usize) -> bool {
+    static SEGMENTS: OnceBox<Vec<Range<usize>>> = OnceBox::new();
+    let find = || object_at(is_ours as *const () as usize).map(|object| object.read_only).unwrap_or_default();
+    SEGMENTS.get_or_init(|| Box::new(find())).iter().any(|segment| segment.contains(&address))
 }
 
 fn describe(address: usize) -> Option<libc::Dl_info> {
