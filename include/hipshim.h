@@ -80,7 +80,7 @@ hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned int grid_x, un
 // Whether further loads of the same bytes share a module, and if not, why. More reasons may be added.
 typedef enum hipshim_sharing {
   HIPSHIM_SHARING_YES = 0,
-  // A large image is judged when it is loaded a second time.
+  // A large image is examined when it is loaded a second time.
   HIPSHIM_SHARING_NOT_EXAMINED = 1,
   // By `HIPSHIM_SHARE`, or by default in this program.
   HIPSHIM_SHARING_OFF = 2,
@@ -90,7 +90,7 @@ typedef enum hipshim_sharing {
   HIPSHIM_SHARING_ATTRIBUTES_CHANGED = 5,
   HIPSHIM_SHARING_UNKNOWN_FORMAT = 6,
   HIPSHIM_SHARING_PAST_LIMIT = 7,
-  // Another thread's load of the same bytes took too long to wait for.
+  // Its bytes changed during the load.
   HIPSHIM_SHARING_RACED = 8,
 } hipshim_sharing;
 
@@ -123,11 +123,11 @@ typedef struct hipshim_info {
   enum hipshim_sharing sharing;
   // False while `HIPSHIM_LAZY` defers its load.
   bool on_device;
-  // A handle was unloaded during a stream capture, so the module stays for good.
+  // A handle was unloaded while a graph captured its kernels, so the module stays for good.
   bool pinned;
 } hipshim_info;
 
-// Counts for this process. Bytes are those of images, inflated if they are compressed.
+// Counts for this process. Bytes are those of images, decompressed, or of their slices.
 typedef struct hipshim_stats {
   // Set this to `sizeof` the struct before the call.
   size_t struct_size;
@@ -215,7 +215,7 @@ hipError_t hipshim_version(unsigned int *major, unsigned int *minor, unsigned in
 hipError_t hipshim_module_load(hipModule_t *module, const void *image, size_t size, unsigned int flags);
 
 // The key under which an image would be loaded, for programs that keep a cache of their own. `size` is as
-// for `hipshim_module_load`. It needs no runtime. An image that is cut off, or whose end cannot be found,
+// for `hipshim_module_load`. It needs no runtime. An image that is truncated, or whose end cannot be found,
 // gives `hipErrorInvalidImage`.
 hipError_t hipshim_content_key(const void *image, size_t size, struct hipshim_key *key);
 

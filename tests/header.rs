@@ -7,7 +7,10 @@ use std::{env, fs};
 fn the_header_is_current() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let config = cbindgen::Config::from_file(root.join("cbindgen.toml")).unwrap();
-    let bindings = cbindgen::Builder::new().with_config(config).with_src(root.join("src/ffi/mod.rs"));
+    let bindings = cbindgen::Builder::new()
+        .with_config(config)
+        .with_src(root.join("src/stats.rs"))
+        .with_src(root.join("src/ffi/mod.rs"));
     let mut generated = Vec::new();
     bindings.generate().unwrap().write(&mut generated);
 
