@@ -10,6 +10,7 @@ add_dependencies(manual actor example random_calls share)
 function(add_examples name class runtime)
   command_test_environment(environment ${runtime})
   hipshim_add_test(manual.${name} ${runtime} ENV ${environment} TEST_SHARE=$<TARGET_FILE:share-${runtime}>
+    TEST_WRONG_GPU=${CMAKE_CURRENT_BINARY_DIR}/wrong_gpu
     COMMAND ${unittest} c_tests.manual.test_examples.${class})
 endfunction()
 
@@ -18,6 +19,17 @@ foreach(runtime IN LISTS HIP_RUNTIMES)
 endforeach()
 if("6.3" IN_LIST HIP_RUNTIMES)
   add_examples(other_seeds OtherSeeds 6.3)
+endif()
+
+if(ROCM7)
+  add_custom_command(OUTPUT wrong_gpu.o DEPENDS wrong_gpu.hip VERBATIM
+    COMMAND ${HIP_${ROCM7}_HIPCC} --offload-arch=gfx942 --offload-arch=gfx1100 -fPIC
+      -c ${CMAKE_CURRENT_SOURCE_DIR}/wrong_gpu.hip -o wrong_gpu.o)
+  add_executable(wrong_gpu ${CMAKE_CURRENT_BINARY_DIR}/wrong_gpu.o)
+  set_target_properties(wrong_gpu PROPERTIES LINKER_LANGUAGE CXX)
+  target_link_libraries(wrong_gpu PRIVATE hip_${ROCM7})
+  add_dependencies(manual wrong_gpu)
+  add_examples(wrong_gpu WrongGpu ${ROCM7})
 endif()
 
 # The directory of tests that the manual shows becomes a real one.

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -41,7 +42,7 @@ class Examples(Case):
         Path("target/release").mkdir(parents=True)
         for built in COMMAND, LIBRARY:
             shutil.copy(built, "target/release")
-        with_summary, silent = each_line("README.md#hipshim/2")
+        with_summary, silent = each_line("README.md#hipshim/3")
         self.assert_loads(with_summary.stderr, 2, 1)
         self.assertEqual((silent.stdout, silent.stderr), ("trained\n", ""))
 
@@ -100,6 +101,16 @@ class Examples(Case):
         self.assert_says(read(ROOT / "docs/c-api.md").prose, f"`{counts}`")
         self.assertRegex(explanation, r'^kernel-not-found: .*"anser".*"answer"')
         self.assert_says(execute(os.environ["TEST_SHARE"], "absent", code=1).stderr, "usage", "absent")
+
+
+class WrongGpu(Case):
+    """Apart, since only ROCm 7 crashes on it."""
+
+    def test_the_readmes_message(self) -> None:
+        program = os.environ["TEST_WRONG_GPU"]
+        execute(program, code=-signal.SIGSEGV)
+        printed = execute(program, code=98, LD_PRELOAD=str(LIBRARY)).stderr
+        self.assertEqual(printed.replace(program, "/opt/app/solver"), example("README.md#hipshim"))
 
 
 class OtherSeeds(Case):

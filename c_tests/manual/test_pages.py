@@ -10,7 +10,7 @@ RUNNERS = ["c_tests/manual/test_examples.py", "c_tests/manual/CMakeLists.txt", "
 NAME = re.compile(r"[\w/-]+\.md#[\w/-]+")
 
 # The rest, each with the file that runs it. A test below ties that file to the page.
-FIRST_COMMANDS = "README.md#hipshim"
+FIRST_COMMANDS = "README.md#hipshim/2"
 RUN_ELSEWHERE = {
     FIRST_COMMANDS: ".ci/run",
     "docs/c-api.md#example": "examples/share.c",
