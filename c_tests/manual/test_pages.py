@@ -17,6 +17,7 @@ RUN_ELSEWHERE = {
     "docs/command.md#check": "crates/cli/tests/command/check.rs",
     "docs/command.md#inspect": "crates/cli/tests/command/inspect.rs",
 }
+DIAGRAMS = ["docs/architecture.md#the-table"]
 
 
 def text_of(path: str) -> str:
@@ -27,7 +28,7 @@ class Examples(unittest.TestCase):
     def test_each_is_run_once(self) -> None:
         run = [name for runner in RUNNERS for name in set(NAME.findall(text_of(runner)))]
         self.assertCountEqual(
-            examples(), [*run, *RUN_ELSEWHERE], "first is the manual, second what the tests run"
+            examples(), [*run, *RUN_ELSEWHERE, *DIAGRAMS], "first is the manual, second what the tests run"
         )
 
     def test_none_hides_from_the_tests(self) -> None:
