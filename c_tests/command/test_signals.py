@@ -67,6 +67,11 @@ class Signals(Case):
         script = "trap 'echo told' USR1; \"$@\" sh -c 'kill -USR1 $PPID; sleep 0.5'"
         self.assertEqual(execute("sh", "-c", script, "sh", *RUN).stdout, "told\n")
 
+    def test_a_signal_for_the_programs_group_stays_in_it_even_at_the_start(self) -> None:
+        program = "sh -c 'trap \"\" USR1; kill -USR1 0; sleep 0.03'"
+        script = f"trap 'echo told' USR1; for _ in $(seq 30); do setsid \"$@\" {program}; done"
+        self.assertEqual(execute("sh", "-c", script, "sh", *RUN).stdout, "")
+
     def test_ignored_and_blocked_signals_stay_as_they_were(self) -> None:
         for flags in [[], ["--ignore-signal=PIPE,HUP,CHLD", "--block-signal=USR2"]]:
             show = ["grep", "-E", "Sig(Ign|Blk)", "/proc/self/status"]

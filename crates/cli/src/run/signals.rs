@@ -3,6 +3,7 @@
 use std::ffi::c_int;
 use std::io::{self, Read, Write};
 use std::mem::{MaybeUninit, zeroed};
+use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::ptr;
@@ -12,6 +13,8 @@ use super::helper::{self, Helper};
 
 /// A sender that signals each process in turn, as Slurm and systemd do, has this long to reach the monitor.
 const MONITOR_WAIT: Duration = Duration::from_millis(20);
+/// In place of a signal's number, it has the monitor discard its pending signals.
+const DISCARD: u8 = 0;
 
 #[derive(Clone, Copy)]
 pub struct Signal {
@@ -82,15 +85,29 @@ pub fn raise(number: c_int) {
 pub struct GroupMonitor(pub Helper);
 
 impl GroupMonitor {
-    pub fn start() -> io::Result<Self> {
+    /// It must be there before `program` runs, which may signal its group at once.
+    pub fn start(program: &mut Command) -> io::Result<Self> {
         let monitor = helper::start("signal-monitor", &[], |mut socket| {
             let mut number = [0];
             while socket.read_exact(&mut number).is_ok() {
-                let sender = take(Some(number[0].into()), MONITOR_WAIT).map_or(-1, |signal| signal.sender);
-                let _ = socket.write_all(&sender.to_ne_bytes());
+                let signal = match number[0] {
+                    DISCARD => std::iter::from_fn(|| take(None, Duration::ZERO)).last(),
+                    number => take(Some(number.into()), MONITOR_WAIT),
+                };
+                let _ = socket.write_all(&signal.map_or(-1, |signal| signal.sender).to_ne_bytes());
             }
-        });
-        monitor.map(GroupMonitor)
+        })?;
+        let socket = monitor.socket.as_raw_fd();
+        // SAFETY: the closure makes only async-signal-safe calls, on buffers of the sizes given.
+        unsafe {
+            // What the group got before the program's process existed must still be passed on.
+            program.pre_exec(move || {
+                libc::send(socket, [DISCARD].as_ptr().cast(), 1, libc::MSG_NOSIGNAL);
+                libc::recv(socket, [0u8; 4].as_mut_ptr().cast(), 4, libc::MSG_WAITALL);
+                Ok(())
+            })
+        };
+        Ok(GroupMonitor(monitor))
     }
 
     pub fn also_got(&self, signal: Signal) -> bool {

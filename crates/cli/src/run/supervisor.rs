@@ -33,11 +33,10 @@ pub fn run(mut program: Command, job: &Job) -> io::Result<ExitCode> {
         // SIGKILL is the one signal that ends the command before it can be passed on.
         program.pre_exec(|| Ok(_ = libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL)))
     };
+    let monitor = GroupMonitor::start(&mut program).ok();
     let pid = program.env(Job::VARIABLE, job.to_string()).spawn()?.id() as pid_t;
     let _ = collector.socket.write_all(&pid.to_ne_bytes());
 
-    // Started last, so that a signal which it got has surely reached the program.
-    let monitor = GroupMonitor::start().ok();
     let sockets = [Some(&collector), monitor.as_ref().map(|monitor| &monitor.0)];
     helper::close_all_but(
         &sockets.iter().flatten().map(|helper| helper.socket.as_raw_fd()).collect::<Vec<_>>(),
