@@ -13,6 +13,7 @@
 #define CACHE "hipshim-kernels" /* the harness makes the working directory XDG_CACHE_HOME */
 enum { KERNELS = 6, ENTRIES = KERNELS + 1, RANKS = 8, NOBODY = 65534, FORMAT_VERSION_AT = 8 };
 
+static const char *file = "cached.hsaco";
 static int first_kernel = 1;
 
 /* `prepare` runs after HIP has started, and before the shim first needs the cache. */
@@ -20,7 +21,7 @@ static pid_t start_run(void (*prepare)(void)) {
   pid_t child = fork();
   CHECK(child >= 0);
   if (child > 0) return child;
-  image library = read_kernel("cached.hsaco");
+  image library = read_kernel(file);
   start_counting();
   if (prepare) prepare();
   hipModule_t module = load(library);
@@ -81,11 +82,17 @@ static void check_warm(void) {
   for_each_entry(check_used);
 }
 
-TEST(a_later_process_takes_everything_from_a_private_cache, "hip 6+") {
+TEST(a_later_process_takes_everything_from_a_private_cache) {
   umask(0);
   check_run(NULL, NULL);
   check_private(CACHE);
   for_each_file(CACHE "/*", check_private);
+  check_warm();
+}
+
+TEST(a_bundle_is_cached_too) {
+  file = "cached.bundle";
+  check_run(NULL, NULL);
   check_warm();
 }
 

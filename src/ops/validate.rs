@@ -61,20 +61,24 @@ fn examine(image: &ImageRef, options: LoadOptions, slices: &Slices) -> Result<Ex
     // The cache takes only bytes that cannot change.
     let is_cached = options.slice && image.decompressed_size() >= SLICE_FROM_BYTES;
     let cache_key = image.padded_buffer().and(image.key()).zip(target).filter(|_| is_cached);
-    if !caps.has(Quirk::AbortsOnForeignBundle)
-        && let Some(analysis) = cache_key.and_then(|(key, target)| slices.cached_analysis(key, target))
-    {
-        return Ok(Examined::Fully(analysis));
-    }
+    let cached = cache_key.and_then(|(key, target)| slices.cached_analysis(key, target));
+    // A later runtime may have cached a bundle that this one aborts on.
+    let may_abort = caps.has(Quirk::AbortsOnForeignBundle) && container == Container::Bundle;
+    let cached = match cached {
+        Some(analysis) if !may_abort => return Ok(Examined::Fully(analysis)),
+        cached => cached,
+    };
     hipshim_image::check(bytes, target).map_err(|damage| Stop::Forward(Unreadable::Damaged(damage)))?;
     if !options.analyse && matches!(container, Container::Compressed { .. }) {
         return Ok(Examined::Nothing);
     }
 
     let opened = Image::open(bytes, target).map_err(Stop::Forward)?;
-    if let Some(target) = target.filter(|to| caps.has(Quirk::AbortsOnForeignBundle) && opened.aborts_hip5(to))
-    {
+    if let Some(target) = target.filter(|to| may_abort && opened.aborts_hip5(to)) {
         return Err(Stop::Refuse(explain::wrong_arch(&opened, device, target, true)));
+    }
+    if let Some(analysis) = cached {
+        return Ok(Examined::Fully(analysis));
     }
     if !options.analyse {
         let is_copied = bytes.len() as u64 <= SMALL_IMAGE_BYTES;
