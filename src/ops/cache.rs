@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use hipshim_cache::{Cache, Cause, Item, Key, Problem};
-use hipshim_image::{ContentKey, SLICER_VERSION, Target};
+use hipshim_image::{ContentKey, RULES_VERSION, Target};
 use once_cell::race::OnceBox;
 
 use crate::diag::{self, Event, Message};
@@ -27,7 +27,7 @@ impl DiskCache {
 
     pub(super) fn get(&self, image: ContentKey, target: &Target, item: Item) -> Option<Vec<u8>> {
         let _whole = Uncancellable::begin();
-        let key = Key { image, target: &target.to_string(), version: SLICER_VERSION, item };
+        let key = Key { image, target: &target.to_string(), version: RULES_VERSION, item };
         let found = self.cache()?.get(&key).unwrap_or_else(|problem| self.warn(problem));
         diag::record(|| Event::CacheLookup { hit: found.is_some() });
         found
@@ -42,7 +42,7 @@ impl DiskCache {
     ) {
         let _whole = Uncancellable::begin();
         let Some(cache) = self.cache().filter(|_| !self.is_read_only.load(Ordering::Relaxed)) else { return };
-        let key = Key { image, target: &target.to_string(), version: SLICER_VERSION, item };
+        let key = Key { image, target: &target.to_string(), version: RULES_VERSION, item };
         if let Err(problem) = output::without_signals(|| cache.put(&key, &bytes())) {
             self.is_read_only.store(!matches!(problem.cause, Cause::TooLarge { .. }), Ordering::Relaxed);
             self.warn::<()>(problem);

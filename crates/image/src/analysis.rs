@@ -16,7 +16,7 @@ pub struct Analysis {
     pub deferrable_version: Option<u8>,
 }
 
-/// Raise it when the bytes, or the rules that decide any field, change.
+/// The last byte of the encoding. A change of rules is covered by [`crate::RULES_VERSION`].
 const FORMAT: u8 = 1;
 
 /// Stored as an index into this.

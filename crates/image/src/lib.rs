@@ -54,7 +54,14 @@ pub use key::ContentKey;
 pub use listing::{BundleEntry, bundle_targets};
 pub use metadata::Resources;
 pub use sharing::State;
-pub use slice::{SLICER_VERSION, Slicer, Unsliceable};
+pub use slice::{Slicer, Unsliceable};
 pub use symbols::{Symbol, SymbolKind, name_hash};
 pub use target::{Fit, Target};
 pub use unreadable::{Limit, Unreadable, Unsupported};
+
+/// A hash of this crate's sources. It is part of the key of a cached [`Analysis`] or slice, so that a fix to a
+/// check or to the proof also applies to images that an earlier build has seen.
+pub const RULES_VERSION: u32 = match u32::from_str_radix(env!("HIPSHIM_RULES_VERSION"), 10) {
+    Ok(version) => version,
+    Err(_) => panic!("build.rs gives a number"),
+};

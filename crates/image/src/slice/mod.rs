@@ -24,9 +24,6 @@ use crate::symbols::name_hash;
 use crate::target::Target;
 use crate::{eager, elf};
 
-/// Part of a cached slice's key. Raise it when a slice's bytes change, or when the proof gets stricter.
-pub const SLICER_VERSION: u32 = 1;
-
 /// The MessagePack header of an array with one element.
 const LIST_OF_ONE: &[u8] = &[0x91];
 

@@ -7,6 +7,7 @@ mod extent;
 mod kernels;
 mod lazy;
 mod mutations;
+mod rules_version;
 mod sharing;
 mod slices;
 mod targets;
