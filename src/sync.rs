@@ -84,7 +84,7 @@ impl Deadline {
         Self { limit: Duration::from_secs(2 + (bytes >> 24)), since: None }
     }
 
-    fn left(&mut self) -> Option<Duration> {
+    pub fn left(&mut self) -> Option<Duration> {
         self.limit.checked_sub(self.since.get_or_insert_with(Instant::now).elapsed())
     }
 }

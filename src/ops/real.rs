@@ -97,14 +97,16 @@ fn load_slice<R: Runtime>(ops: Ops<R>, view: &View, kernel: &[u8]) -> Option<(Ha
 /// The only real load. Kept modules are evicted if the device is full.
 fn load_bytes<R: Runtime>(ops: Ops<R>, view: &View, image: &[u8]) -> Result<Handle, Error> {
     let Ops { modules, runtime } = ops;
-    let may_evict = modules.policy.keep_bytes > 0 && modules.table.with(|it| it.keeps_any_on(view.device))?;
+    let may_evict = modules.policy.keep_bytes > 0;
     let saved = may_evict.then(|| SavedError::of(runtime));
     if saved.as_ref().is_some_and(|saved| !saved.can_be_restored()) {
         // A failed attempt would replace the program's pending error, so none may be risked.
         make_room(ops, view.device, u64::MAX);
     }
-    let mut has_failed = false;
+    let (mut has_failed, mut deadline) = (false, Deadline::for_bytes(view.code.size()));
+    let evictions = || if may_evict { modules.table.with(|table| table.evictions()) } else { Ok((0, 0)) };
     loop {
+        let (_, ended) = evictions()?;
         match runtime.load(image) {
             Ok(real) => {
                 saved.filter(|_| has_failed).into_iter().for_each(|saved| saved.restore(runtime));
@@ -114,7 +116,10 @@ fn load_bytes<R: Runtime>(ops: Ops<R>, view: &View, image: &[u8]) -> Result<Hand
                 let may_lack_room = may_evict
                     && ERRORS_OF_A_FULL_DEVICE.contains(&error)
                     && suits_device(&view.code, image, runtime.caps(view.device));
-                if !may_lack_room || !make_room(ops, view.device, view.code.size()) {
+                // Another thread may have evicted the last kept module, too late for this attempt.
+                let mut has_raced =
+                    || evictions().is_ok_and(|(begun, _)| begun > ended) && deadline.left().is_some();
+                if !may_lack_room || !(make_room(ops, view.device, view.code.size()) || has_raced()) {
                     return Err(error);
                 }
                 has_failed = true;
@@ -149,6 +154,7 @@ fn evict<R: Runtime>(ops: Ops<R>, device: Option<Device>) -> Option<u64> {
     let modules = ops.modules;
     let module =
         modules.table.with(|table| (!modules.any_capture_is_open()).then(|| table.evict(device))?).ok()??;
+    let _begun = scopeguard::guard((), |()| _ = modules.table.with(|table| table.finish_eviction()));
     let bytes = module.device_bytes();
     discard(ops, module, true);
     Some(bytes)

@@ -40,6 +40,8 @@ pub struct Table {
     aliases: Aliases,
     /// The modules with `Refs::is_postponed`.
     postponed: Vec<ModuleId>,
+    /// Modules that were evicted, and whose real unload has not returned yet.
+    evicting: u64,
     /// The images that were most recently loaded or unloaded.
     recent_keys: LruCache<u64, (), FxBuildHasher>,
     /// Only the fields that count events.
@@ -87,6 +89,7 @@ impl Table {
             handles: FxHashMap::default(),
             aliases: Aliases::default(),
             postponed: Vec::new(),
+            evicting: 0,
             recent_keys: LruCache::unbounded_with_hasher(FxBuildHasher),
             counts: Stats::default(),
             modules_made: 0,
@@ -394,8 +397,13 @@ impl Table {
         postponed.into_iter().map(release).collect()
     }
 
-    pub fn keeps_any_on(&self, device: Device) -> bool {
-        self.store.kept().any(|module| module.device == device)
+    /// How many evictions have begun, and how many have ended.
+    pub fn evictions(&self) -> (u64, u64) {
+        (self.counts.evictions, self.counts.evictions.saturating_sub(self.evicting))
+    }
+
+    pub fn finish_eviction(&mut self) {
+        self.evicting = self.evicting.saturating_sub(1);
     }
 
     /// Takes out the least recently used kept module on `device`, or of all if they are over their limits.
@@ -408,6 +416,7 @@ impl Table {
         };
         let module = self.store.remove(oldest?.id)?;
         self.counts.evictions += 1;
+        self.evicting += 1;
         self.remember_key(module.code.key());
         Some(module)
     }
@@ -470,6 +479,7 @@ impl Table {
         }
         self.store.stop_sharing();
         self.postponed.clear();
+        self.evicting = 0;
         self.counts = Stats::default();
     }
 

@@ -119,6 +119,33 @@ fn a_waiter_overtakes_a_stalled_load_and_one_copy_remains() {
 }
 
 #[test]
+fn a_load_tries_again_if_another_thread_evicted_the_last_kept_module() {
+    let (barrier, should_stall) = (Arc::new(Barrier::new(2)), Arc::new(AtomicBool::new(false)));
+    let (stall, is_armed) = (Arc::clone(&barrier), Arc::clone(&should_stall));
+    let fake = Fake::with(move || {
+        if is_armed.swap(false, Ordering::SeqCst) {
+            stall.wait();
+            stall.wait();
+        }
+    });
+    let world = World::new(Policy { keep_bytes: 1 << 20, ..PLAIN }, fake);
+    world.unload(world.load(1).unwrap()).unwrap();
+    should_stall.store(true, Ordering::SeqCst);
+    let evict = || {
+        world.fake.gpu().loads_to_fail = 1;
+        let loaded = world.load(3);
+        world.fake.gpu().loads_to_fail = 1;
+        loaded
+    };
+    let (first, second) = overtake(&barrier, || world.load(2), evict);
+    assert!(first.is_ok() && second.is_ok(), "{first:?}, {second:?}");
+    assert_eq!((world.fake.peek(), world.modules.stats().evictions), (Ok(()), 1));
+
+    world.fake.gpu().loads_to_fail = 1;
+    assert_eq!(world.load(4), Err(Error::NO_BINARY_FOR_GPU));
+}
+
+#[test]
 fn a_forked_child_keeps_the_invariants() {
     let (world, barrier) = stalling(Policy { keep_bytes: 1 << 20, ..PLAIN });
     let fork = || {
