@@ -155,6 +155,22 @@ TEST(probing_leaves_lines_for_a_typo) {
   misspell_in("b.hsaco");
 }
 
+TEST(probing_among_many_modules_uses_up_the_lines_that_bound_the_search) {
+  for (int i = 0; i < 400; i++) load(answering(i));
+  probe_as_a_blas_does();
+  CHECK_EQ(count_messages(NOT_FOUND), 20);
+}
+
+TEST(a_large_image_is_read_once_for_all_its_misses, "hip 6+") {
+  image code = read_kernel("large.v2.zstd");
+  write_file("large", code.bytes, code.size);
+  hipModule_t module = load_path("large");
+  miss(module, "anwser");
+  CHECK_EQ(remove("large"), 0);
+  miss(module, "answre");
+  CHECK_MESSAGE(NOT_FOUND, "\"answre\"", "\"answer\"");
+}
+
 TEST(the_probes_of_amds_libraries_are_silent) {
   __typeof__(vendor_load) *load_as_rocblas = dlsym(dlopen(FAKE_ROCBLAS, RTLD_NOW), "vendor_load");
   hipModule_t without = load_as_rocblas(read_kernel("a.hsaco").bytes);

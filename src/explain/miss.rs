@@ -1,7 +1,7 @@
 //! Why a lookup missed. Libraries miss by the thousand on purpose, so it is worked out only for a reader.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
 use hipshim_image::{SymbolIndex, name_hash};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -22,7 +22,11 @@ const KEPT_FOR_A_MISS: u64 = 128 << 10;
 const PROBING_LIBRARIES: [&str; 3] = ["rocblas", "hipblaslt", "hipsparselt"];
 /// Any other miss of a name that another module has may be a probe too, and must leave lines for real mistakes.
 const LINES_FOR_POSSIBLE_PROBES: u32 = 5;
+/// Telling such a miss from a mistake searches every module. After so many in all, it gets a line like any
+/// other, so that the cap on lines ends the searching.
+const MOST_MODULES_SEARCHED: usize = 1 << 17;
 
+static MODULES_SEARCHED: AtomicUsize = AtomicUsize::new(0);
 static POSSIBLE_PROBES_SAID: AtomicU32 = AtomicU32::new(0);
 static THREAD: PerThread<Probes> = PerThread::new();
 
@@ -107,8 +111,12 @@ impl Lookup<'_> {
             });
             let hash = Some(name_hash(self.name));
             // Newest first: a library loads the module that it needs, and then asks the older ones before it.
-            let is_elsewhere =
-                || self.others(table).iter().rev().any(|(code, origin)| self.is_in(code, origin));
+            let is_elsewhere = || {
+                let others = self.others(table);
+                (is_prober
+                    || MODULES_SEARCHED.fetch_add(others.len(), Ordering::Relaxed) < MOST_MODULES_SEARCHED)
+                    && others.iter().rev().any(|(code, origin)| self.is_in(code, origin))
+            };
             let is_probe = (is_prober
                 || POSSIBLE_PROBES_SAID.load(Ordering::Relaxed) >= LINES_FOR_POSSIBLE_PROBES)
                 && (*last_name == hash || is_elsewhere());
