@@ -1,6 +1,7 @@
 #include "libraries.h"
 
 #include <dlfcn.h>
+#include <semaphore.h>
 
 void *on_runtime_handle(const char *name) {
   Dl_info runtime;
@@ -24,7 +25,29 @@ library open_library(const char *build) {
   return (library){handle, dlsym(handle, "library"), dlsym(handle, "parsed_binaries")};
 }
 
+static void post(hipStream_t stream, hipError_t status, void *semaphore) {
+  (void)stream;
+  (void)status;
+  sem_post(semaphore);
+}
+
+/* HIP 6's signal handler takes the loader's lock the first time that it runs, and an unregistration inside
+ * dlclose waits for that handler. So it must have run before, with or without the shim. */
+static void run_signal_handler_once(void) {
+  static sem_t has_run;
+  static bool is_done;
+  if (is_done || !simulated() || counters().kernels_run == 0) return;
+  is_done = true;
+  hipStream_t stream;
+  CHECK_EQ(sem_init(&has_run, 0, 0), 0);
+  CHECK_OK(hipStreamCreateWithFlags(&stream, hipStreamNonBlocking));
+  CHECK_OK(hipStreamAddCallback(stream, post, &has_run, 0));
+  CHECK_EQ(sem_wait(&has_run), 0);
+  CHECK_OK(hipStreamDestroy(stream));
+}
+
 void close_library(library opened) {
+  run_signal_handler_once();
   Dl_info owner;
   CHECK_EQ(dlclose(opened.handle), 0);
   CHECK(!dladdr(opened.symbols, &owner));
