@@ -16,6 +16,11 @@ ROCBLAS_FILES = Path(os.environ["ROCBLAS_TENSILE_LIBPATH"])
 WRAPPER_BYTES = 24
 
 
+def setUpModule() -> None:
+    # doctor searches PYTHONPATH, which names the checkout, where scripts/test-aarch64 leaves a stub runtime.
+    os.environ.pop("PYTHONPATH", None)
+
+
 def inspect(*arguments: str | Path) -> Any:
     return json.loads(execute(COMMAND, "inspect", "--json", *arguments).stdout)
 

@@ -13,6 +13,11 @@ BROKEN = os.environ["TEST_BROKEN_RUNTIME"]
 ARCH = os.environ["TEST_ARCH"]
 
 
+def setUpModule() -> None:
+    # doctor searches PYTHONPATH, which names the checkout, where scripts/test-aarch64 leaves a stub runtime.
+    os.environ.pop("PYTHONPATH", None)
+
+
 def checkup(code: int, command: Path = COMMAND, **variables: str) -> Any:
     return json.loads(execute(command, "doctor", "--json", stdin="", code=code, **variables).stdout)
 
