@@ -77,6 +77,28 @@ TEST(every_function_can_be_found_by_hip, "hip 6+") {
   use_every_function_first(by_proc_address, "compressed");
 }
 
+void __hipRegisterFunction(void **handle, const void *address, const char *, const char *name, unsigned,
+                           void *, void *, void *, void *, void *);
+
+/* The loader gives a template's kernel one address in all the libraries that have it. */
+static library open_sharing(const char *build, const void *address) {
+  library opened = open_library(build);
+  void **(*first_handle)(void) = dlsym(opened.handle, "first_handle");
+  const char *name = "_Z6answerPi";
+  __hipRegisterFunction(first_handle(), address, name, name, -1, NULL, NULL, NULL, NULL, NULL);
+  return opened;
+}
+
+TEST(a_shared_kernel_runs_after_its_first_library_is_reopened, "passes bare") {
+  static const char shared;
+  library first = open_sharing("plain", &shared);
+  open_sharing("rdc", &shared);
+  start_hip();
+  close_library(first);
+  open_sharing("plain", &shared);
+  CHECK_EQ(run_kernel(&shared), ANSWER_A);
+}
+
 TEST(a_reopened_library_starts_afresh, "passes bare") {
   FOR_EACH_BUILD(build) {
     for (int round = 0; round < 4; round++) {

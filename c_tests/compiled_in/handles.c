@@ -17,3 +17,5 @@ int parsed_binaries(void) {
   for (size_t i = 0; i < handle_count; i++) parsed += handles[i] && *handles[i];
   return parsed;
 }
+
+void **first_handle(void) { return handles[0]; }

@@ -149,13 +149,16 @@ impl<'a> FirstUse<'a> {
 
     /// Whether the runtime can follow the symbol to its binary.
     fn activate(&self) -> bool {
-        let Binary { fat, mode, .. } = &*self.binary;
-        match mode {
+        let activate = |Binary { fat, mode, .. }: &Binary| match mode {
             Mode::Deferred if fat.is_active() => true,
             Mode::Deferred => device_code::truncation(fat).is_none() && fat.activate(self.hip.functions()),
             Mode::Immediate(_) => true,
             Mode::Refused => false,
+        };
+        for binary in index::alternatives(&self.binary, self.used.address) {
+            activate(&binary);
         }
+        activate(&self.binary)
     }
 
     /// What the image shows that the runtime would crash or abort on, with the cause if that is known by now.

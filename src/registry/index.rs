@@ -19,6 +19,7 @@ static INDEX: Mutex<Index> = Mutex::new(Index {
     binaries: FxHashMap::with_hasher(FxBuildHasher),
     forwarded: FxHashMap::with_hasher(FxBuildHasher),
     devices: 0,
+    removals: 0,
     said: Vec::new(),
 });
 
@@ -31,12 +32,16 @@ struct Index {
     forwarded: FxHashMap<usize, &'static Functions>,
     /// How many devices may have a key of their own in [`READY`].
     devices: Device,
+    /// How many binaries were unregistered so far.
+    removals: u64,
     said: Vec<(Option<PathBuf>, Id, Level)>,
 }
 
 struct Registered {
     binary: Arc<Binary>,
     symbols: Symbols,
+    /// [`Index::removals`] at its registration.
+    removals: u64,
     code: Vec<(Option<&'static Target>, Arc<DeviceCode>)>,
 }
 
@@ -73,6 +78,11 @@ fn key(address: usize, device: Option<Device>) -> usize {
     address ^ (device.map_or(0, |device| device as usize + 1) << 56)
 }
 
+fn clear_ready(address: usize, devices: Device) {
+    READY.remove(address);
+    (0..devices).for_each(|device| READY.remove(key(address, Some(device))));
+}
+
 /// Whether a call can go straight to the runtime, on any device. It takes no lock.
 #[inline]
 pub fn is_ready(address: usize) -> bool {
@@ -89,9 +99,11 @@ pub(super) fn is_ready_on(address: usize, device: Device) -> bool {
 }
 
 pub(super) fn add(binary: &Arc<Binary>) {
-    let registered = Registered { binary: Arc::clone(binary), symbols: Symbols::new(), code: Vec::new() };
+    let index = &mut *INDEX.lock();
+    let (symbols, removals) = (Symbols::new(), index.removals);
+    let registered = Registered { binary: Arc::clone(binary), symbols, removals, code: Vec::new() };
     // The runtime gives one handle for one image, however often that is registered.
-    INDEX.lock().binaries.entry(binary.handle()).or_insert(registered);
+    index.binaries.entry(binary.handle()).or_insert(registered);
 }
 
 pub(super) fn add_forwarded(handle: usize, functions: &'static Functions) {
@@ -109,7 +121,7 @@ pub fn add_symbol(handle: usize, symbol: impl FnOnce(&FatBinary) -> Symbol) -> O
         return index.owner_of(handle);
     };
     let symbol = symbol(&binary.fat);
-    READY.remove(symbol.address);
+    clear_ready(symbol.address, index.devices);
     symbols.push(symbol);
     if binary.mode == Mode::Refused { Owner::Refused } else { Owner::Served }
 }
@@ -118,9 +130,9 @@ pub fn remove(handle: usize) -> Owner {
     let index = &mut *INDEX.lock();
     let owner = index.owner_of(handle);
     index.forwarded.remove(&handle);
+    index.removals += 1;
     for address in index.binaries.remove(&handle).iter().flat_map(|it| it.symbols.used()) {
-        READY.remove(address);
-        (0..index.devices).for_each(|device| READY.remove(key(address, Some(device))));
+        clear_ready(address, index.devices);
     }
     owner
 }
@@ -133,6 +145,17 @@ pub(super) fn find(address: usize) -> Option<(Arc<Binary>, Symbol)> {
         READY.insert(address);
     }
     found
+}
+
+/// The later binaries in which the runtime may look for `address`, instead of `first`. It forgets an address when
+/// the binary that it came from is unregistered, and takes it again from the next one to register it.
+pub(super) fn alternatives(first: &Binary, address: usize) -> Vec<Arc<Binary>> {
+    let mut index = INDEX.lock();
+    let all = index.binaries.values_mut();
+    let mut all: Vec<_> = all.filter_map(|it| it.symbols.get(address).is_some().then_some(it)).collect();
+    all.sort_by_key(|it| it.binary.id);
+    all.dedup_by_key(|it| it.removals);
+    all.iter().filter(|it| it.binary.id != first.id).map(|it| Arc::clone(&it.binary)).collect()
 }
 
 /// Notes that the runtime has the symbol's code for `device`, or for all devices.
