@@ -48,7 +48,7 @@ fn start() -> &'static Modules {
         unsafe { libc::pthread_atfork(Some(before_fork), Some(resume_parent), Some(resume_child)) };
         let _ = crate::os::catch_panic(diag::start);
         prepare_registry();
-        temp_dir::check(config::settings());
+        temp_dir::check();
         registry::start();
     }
     modules

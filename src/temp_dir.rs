@@ -14,14 +14,15 @@ use crate::diag::{self, Message};
 const VARIABLES: [&str; 4] = ["TMPDIR", "TMP", "TEMP", "TEMPDIR"];
 
 /// Warns once if there is no such directory. HIP then crashes, often in a call that hipshim does not see.
-pub fn check(settings: &Settings) {
+/// It may run before the settings are fixed.
+pub fn check() {
     static IS_SAID: AtomicBool = AtomicBool::new(false);
     let chosen =
         VARIABLES.into_iter().find_map(|variable| Some((variable, PathBuf::from(env::var_os(variable)?))));
     if let Some((variable, path)) = chosen
-        && !settings.disable
         && !path.as_os_str().is_empty()
         && !path.is_dir()
+        && !Settings::from_vars(env::vars_os()).0.disable
         && !IS_SAID.swap(true, Ordering::Relaxed)
     {
         diag::say(&Message::BadTempDir { variable, path });

@@ -174,12 +174,13 @@ static void check_temp_dir_is_named(const char *variable) {
   unsetenv("TMP");
   setenv(variable, "no-such-directory", 1);
   open_library("plain");
-  open_library("rdc");
+  CHECK_EQ(count_messages("warn[bad-temp-dir]"), 0);
+  CHECK_OK(hipInit(0));
   CHECK_EQ(count_messages("warn[bad-temp-dir]", variable, "no-such-directory"), 1);
 }
 
-TEST(a_bad_tmpdir_is_named_before_any_call) { check_temp_dir_is_named("TMPDIR"); }
-TEST(a_bad_temp_is_named_before_any_call) { check_temp_dir_is_named("TEMP"); }
+TEST(a_bad_tmpdir_is_named_as_hip_starts) { check_temp_dir_is_named("TMPDIR"); }
+TEST(a_bad_temp_is_named_as_hip_starts) { check_temp_dir_is_named("TEMP"); }
 
 TEST(a_bad_tmpdir_is_named_before_a_load, "hip 6+", "AMD_COMGR_CACHE=0") {
   setenv("TMPDIR", "no-such-directory", 1);

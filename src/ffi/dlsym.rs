@@ -9,9 +9,8 @@ use std::sync::atomic::Ordering;
 
 use super::entry::WAS_LOOKED_UP;
 use super::exports;
-use crate::config;
-use crate::process;
 use crate::runtime::{self, loader};
+use crate::{config, process, temp_dir};
 
 #[cfg(target_arch = "x86_64")]
 #[unsafe(no_mangle)]
@@ -61,7 +60,10 @@ unsafe extern "C-unwind" fn dlsym(handle: *mut c_void, name: *const c_char) -> *
     )
 }
 
-/// Sanitizers call `dlsym` before they are ready, so this allocates nothing and calls no string function.
+/// HIP looks this up in its compiler library as it starts. With a bad temporary directory it crashes soon after.
+const COMPILE: &[u8] = b"amd_comgr_do_action\0";
+
+/// Sanitizers call `dlsym` before they are ready, so for them this allocates nothing and calls no string function.
 unsafe extern "C" fn route(handle: *mut c_void, name: *const c_char) -> loader::Dlsym {
     let is_explicit = handle != libc::RTLD_DEFAULT && handle != libc::RTLD_NEXT;
     // SAFETY: `name` is a C string, and each byte is read only if those before it were not its end.
@@ -70,7 +72,16 @@ unsafe extern "C" fn route(handle: *mut c_void, name: *const c_char) -> loader::
         let name = if *name == b'_' && *name.add(1) == b'_' { name.add(2) } else { name };
         *name == b'h' && *name.add(1) == b'i' && *name.add(2) == b'p'
     };
-    if is_explicit && !name.is_null() && is_hip() { look_up_hip } else { loader::next_dlsym() }
+    // SAFETY: as above.
+    let is_compiler = || (0..).zip(COMPILE).all(|(at, &byte)| unsafe { *name.cast::<u8>().add(at) } == byte);
+    match is_explicit && !name.is_null() {
+        true if is_hip() => look_up_hip,
+        true if is_compiler() => {
+            let _ = crate::os::catch_panic(temp_dir::check);
+            loader::next_dlsym()
+        }
+        _ => loader::next_dlsym(),
+    }
 }
 
 unsafe extern "C-unwind" fn look_up_hip(handle: *mut c_void, name: *const c_char) -> *mut c_void {

@@ -9,17 +9,11 @@ use hipshim_settings::Settings;
 use once_cell::race::{OnceBool, OnceBox};
 
 use crate::runtime::Binding;
-use crate::temp_dir;
 
 static SETTINGS: OnceBox<Settings> = OnceBox::new();
 
 fn settings() -> &'static Settings {
-    SETTINGS.get_or_init(|| {
-        let settings = Settings::from_vars(env::vars_os()).0;
-        // By the next call that hipshim sees, HIP may have crashed.
-        temp_dir::check(&settings);
-        Box::new(settings)
-    })
+    SETTINGS.get_or_init(|| Box::new(Settings::from_vars(env::vars_os()).0))
 }
 
 pub fn is_disabled() -> bool {
