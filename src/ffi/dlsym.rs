@@ -96,6 +96,7 @@ unsafe extern "C-unwind" fn look_up_hip(handle: *mut c_void, name: *const c_char
         return found;
     }
     let substitute = crate::os::catch_panic(|| {
+        let _unwatched = crate::os::Unwatched::begin();
         process::modules();
         let settings = config::settings();
         let binding =

@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering;
 
 use super::entry::WAS_LOOKED_UP;
 use crate::hip::Error;
+use crate::os::Unwatched;
 use crate::process;
 use crate::runtime::functions::with_function_list;
 use crate::runtime::{Binding, Functions, callers};
@@ -79,6 +80,7 @@ fn route_new_caller(caller: usize, handler: usize, address_in: fn(&Functions) ->
     extern "C" fn not_supported() -> c_int {
         Error::NOT_SUPPORTED.number()
     }
+    let _unwatched = Unwatched::begin();
     process::modules();
     match callers::other_runtime(caller) {
         Some(other) => address_in(&other.next).unwrap_or(not_supported as *const () as usize),

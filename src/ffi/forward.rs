@@ -29,6 +29,7 @@ with_function_list!(define_forwarded);
 #[cold]
 #[inline(never)]
 pub(super) fn note_failure(call: &'static str, code: Error) {
+    let _unwatched = crate::os::Unwatched::begin();
     if !crate::process::is_inside() && !crate::config::settings().disable {
         last_error::note(call, code, None);
         diag::fail(Message::CallFailed { call, code });

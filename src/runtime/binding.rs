@@ -125,6 +125,7 @@ impl Binding {
     /// Says which runtime is served and whether there is a second, each once. Binding is silent, since a
     /// constructor may cause it before the program has set its variables.
     pub fn announce(&self) {
+        let _unwatched = Unwatched::begin();
         let is_new = |said: &AtomicBool| !said.load(Ordering::Relaxed) && !said.swap(true, Ordering::Relaxed);
         if is_new(&self.is_announced) {
             diag::say(&Message::Active { runtime: self.path().into() });
