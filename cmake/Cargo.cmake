@@ -1,4 +1,4 @@
-# Builds the library and the command with cargo, and lays them out in the build folder as they are installed.
+# Builds the library and the command with cargo, and lays them out in the build directory as installed.
 #
 #   hipshim_cargo    the target. It always runs: cargo knows best what is stale
 #   HIPSHIM_LIBRARY  lib/libhipshim.so, with its SONAME beside it

@@ -22,8 +22,8 @@ function(hipshim_import_targets library soname include_dir command)
   if(HIPSHIM_HIP_LIBRARY)
     string(APPEND in_order " \"${HIPSHIM_HIP_LIBRARY}\"")
     target_link_libraries(hipshim::hipshim INTERFACE "${HIPSHIM_HIP_LIBRARY}")
-    get_filename_component(hip_folder "${HIPSHIM_HIP_LIBRARY}" DIRECTORY)
-    find_path(HIPSHIM_HIP_INCLUDE_DIR hip/hip_runtime_api.h HINTS "${hip_folder}/../include"
+    get_filename_component(hip_directory "${HIPSHIM_HIP_LIBRARY}" DIRECTORY)
+    find_path(HIPSHIM_HIP_INCLUDE_DIR hip/hip_runtime_api.h HINTS "${hip_directory}/../include"
       DOC "The headers of HIPSHIM_HIP_LIBRARY")
   elseif(NOT hipshim_FIND_QUIETLY)
     message(STATUS "hipshim: found no libamdhip64, so only the shim is linked. Set ROCM_PATH to link HIP too.")

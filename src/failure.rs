@@ -61,6 +61,6 @@ pub enum LoadCause {
     },
 }
 
-/// What runtimes answer when the device has no room for sound code.
+/// What runtimes answer when the device has no room for valid code.
 pub const ERRORS_OF_A_FULL_DEVICE: [Error; 3] =
     [Error::NO_BINARY_FOR_GPU, Error::SHARED_OBJECT_INIT_FAILED, Error::OUT_OF_MEMORY];

@@ -94,7 +94,7 @@ impl HipDevice {
         Hip::new(self.binding)
     }
 
-    /// From HIP 6, querying an event ruins a capture on its stream, even one that began after the event.
+    /// From HIP 6, querying an event invalidates a capture on its stream, even one begun after the event.
     fn unless_capturing(&self, recorded_on: Queue, call: impl FnOnce() -> Status) -> Status {
         self.hip().without_side_effects(|| {
             let is_capturing = match handle_of(recorded_on) {

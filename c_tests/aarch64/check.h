@@ -1,4 +1,4 @@
-/* scripts/test-aarch64 builds this folder for qemu-user. The harness needs HIP, which is not there. */
+/* scripts/test-aarch64 builds this directory for qemu-user. The harness needs HIP, which is not there. */
 #ifndef CHECK_H
 #define CHECK_H
 

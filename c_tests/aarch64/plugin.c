@@ -1,7 +1,7 @@
 /* Opened with RTLD_LOCAL. The shim must take it for the caller, and so must the loader. */
 #include "check.h"
 
-static void check_blames_this_library(hipError_t lookup) {
+static void check_names_this_library(hipError_t lookup) {
   CHECK(lookup == hipErrorNotFound);
   CHECK(strstr(hipshim_last_message(), "(from plugin.so)"));
 }
@@ -9,14 +9,14 @@ static void check_blames_this_library(hipError_t lookup) {
 static void check_loaded_here(hipError_t loaded, const hipModule_t *module) {
   hipFunction_t function;
   CHECK(loaded == hipSuccess);
-  check_blames_this_library(hipModuleGetFunction(&function, *module, "absent"));
+  check_names_this_library(hipModuleGetFunction(&function, *module, "absent"));
   CHECK(hipModuleUnload(*module) == hipSuccess);
 }
 
 static void check_added_here(hipError_t added, hipshim_rotation *rotation) {
   hipFunction_t function;
   CHECK(added == hipSuccess && stub.live == 1);
-  check_blames_this_library(hipshim_rotation_get_function(rotation, 1, "absent", &function));
+  check_names_this_library(hipshim_rotation_get_function(rotation, 1, "absent", &function));
   CHECK(hipshim_rotation_destroy(rotation) == hipSuccess);
 }
 

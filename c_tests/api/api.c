@@ -74,7 +74,7 @@ TEST(bad_arguments_are_refused) {
   CHECK_EQ(info_of(live).holders, 1);
 }
 
-TEST(info_gives_the_key_the_holders_and_the_device) {
+TEST(info_gives_the_key_the_refcount_and_the_device) {
   need_two_devices();
   image code = read_kernel("a.bundle");
   hipshim_key key = {.struct_size = sizeof key};

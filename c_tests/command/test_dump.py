@@ -43,10 +43,10 @@ class Dump(Case):
         (saved,) = Path("dump").iterdir()
         self.assertEqual((saved.suffix, saved.read_bytes()), (".partial", start))
 
-    def test_a_later_run_mends_a_cut_file_and_leaves_a_whole_one(self) -> None:
+    def test_a_later_run_repairs_a_truncated_file_and_leaves_a_whole_one(self) -> None:
         act(["load a.hsaco", "load b.hsaco"], HIPSHIM_DUMP="dump")
-        cut, whole = Path("dump").iterdir()
-        os.truncate(cut, 100)
+        truncated, whole = Path("dump").iterdir()
+        os.truncate(truncated, 100)
         inode = whole.stat().st_ino
         act(["load a.hsaco", "load b.hsaco"], HIPSHIM_DUMP="dump")
         self.assertEqual((dumped("dump"), whole.stat().st_ino), (kernels("a.hsaco", "b.hsaco"), inode))

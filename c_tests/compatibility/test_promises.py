@@ -46,16 +46,16 @@ class Promises(unittest.TestCase):
     maxDiff = None
 
     def setUp(self) -> None:
-        folder = tempfile.TemporaryDirectory()
-        self.addCleanup(folder.cleanup)
-        self.folder = Path(folder.name)
+        directory = tempfile.TemporaryDirectory()
+        self.addCleanup(directory.cleanup)
+        self.directory = Path(directory.name)
 
     def output(self, *command: object, stdin: str = "", check: bool = True, **variables: str) -> str:
         done = subprocess.run(
             list(map(str, command)),
             input=stdin,
             env=os.environ | variables,
-            cwd=self.folder,
+            cwd=self.directory,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
@@ -66,7 +66,7 @@ class Promises(unittest.TestCase):
     def compile(self, source: str, include: Path) -> Path:
         options = ["-DHIPSHIM_NO_HIP_HEADERS", f"-I{include}", "-x", "c", "-", "-o", "compiled"]
         self.output(os.environ["CC"], *options, stdin=source)
-        return self.folder / "compiled"
+        return self.directory / "compiled"
 
     def test_the_program_runs_and_gets_its_messages(self) -> None:
         ids = re.findall(r"^hipshim: warn\[(.*?)\]: ", self.output(*PROGRAM), re.M)
@@ -94,7 +94,7 @@ class Promises(unittest.TestCase):
         )
 
     def test_variables_and_their_values_are_understood(self) -> None:
-        # Most settings change what the program counts, so only the shim's verdict on them matters here.
+        # Most settings change what the program counts, so only the shim's parsing of them matters here.
         self.assertIn("bad-setting", self.output(*PROGRAM, HIPSHIM_SHARE="unheard of"))
         for variable, values in NAMES["variables"].items():
             for value in values:
@@ -121,7 +121,7 @@ class Promises(unittest.TestCase):
 
     def test_a_new_report_has_the_old_fields_and_merges_with_the_old_one(self) -> None:
         self.output(*PROGRAM, HIPSHIM_REPORT="new.json")
-        new = json.loads((self.folder / "new.json").read_text())
+        new = json.loads((self.directory / "new.json").read_text())
         self.assertEqual(field_types(OLD_REPORT) - field_types(new), set())
         merged = json.loads(self.output(COMMAND, "report", "--json", FROZEN / "report.json", "new.json"))
         for count in COUNTS:

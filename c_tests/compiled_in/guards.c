@@ -216,7 +216,7 @@ static void **register_by_hand(unsigned magic, image code) {
   return handle;
 }
 
-TEST(sound_code_can_be_registered_by_hand, "passes bare") {
+TEST(valid_code_can_be_registered_by_hand, "passes bare") {
   new_output();
   for (int value = 1; value < 4; value++) {
     void **handle =

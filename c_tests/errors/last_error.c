@@ -54,7 +54,7 @@ static void check_lookups_alike(hipModule_t ours, hipModule_t theirs) {
   }
 }
 
-TEST(live_and_retired_handles, "HIPSHIM_STICKY=off") {
+TEST(live_and_unloaded_handles, "HIPSHIM_STICKY=off") {
   image code = read_kernel("a.hsaco");
   hipModule_t ours[] = {load(code), load(code)};
   hipModule_t keeper = load(code);
@@ -73,8 +73,9 @@ TEST(live_and_retired_handles, "HIPSHIM_STICKY=off") {
 }
 
 TEST(a_refused_image_fails_like_unrecognised_bytes) {
-  image cut = before_guard_page(read_kernel("a.hsaco"), 1000);
+  image truncated = before_guard_page(read_kernel("a.hsaco"), 1000);
   hipModule_t module;
-  CHECK_ALIKE(hipModuleLoadData(&module, cut.bytes), BARE(hipModuleLoadData)(&module, "unrecognised bytes"));
+  CHECK_ALIKE(hipModuleLoadData(&module, truncated.bytes),
+              BARE(hipModuleLoadData)(&module, "unrecognised bytes"));
   CHECK_MESSAGE("warn[truncated-image]");
 }

@@ -1,4 +1,4 @@
-"""Usage: exports.py LIBHIPSHIM {list FILE | headers FOLDER | runtime LIBAMDHIP64}
+"""Usage: exports.py LIBHIPSHIM {list FILE | headers DIRECTORY | runtime LIBAMDHIP64}
 
 A function that takes a module and that the shim does not export would hand the runtime an alias,
 or unload shared code behind the shim's back.
@@ -18,9 +18,9 @@ def exports_of(library: str) -> set[str]:
     return {line.split()[-1].partition("@")[0] for line in listing.splitlines()}
 
 
-def declared_with_a_module(folder: Path) -> set[str]:
+def declared_with_a_module(directory: Path) -> set[str]:
     names = set()
-    for header in folder.glob("*.h"):
+    for header in directory.glob("*.h"):
         code = re.sub(r"/\*.*?\*/|//[^\n]*", "", header.read_text(errors="replace"), flags=re.DOTALL)
         declarations = re.findall(r"\b(hip\w+)\s*\(([^;{}]*)\)\s*;", code)
         names |= {name for name, parameters in declarations if "hipModule_t" in parameters}

@@ -42,7 +42,7 @@ typedef hipError_t cooperative_launch(hipFunction_t, unsigned, unsigned, unsigne
                                       unsigned, unsigned, hipStream_t, void **);
 typedef hipError_t multi_device_launch(void *launches, unsigned count, unsigned flags);
 
-TEST(cooperative_launches_fare_as_they_do_bare, "hip 6+") {
+TEST(cooperative_launches_behave_as_they_do_bare, "hip 6+") {
   hipFunction_t function = shared_function();
   int *out;
   void *arguments[] = {&out};

@@ -176,7 +176,7 @@ TEST(a_function_is_not_found_though_it_is_a_kernel_for_another_gpu, "crashes bar
 
 TEST(a_fallback_never_asks_for_what_may_be_no_kernel, "HIPSHIM_FALLBACK=on", "HIPSHIM_LOG=info") {
   hipModule_t a = load(read_kernel("a.hsaco"));
-  load(read_kernel("disputed_helper.bundle"));
+  load(read_kernel("ambiguous_helper.bundle"));
   hipFunction_t function;
   CHECK_EQ(hipModuleGetFunction(&function, a, "helper"), hipErrorNotFound);
   CHECK_MESSAGE("info[kernel-not-found]", "helper");
@@ -199,7 +199,7 @@ TEST(a_kernel_descriptor_is_no_variable, "crashes bare") {
   }
 }
 
-/* comgr's cache would answer with the sound bundle that has the same header. */
+/* comgr's cache would answer with the valid bundle that has the same header. */
 TEST(a_compressed_file_that_will_not_decompress_fails_as_its_bytes_do, "hip 6+", "AMD_COMGR_CACHE=0",
      "crashes bare on hip 6") {
   image code = read_kernel("a.v2.zstd");

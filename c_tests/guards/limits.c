@@ -76,18 +76,18 @@ TEST(an_image_as_large_as_a_vendors_is_shared) {
 
 /* Keeping needs the image's state during the load, so this would be the moment to decompress it. */
 TEST(a_claim_to_decompress_past_the_limit_is_forwarded, "hip 6+", "HIPSHIM_LOG=info", "HIPSHIM_KEEP=1M") {
-  enum { INFLATED_SIZE = 16 };
+  enum { DECOMPRESSED_SIZE = 16 };
   image code = read_kernel("a.v3.zstd");
-  append(code.bytes + INFLATED_SIZE, (4ull << 30) + 1);
+  append(code.bytes + DECOMPRESSED_SIZE, (4ull << 30) + 1);
   check_forwarded_unshared(code);
 }
 
 TEST(bounds_come_before_limits, "HIPSHIM_LOG=info") {
-  image cut = before_guard_page(bundle_of(2, IMAGE_LIMIT + 1), FILLER_OFFSET);
-  write_file("cut.co", cut.bytes, cut.size);
+  image truncated = before_guard_page(bundle_of(2, IMAGE_LIMIT + 1), FILLER_OFFSET);
+  write_file("cut.co", truncated.bytes, truncated.size);
   hipModule_t module;
   hipError_t refused = invalid_image_error();
-  CHECK_EQ(hipModuleLoadData(&module, cut.bytes), refused);
+  CHECK_EQ(hipModuleLoadData(&module, truncated.bytes), refused);
   CHECK_EQ(hipModuleLoad(&module, "cut.co"), refused);
   CHECK_EQ(count_messages("warn[truncated-image]"), 2);
   CHECK_EQ(count_messages(PAST_LIMIT), 0);

@@ -44,7 +44,7 @@ hipshim_generate_kernel(other_arch_helper.hsaco ARCH ${OTHER_ARCH} --function he
 hipshim_compile_kernel(other_arch_b.hsaco b.hip ARCH ${OTHER_ARCH})
 hipshim_bundle_kernels(kernel_helper.bundle ${OTHER_ARCH} other_arch_helper.hsaco ${arch} b.hsaco)
 hipshim_bundle_kernels(plain_helper.bundle ${OTHER_ARCH} other_arch_b.hsaco ${arch} plain_helper.hsaco)
-hipshim_bundle_kernels(disputed_helper.bundle ${arch} plain_helper.hsaco gfx9-generic b.hsaco)
+hipshim_bundle_kernels(ambiguous_helper.bundle ${arch} plain_helper.hsaco gfx9-generic b.hsaco)
 
 # For another GPU
 hipshim_compile_kernel(other_arch.hsaco a.hip ARCH ${OTHER_ARCH})

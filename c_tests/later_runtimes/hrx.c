@@ -20,19 +20,19 @@ TEST(the_variable_of_a_failed_load_can_be_unloaded, "crashes bare") {
   CHECK_EQ(hipModuleUnload(module), hipErrorInvalidHandle);
 }
 
-static void check_is_replayed_as_null(hipModule_t retired) {
+static void check_is_replayed_as_null(hipModule_t unloaded) {
   hipFunction_t function;
   hipDeviceptr_t address;
   size_t size;
-  CHECK_EQ(hipModuleUnload(retired), hipErrorInvalidHandle);
+  CHECK_EQ(hipModuleUnload(unloaded), hipErrorInvalidHandle);
   CHECK_EQ(hipGetLastError(), hipErrorInvalidHandle);
-  CHECK_EQ(hipModuleGetFunction(&function, retired, "answer"), hipErrorInvalidHandle);
-  CHECK_EQ(hipModuleGetGlobal(&address, &size, retired, "counter"), hipErrorInvalidHandle);
+  CHECK_EQ(hipModuleGetFunction(&function, unloaded, "answer"), hipErrorInvalidHandle);
+  CHECK_EQ(hipModuleGetGlobal(&address, &size, unloaded, "counter"), hipErrorInvalidHandle);
   CHECK_EQ(hipGetLastError(), hipErrorInvalidHandle);
   CHECK_MESSAGE("warn[double-unload]");
 }
 
-TEST(a_retired_handle_never_reaches_the_runtime, "crashes bare") {
+TEST(an_unloaded_handle_never_reaches_the_runtime, "crashes bare") {
   image code = read_kernel("a.hsaco");
   hipModule_t modules[] = {load(code), load(code), load(code)};
   for (int i = 0; i < 2; i++) {

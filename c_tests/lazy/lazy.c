@@ -22,7 +22,7 @@ static void check_deferred(const char *name) {
   CHECK_EQ(live_code(), 0);
 }
 
-TEST(every_format_waits_and_its_bytes_are_secured, "HIPSHIM_LAZY=on") {
+TEST(every_format_is_deferred_and_its_bytes_are_copied, "HIPSHIM_LAZY=on") {
   const char *names[] = {"a.hsaco",        "a.bundle",   "large.hsaco",          "large.bundle",
                          "variable.hsaco", "cuid.hsaco", "large_variable.hsaco", "partial_suffix.hsaco"};
   start_counting();

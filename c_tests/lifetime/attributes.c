@@ -17,25 +17,25 @@ static void check_no_longer_shared(hipFunction_t changed) {
   CHECK_EQ(run(fresh), ANSWER_B);
 }
 
-TEST(a_set_attribute_closes_the_module) {
+TEST(a_set_attribute_stops_the_sharing) {
   hipFunction_t function = load_answer();
   set_shared_memory(function, 1024);
   check_no_longer_shared(function);
 }
 
-TEST(a_cache_config_closes_the_module) {
+TEST(a_cache_config_stops_the_sharing) {
   hipFunction_t function = load_answer();
   CHECK_OK(hipFuncSetCacheConfig(function, hipFuncCachePreferShared));
   check_no_longer_shared(function);
 }
 
-TEST(an_attribute_of_any_of_its_kernels_closes_the_module) {
+TEST(an_attribute_of_any_of_its_kernels_stops_the_sharing) {
   hipFunction_t function = load_answer();
   set_shared_memory(function_of(load(read_kernel("b.hsaco")), "helper"), 1024);
   check_no_longer_shared(function);
 }
 
-TEST(reading_an_attribute_or_setting_another_modules_closes_nothing) {
+TEST(reading_an_attribute_or_setting_another_modules_stops_no_sharing) {
   hipFunction_t function = load_answer();
   int threads;
   CHECK_OK(hipFuncGetAttribute(&threads, HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function));
@@ -43,7 +43,7 @@ TEST(reading_an_attribute_or_setting_another_modules_closes_nothing) {
   CHECK(load_answer() == function);
 }
 
-TEST(the_closed_module_and_its_successor_are_freed_apart) {
+TEST(the_modified_module_and_its_successor_are_freed_apart) {
   start_counting();
   hipModule_t old[] = {load(read_kernel("b.hsaco")), load(read_kernel("b.hsaco"))};
   set_shared_memory(function_of(old[0], "answer"), 1024);
@@ -55,7 +55,7 @@ TEST(the_closed_module_and_its_successor_are_freed_apart) {
   CHECK(load_answer() == successor);
 }
 
-TEST(a_closed_module_is_not_kept, "HIPSHIM_KEEP=1M") {
+TEST(a_modified_module_is_not_kept, "HIPSHIM_KEEP=1M") {
   start_counting();
   hipModule_t changed = load(read_kernel("b.hsaco"));
   set_shared_memory(function_of(changed, "answer"), 1024);

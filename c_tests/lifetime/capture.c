@@ -205,7 +205,7 @@ TEST(an_end_without_a_graph_pointer_ends_the_capture, "hip 7+") {
   CHECK(!unloads_wait());
 }
 
-TEST(an_end_that_is_turned_down_ends_nothing) {
+TEST(an_end_that_is_rejected_ends_nothing) {
   stream = begin_capture(hipStreamCaptureModeGlobal);
   run_threads(1, try_to_end_capture_on);
   CHECK(is_capturing(stream));

@@ -131,7 +131,7 @@ TEST(the_old_handle_of_kept_code_stays_dead, "HIPSHIM_KEEP=1M") {
   CHECK_EQ(real_loads(), 1);
 }
 
-TEST(kept_code_gives_way_when_the_device_is_full, "HIPSHIM_KEEP=1G", "SIMGPU_CODE_MB=8") {
+TEST(kept_code_is_evicted_when_the_device_is_full, "HIPSHIM_KEEP=1G", "SIMGPU_CODE_MB=8") {
   start_counting();
   hipModule_t held = load(large(100));
   for (int answer = 1; answer <= 5; answer++) {
@@ -146,7 +146,7 @@ TEST(kept_code_gives_way_when_the_device_is_full, "HIPSHIM_KEEP=1G", "SIMGPU_COD
   CHECK_EQ(count_messages(""), 0);
 }
 
-TEST(kept_code_gives_way_to_code_with_state_too, "HIPSHIM_KEEP=1G", "SIMGPU_CODE_MB=5") {
+TEST(kept_code_is_evicted_for_code_with_state_too, "HIPSHIM_KEEP=1G", "SIMGPU_CODE_MB=5") {
   start_counting();
   use_large(1);
   CHECK_EQ(live_code(), 1);

@@ -106,10 +106,10 @@ class VendorFiles(unittest.TestCase):
     def test_the_checks_notice_an_altered_slice(self) -> None:
         module = self.compile("gfx90a")
         ((path, kernel),) = examine(module, self.directory / "sample")[0].samples
-        symbols, sound = llvm.CodeObject(path).symbols, path.read_bytes()
+        symbols, valid = llvm.CodeObject(path).symbols, path.read_bytes()
         code, descriptor = symbols[kernel].address, symbols[kernel + ".kd"].address
-        for offset in (code, descriptor, descriptor + 17, sound.index(b".sgpr_count") + 11):
-            path.write_bytes(sound[:offset] + bytes([sound[offset] ^ 1]) + sound[offset + 1 :])
+        for offset in (code, descriptor, descriptor + 17, valid.index(b".sgpr_count") + 11):
+            path.write_bytes(valid[:offset] + bytes([valid[offset] ^ 1]) + valid[offset + 1 :])
             self.assertRaises(AssertionError, llvm.check_slice, llvm.CodeObject(module), path)
             if offset >= descriptor:
                 self.assertRaises(AssertionError, on_real_loader, "gfx90a", "load_with_rocr", module, path)

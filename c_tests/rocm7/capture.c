@@ -1,4 +1,4 @@
-/* On ROCm 7 a real unload during a capture fails and ruins the capture, so the shim must make none. */
+/* On ROCm 7 a real unload during a capture fails and invalidates the capture, so the shim must make none. */
 #include <dlfcn.h>
 
 #include "rocm7.h"
@@ -33,7 +33,7 @@ static void unload(int thread) {
   CHECK_OK(hipModuleUnload(module));
 }
 
-TEST(without_the_shim_an_unload_ruins_the_capture, "LD_PRELOAD=", "no asan") {
+TEST(without_the_shim_an_unload_invalidates_the_capture, "LD_PRELOAD=", "no asan") {
   CHECK(!dlsym(RTLD_DEFAULT, "hipshim_version"));
   capture_a_launch_from("a.hsaco");
   CHECK_EQ(hipModuleUnload(module), hipErrorStreamCaptureUnsupported);
@@ -53,14 +53,14 @@ TEST(another_thread_may_unload_code_with_state) {
   check_the_graph_runs();
 }
 
-TEST(no_eviction_ruins_a_capture, "HIPSHIM_KEEP=4K") {
+TEST(no_eviction_invalidates_a_capture, "HIPSHIM_KEEP=4K") {
   CHECK_OK(hipModuleUnload(load(answering(1))));
   capture_a_launch_from("a.hsaco");
   for (int i = 2; i < 6; i++) CHECK_OK(hipModuleUnload(load(answering(i))));
   check_the_graph_runs();
 }
 
-TEST(dropping_deferred_code_ruins_no_capture, "HIPSHIM_LAZY=on") {
+TEST(dropping_deferred_code_invalidates_no_capture, "HIPSHIM_LAZY=on") {
   capture_a_launch_from("a.hsaco");
   CHECK_OK(hipModuleUnload(load(answering(1))));
   unload(0);

@@ -96,7 +96,7 @@ TEST(a_refused_image_fills_both_slots) {
   CHECK_MESSAGE("warn[truncated-image]");
 }
 
-TEST(lookups_from_another_device_fare_as_they_do_bare, "passes bare", "HIPSHIM_LOG=off") {
+TEST(lookups_from_another_device_behave_as_they_do_bare, "passes bare", "HIPSHIM_LOG=off") {
   hipModule_t module = load(read_kernel("a.hsaco"));
   CHECK_OK(hipSetDevice(1));
   function_of(module, "answer");

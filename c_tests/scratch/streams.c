@@ -195,7 +195,7 @@ TEST(a_capturing_stream_is_refused) {
   give(arena, block, stream);
 }
 
-/* On HIP 6, hipMalloc ruins any global capture, and so does asking about an older event of its stream. */
+/* On HIP 6, hipMalloc invalidates any global capture, and so does querying an older event of its stream. */
 static void use_the_arena_beside_a_capture(hipStream_t captured) {
   start(NO_LIMIT);
   hipStream_t other = new_stream();

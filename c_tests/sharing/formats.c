@@ -44,7 +44,7 @@ TEST(code_object_version_5_is_shared, "hip 6+") { check_shared("version5.hsaco")
 TEST(a_partial_implicit_kernarg_block_is_no_obstacle) { check_shared("partial_suffix.hsaco"); }
 
 /* Whether these load depends on the runtime. Where they do, version 3 can be measured and so is shared. */
-TEST(other_compressed_versions_fare_as_they_do_bare, "hip 6+") {
+TEST(other_compressed_versions_behave_as_they_do_bare, "hip 6+") {
   const char *names[] = {"a.v3.zstd", "a.v3.zlib", "a.v1.zstd", "a.v1.zlib"};
   for (size_t i = 0; i < COUNT_OF(names); i++) {
     context("%s", names[i]);

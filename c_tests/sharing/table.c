@@ -4,16 +4,16 @@
 #include "harness.h"
 
 TEST(many_loads_make_one_copy_which_the_last_unload_frees) {
-  enum { HOLDERS = 100 };
+  enum { HANDLES = 100 };
   start_counting();
-  hipModule_t modules[HOLDERS];
+  hipModule_t modules[HANDLES];
   modules[0] = load(read_kernel("a.hsaco"));
   uint64_t one_copy = counters().code_live_bytes;
-  for (int i = 1; i < HOLDERS; i++) modules[i] = load(read_kernel("a.hsaco"));
+  for (int i = 1; i < HANDLES; i++) modules[i] = load(read_kernel("a.hsaco"));
   CHECK_EQ(real_loads(), 1);
   CHECK_EQ(counters().code_live_bytes, one_copy);
 
-  for (int i = 0; i < HOLDERS; i++) {
+  for (int i = 0; i < HANDLES; i++) {
     context("handle %d", i);
     CHECK_EQ(live_code(), 1);
     CHECK_EQ(answer_of(modules[i]), ANSWER_A);
@@ -168,14 +168,14 @@ TEST(a_double_unload_of_the_only_handle_is_reported) {
   CHECK_EQ(count_messages("warn[double-unload]"), 1);
 }
 
-TEST(a_retired_alias_is_never_handed_out_again) {
+TEST(an_unloaded_alias_is_never_handed_out_again) {
   image code = read_kernel("a.hsaco");
   hipFunction_t shared = function_of(load(code), "answer");
-  hipModule_t retired = load(code);
-  CHECK_OK(hipModuleUnload(retired));
+  hipModule_t unloaded = load(code);
+  CHECK_OK(hipModuleUnload(unloaded));
   for (int i = 0; i < 1000; i++) {
     hipModule_t next = load(code);
-    CHECK(next != retired);
+    CHECK(next != unloaded);
     CHECK(function_of(next, "answer") == shared);
     CHECK_OK(hipModuleUnload(next));
   }

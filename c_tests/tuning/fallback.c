@@ -55,12 +55,12 @@ TEST(two_contents_with_the_name_stay_a_miss, "HIPSHIM_FALLBACK=on", "HIPSHIM_LOG
 }
 
 TEST(a_content_that_may_have_the_kernel_is_a_second_one, "HIPSHIM_FALLBACK=on", "HIPSHIM_LOG=info") {
-  hipModule_t a = load(read_kernel("a.hsaco")), disputed = load_path(KERNEL_PATH("disputed_helper.bundle"));
+  hipModule_t a = load(read_kernel("a.hsaco")), ambiguous = load_path(KERNEL_PATH("ambiguous_helper.bundle"));
   load_path(KERNEL_PATH("b.hsaco"));
   CHECK_EQ(look_up_helper(a), hipErrorNotFound);
-  CHECK_MESSAGE("info[kernel-not-found]", "b.hsaco", "may be in", "disputed_helper.bundle");
+  CHECK_MESSAGE("info[kernel-not-found]", "b.hsaco", "may be in", "ambiguous_helper.bundle");
   CHECK_EQ(count_messages("info[kernel-not-found]", "HIPSHIM_FALLBACK"), 0);
-  CHECK_OK(hipModuleUnload(disputed));
+  CHECK_OK(hipModuleUnload(ambiguous));
   CHECK_EQ(run(function_of(a, "helper")), ANSWER_HELPER);
 }
 

@@ -87,19 +87,19 @@ TEST(a_base_only_image_is_a_counted_fallback) {
   CHECK_EQ(stats_of(rotation).copies, SLOTS + 1);
 }
 
-static void check_the_disputed_image_gives_way_to(const char *other) {
+static void check_the_ambiguous_image_falls_back_to(const char *other) {
   hipshim_rotation *rotation = create(SLOTS);
-  CHECK_OK(add(rotation, read_kernel("disputed_helper.bundle"), 0));
+  CHECK_OK(add(rotation, read_kernel("ambiguous_helper.bundle"), 0));
   CHECK_OK(add(rotation, read_kernel(other), 0));
   CHECK_EQ(addresses_of(rotation, "helper", ANSWER_HELPER), SLOTS);
 }
 
 TEST(an_image_in_which_a_name_may_be_no_kernel_is_passed_over) {
-  check_the_disputed_image_gives_way_to("b.hsaco");
+  check_the_ambiguous_image_falls_back_to("b.hsaco");
 }
 
 TEST(an_unread_image_is_asked_before_one_in_which_a_name_may_be_no_kernel, "hip 6+") {
-  check_the_disputed_image_gives_way_to("b.v1.zlib");
+  check_the_ambiguous_image_falls_back_to("b.v1.zlib");
 }
 
 TEST(a_failed_add_leaves_no_copies, "SIMGPU_CODE_MB=8") {

@@ -27,7 +27,7 @@ pub fn load_failure(
     }
 }
 
-/// `None` for sound code that fits the device.
+/// `None` for valid code that fits the device.
 fn fault_of(image: &ImageRef, device: Device, caps: &DeviceCaps, code: Error) -> Option<LoadCause> {
     let other = |detail: String| Some(LoadCause::Other { code, detail: Some(detail) });
     if let &Form::Opaque { why, .. } = image.form() {
@@ -64,7 +64,7 @@ fn fault_of(image: &ImageRef, device: Device, caps: &DeviceCaps, code: Error) ->
     }
 }
 
-/// For sound code that fits the device.
+/// For valid code that fits the device.
 pub fn full_device(table: &Locked<Table>, device: Device, code: Error) -> LoadCause {
     if !ERRORS_OF_A_FULL_DEVICE.contains(&code) {
         return LoadCause::Other { code, detail: None };

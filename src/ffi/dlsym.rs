@@ -104,7 +104,7 @@ unsafe extern "C-unwind" fn look_up_hip(handle: *mut c_void, name: *const c_char
         binding.announce();
         Some(exports::substitute(binding, found.addr()) as *mut c_void)
     });
-    // Some programs judge by `dlerror`, so the lookup that succeeded must be the last.
+    // Some programs check `dlerror`, so the lookup that succeeded must be the last.
     let found = look_up();
     substitute.ok().flatten().unwrap_or(found)
 }

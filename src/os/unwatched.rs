@@ -1,4 +1,4 @@
-//! Keeping ThreadSanitizer from judging this library in a program that was built with it.
+//! Keeping ThreadSanitizer from checking this library in a program that was built with it.
 //!
 //! It sees our calls of `malloc`, `free` and `memcpy`, but not the atomics that order them, so it would
 //! report races that do not exist.

@@ -148,7 +148,7 @@ impl Binding {
         if self.objects_checked.load(Ordering::Acquire) == objects {
             return;
         }
-        // Reopening waits for the loader's lock, whose holder may be waiting for this thread. So it is done
+        // Reopening waits for the loader's lock, whose owner may be waiting for this thread. So it is done
         // only when there is a new name.
         let candidates = FxBuildHasher.hash_one(find::candidates());
         if self.candidates_checked.load(Ordering::Acquire) != candidates

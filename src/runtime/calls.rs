@@ -164,7 +164,7 @@ impl Runtime for Hip {
     }
 
     fn unload_beside_captures(&self, module: Handle, device: Device) -> Status {
-        match self.caps(device).has(Quirk::UnloadRuinsCapture) {
+        match self.caps(device).has(Quirk::UnloadInvalidatesCapture) {
             true => self.in_relaxed_capture_mode(|| self.unload(module)),
             false => self.unload(module),
         }

@@ -81,7 +81,7 @@ impl Hip {
     }
 
     /// Runs calls that the program did not ask for. They may fail without leaving it an error, and may
-    /// allocate without ruining a capture on another stream.
+    /// allocate without invalidating a capture on another stream.
     pub fn without_side_effects<T>(&self, calls: impl FnOnce() -> T) -> T {
         self.in_relaxed_capture_mode(|| {
             let had_no_error = self.peek().is_ok();

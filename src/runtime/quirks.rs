@@ -36,7 +36,7 @@ quirks! {
     TrustsCompressedHeader: Version(6, 2)..Version(7, 15), "Reads as many bytes as offset 8 of a compressed bundle says, whatever its version";
     TellsBadEntries: Version(7, 0)..LAST, "Gives 218, not 200, for a bundle whose entry for the device is damaged";
     CrashesOnDirectory: FIRST..Version(6, 0), "Crashes when `hipModuleLoad` is given a directory";
-    UnloadRuinsCapture: Version(7, 0)..LAST, "An unload fails with 900 and invalidates an open capture, unless the thread is in relaxed mode";
+    UnloadInvalidatesCapture: Version(7, 0)..LAST, "An unload fails with 900 and invalidates an open capture, unless the thread is in relaxed mode";
     AbortsOnDescriptor: FIRST..LAST, "Aborts when `NAME.kd` is looked up as a variable";
     IgnoresPartialGetGlobal: FIRST..Version(6, 2), "`hipModuleGetGlobal` does nothing if either result is NULL";
     OrdersByUnrecordedEvent: FIRST..Version(6, 4), "Waiting for an unrecorded event orders a stream after NULL";
@@ -79,7 +79,7 @@ impl DeviceCaps {
         }
     }
 
-    /// Whether a load of sound code for this device in `container` is sure to succeed.
+    /// Whether a load of valid code for this device in `container` is sure to succeed.
     pub fn can_defer(&self, container: Container) -> bool {
         self.can_replay_a_miss()
             && self.knows(container)

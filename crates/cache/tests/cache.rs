@@ -86,11 +86,11 @@ fn the_format_changes_only_with_its_version() {
 fn no_truncated_extended_or_altered_entry_is_returned() {
     let (_parent, directory, cache) = new_cache(1 << 20);
     let file = put(&cache, &directory, &INDEX, b"the payload");
-    let sound = fs::read(&file).unwrap();
+    let valid = fs::read(&file).unwrap();
     let other = fs::read(put(&cache, &directory, &numbered(2), b"the payload")).unwrap();
-    let truncated = (0..sound.len()).map(|len| sound[..len].to_vec());
-    let altered = (0..sound.len()).map(|at| [&sound[..at], &[sound[at] ^ 1], &sound[at + 1..]].concat());
-    for bytes in truncated.chain(altered).chain([[&sound[..], &[0]].concat(), other]) {
+    let truncated = (0..valid.len()).map(|len| valid[..len].to_vec());
+    let altered = (0..valid.len()).map(|at| [&valid[..at], &[valid[at] ^ 1], &valid[at + 1..]].concat());
+    for bytes in truncated.chain(altered).chain([[&valid[..], &[0]].concat(), other]) {
         fs::write(&file, &bytes).unwrap();
         assert!(matches!(cache.get(&INDEX).unwrap_err().cause, Cause::Damaged | Cause::NewerFormat));
         cache.put(&INDEX, b"the payload").unwrap();

@@ -32,7 +32,7 @@ impl Damage {
         matches!(self.flaw, Flaw::Truncated { .. })
     }
 
-    /// Whether it lies in one entry of a bundle whose own header is sound.
+    /// Whether it lies in one entry of a bundle whose own header is valid.
     pub fn is_in_bundle_entry(&self) -> bool {
         self.bundle_entry.is_some()
     }

@@ -4,7 +4,7 @@ use crate::format::{Extent, Opaque};
 use crate::{bundle, compressed, elf};
 
 /// Sizes the image that starts with `prefix`. It allocates nothing, and neither reads nor asks for
-/// a byte beyond the end of a sound image.
+/// a byte beyond the end of a valid image.
 pub fn extent(prefix: &[u8]) -> Extent {
     let (magic, measure): (_, fn(&[u8]) -> Extent) = match prefix.first() {
         None => return Extent::AtLeast(1),

@@ -1,5 +1,5 @@
 //! Checks `HIPSHIM_LOG`. `env_logger` takes any unknown word for a target and then drops every other
-//! message, so a misspelt level would turn logging off without a sound.
+//! message, so a misspelt level would turn logging off silently.
 
 use std::ffi::OsStr;
 

@@ -88,13 +88,13 @@ impl Runtime for Fake {
     }
 
     fn caps(&self, _: Device) -> &'static DeviceCaps {
-        static MACHINE: LazyLock<DeviceCaps> = LazyLock::new(|| DeviceCaps {
+        static CAPS: LazyLock<DeviceCaps> = LazyLock::new(|| DeviceCaps {
             version: Version(6, 3),
             target: Target::parse("gfx90a:sramecc+:xnack-"),
             is_hrx: false,
             forces_spirv: false,
         });
-        &MACHINE
+        &CAPS
     }
 
     fn load(&self, image: &[u8]) -> Result<Handle, Error> {

@@ -76,7 +76,7 @@ struct Run {
     postponed: Vec<usize>,
     modules: Vec<Module>,
     handles: Vec<Held>,
-    retired: Vec<Handle>,
+    unloaded: Vec<Handle>,
     real_loads: usize,
     clock: usize,
 }
@@ -101,8 +101,8 @@ impl Run {
         match step {
             Step::Load { sample, private } => self.load(sample, private),
             Step::Unload(which) if !self.handles.is_empty() => self.unload(which.index(self.handles.len())),
-            Step::UnloadAgain(which) if !self.retired.is_empty() => {
-                let handle = *which.get(&self.retired);
+            Step::UnloadAgain(which) if !self.unloaded.is_empty() => {
+                let handle = *which.get(&self.unloaded);
                 assert_eq!(self.world.unload(handle), Err(Error::NOT_FOUND));
                 assert_eq!(self.world.kernel(handle, NAMES[0]), Err(Error::NOT_FOUND));
             }
@@ -120,8 +120,8 @@ impl Run {
         let handle = self.world.load_as(&SAMPLES[sample].image, private).unwrap();
         assert!(self.handles.iter().all(|held| held.handle != handle), "two live loads have one handle");
         // Only the runtime's own handles may recur.
-        self.retired.retain(|&old| old != handle || handle.0 > u32::MAX as usize);
-        assert!(!self.retired.contains(&handle), "an alias recurred");
+        self.unloaded.retain(|&old| old != handle || handle.0 > u32::MAX as usize);
+        assert!(!self.unloaded.contains(&handle), "an alias recurred");
 
         let device = self.world.fake.gpu().current;
         let may_share = self.policy.share && !private && !SAMPLES[sample].has_state;
@@ -145,7 +145,7 @@ impl Run {
     fn unload(&mut self, index: usize) {
         let held = self.handles.remove(index);
         self.world.unload(held.handle).unwrap();
-        self.retired.push(held.handle);
+        self.unloaded.push(held.handle);
         let mut suppliers = held.suppliers();
         suppliers.sort_unstable();
         [held.module].into_iter().chain(suppliers).for_each(|module| self.release(module));
@@ -303,7 +303,7 @@ proptest! {
             postponed: Vec::new(),
             modules: Vec::new(),
             handles: Vec::new(),
-            retired: Vec::new(),
+            unloaded: Vec::new(),
             real_loads: 0,
             clock: 0,
         };

@@ -15,7 +15,7 @@ use crate::output::{BAD, STRONG};
 pub struct Fault {
     id: &'static str,
     message: String,
-    /// The file may be a sound file of some other format.
+    /// The file may be a valid file of some other format.
     #[serde(skip)]
     pub is_other_format: bool,
 }

@@ -46,7 +46,7 @@ struct Search {
     images: u64,
 }
 
-/// Returns whether the kernel was found and every file was sound.
+/// Returns whether the kernel was found and every file was valid.
 pub fn main(paths: &[PathBuf], wanted: &[u8], as_json: bool) -> anyhow::Result<bool> {
     let mut search = Search { wanted: text_from_bytes(wanted), ..Search::default() };
     let scan = scan(paths, Links::Merge, |source, opened| search.file(source, opened?));

@@ -8,20 +8,20 @@ fn written(key: &Key, payload: &[u8]) -> Vec<u8> {
     [&entry::header(key, payload), payload].concat()
 }
 
-// Random bytes would never pass the checksum, so they overwrite part of a sound entry.
+// Random bytes would never pass the checksum, so they overwrite part of a valid entry.
 libfuzzer_sys::fuzz_target!(|input: (u16, u16, u64, Option<&[u8]>, &[u8], &[u8])| {
     let (at, truncate_by, false_size, name, payload, damage) = input;
     let item = name.map_or(Item::Index, Item::Slice);
     let key = Key { image: ContentKey::of(b"image"), target: "gfx90a", version: 1, item };
-    let sound = written(&key, payload);
-    assert_eq!(entry::read(&key, &sound[..], sound.len() as u64).unwrap(), payload);
+    let valid = written(&key, payload);
+    assert_eq!(entry::read(&key, &valid[..], valid.len() as u64).unwrap(), payload);
 
-    let mut bytes = sound.clone();
+    let mut bytes = valid.clone();
     let at = usize::from(at) % (bytes.len() + 1);
     bytes.splice(at..bytes.len().min(at + damage.len()), damage.iter().copied());
     bytes.truncate(bytes.len().saturating_sub(truncate_by.into()));
     // A file may change between its size being taken and its being read.
-    for size in [bytes.len() as u64, sound.len() as u64, false_size] {
+    for size in [bytes.len() as u64, valid.len() as u64, false_size] {
         if let Ok(found) = entry::read(&key, &bytes[..], size) {
             assert_eq!(bytes[..size as usize], written(&key, &found));
         }

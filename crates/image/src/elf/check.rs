@@ -50,12 +50,12 @@ fn check_sections(elf: &Elf) -> Result<(), Flaw> {
 
 fn check_symbols(elf: &Elf) -> Result<(), Flaw> {
     let (symbols, names) = elf.symbol_table()?;
-    let sound = symbols.iter().all(|symbol| {
+    let valid = symbols.iter().all(|symbol| {
         let section = symbol.st_shndx.get(LE).0;
         (symbol.st_name.get(LE) as usize) < names.len()
             && (usize::from(section) < elf.sections.len() || section >= SHN_LORESERVE)
     });
-    if sound { Ok(()) } else { Err(Flaw::Symbols) }
+    if valid { Ok(()) } else { Err(Flaw::Symbols) }
 }
 
 /// From here up, section indices have special meanings.

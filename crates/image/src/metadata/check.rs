@@ -18,7 +18,7 @@ enum Within {
     Arguments,
 }
 
-/// Sound metadata nests five deep.
+/// Valid metadata nests five deep.
 const MAX_DEPTH: usize = 16;
 
 /// Whether a key is itself an array or a map, or a kernel's argument is not a map.

@@ -20,9 +20,9 @@ fn device() -> Target {
     Target::parse("gfx90a:sramecc+:xnack-").unwrap()
 }
 
-/// Asks a question of an image's first code object.
-fn ask<T>(image: &[u8], question: impl FnOnce(CodeObject) -> T) -> T {
-    question(Image::open(image, None).unwrap().objects().next().unwrap())
+/// Runs `query` on an image's first code object.
+fn ask<T>(image: &[u8], query: impl FnOnce(CodeObject) -> T) -> T {
+    query(Image::open(image, None).unwrap().objects().next().unwrap())
 }
 
 /// `image` with the little-endian field of `width` bytes at `offset` set to `value`.
