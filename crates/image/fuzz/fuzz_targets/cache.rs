@@ -4,12 +4,14 @@
 use hipshim_cache::{Item, Key, entry};
 use hipshim_image::ContentKey;
 
+type Input<'a> = (u16, u16, u64, Option<&'a [u8]>, &'a [u8], &'a [u8]);
+
 fn written(key: &Key, payload: &[u8]) -> Vec<u8> {
     [&entry::header(key, payload), payload].concat()
 }
 
 // Random bytes would never pass the checksum, so they overwrite part of a valid entry.
-libfuzzer_sys::fuzz_target!(|input: (u16, u16, u64, Option<&[u8]>, &[u8], &[u8])| {
+libfuzzer_sys::fuzz_target!(|input: Input| {
     let (at, truncate_by, false_size, name, payload, damage) = input;
     let item = name.map_or(Item::Index, Item::Slice);
     let key = Key { image: ContentKey::of(b"image"), target: "gfx90a", version: 1, item };
