@@ -10,6 +10,10 @@ hipshim_add_tests(reach_no_plt SOURCES direct.c)
 target_compile_options(reach_no_plt_objects PRIVATE -fno-plt)
 hipshim_add_tests(reach_linked LINKED SOURCES direct.c)
 
+# A launcher needs the ELF program, and python3 may be a script, such as pyenv's.
+execute_process(COMMAND ${Python3_EXECUTABLE} -c "import sys; print(sys.executable)"
+  OUTPUT_VARIABLE python OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+
 foreach(runtime IN LISTS HIP_RUNTIMES)
   # reach_late-RUNTIME opens the libraries that are named after it.
   add_library(plugin-${runtime} MODULE)
@@ -22,7 +26,7 @@ foreach(runtime IN LISTS HIP_RUNTIMES)
   add_dependencies(reach_late plugin-${runtime} resolvers-${runtime})
 
   hipshim_add_test(reach.python_ctypes ${runtime} PRELOAD
-    COMMAND ${HIP_${runtime}_LAUNCHER} ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/ctypes_client.py
+    COMMAND ${HIP_${runtime}_LAUNCHER} ${python} ${CMAKE_CURRENT_SOURCE_DIR}/ctypes_client.py
       ${HIP_${runtime}_DIR}/libamdhip64.so ${KERNEL_DIR}/many.hsaco)
 endforeach()
 
