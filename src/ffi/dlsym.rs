@@ -65,23 +65,25 @@ const COMPILE: &[u8] = b"amd_comgr_do_action\0";
 
 /// Sanitizers call `dlsym` before they are ready, so for them this allocates nothing and calls no string function.
 unsafe extern "C" fn route(handle: *mut c_void, name: *const c_char) -> loader::Dlsym {
-    let is_explicit = handle != libc::RTLD_DEFAULT && handle != libc::RTLD_NEXT;
-    // SAFETY: `name` is a C string, and each byte is read only if those before it were not its end.
-    let is_hip = || unsafe {
-        let name = name.cast::<u8>();
-        let name = if *name == b'_' && *name.add(1) == b'_' { name.add(2) } else { name };
-        *name == b'h' && *name.add(1) == b'i' && *name.add(2) == b'p'
-    };
-    // SAFETY: as above.
-    let is_compiler = || (0..).zip(COMPILE).all(|(at, &byte)| unsafe { *name.cast::<u8>().add(at) } == byte);
-    match is_explicit && !name.is_null() {
-        true if is_hip() => look_up_hip,
-        true if is_compiler() => {
-            let _ = crate::os::catch_panic(temp_dir::check);
-            loader::next_dlsym()
-        }
-        _ => loader::next_dlsym(),
+    if handle == libc::RTLD_DEFAULT || handle == libc::RTLD_NEXT || name.is_null() {
+        return loader::next_dlsym();
     }
+    // SAFETY: `name` is the program's C string.
+    unsafe { route_by_name(name.cast()) }
+}
+
+/// Not inlined: in a build with AddressSanitizer, its stack frame needs the sanitizer to be ready.
+#[inline(never)]
+unsafe fn route_by_name(name: *const u8) -> loader::Dlsym {
+    // SAFETY: `name` is a C string, and each byte is read only if those before it were not its end.
+    let starts_with = |prefix: &[u8]| (0..).zip(prefix).all(|(at, &byte)| unsafe { *name.add(at) } == byte);
+    if starts_with(b"hip") || starts_with(b"__hip") {
+        return look_up_hip;
+    }
+    if starts_with(COMPILE) {
+        let _ = crate::os::catch_panic(temp_dir::check);
+    }
+    loader::next_dlsym()
 }
 
 unsafe extern "C-unwind" fn look_up_hip(handle: *mut c_void, name: *const c_char) -> *mut c_void {
