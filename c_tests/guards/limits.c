@@ -74,8 +74,10 @@ TEST(an_image_as_large_as_a_vendors_is_shared) {
   CHECK(function_of(load(bundle), "answer") == function_of(first, "answer"));
 }
 
-/* Keeping needs the image's state during the load, so this would be the moment to decompress it. */
-TEST(a_claim_to_decompress_past_the_limit_is_forwarded, "hip 6+", "HIPSHIM_LOG=info", "HIPSHIM_KEEP=1M") {
+/* Keeping needs the image's state during the load, so this would be the moment to decompress it.
+ * The shim reserves the claimed size without touching it, but AddressSanitizer would touch an eighth. */
+TEST(a_claim_to_decompress_past_the_limit_is_forwarded, "hip 6+", "HIPSHIM_LOG=info", "HIPSHIM_KEEP=1M",
+     "no asan") {
   enum { DECOMPRESSED_SIZE = 16 };
   image code = read_kernel("a.v3.zstd");
   append(code.bytes + DECOMPRESSED_SIZE, (4ull << 30) + 1);
