@@ -63,7 +63,8 @@ class Examples(Case):
             return re.sub(r"/\S+|HIP \d+\.\d+", "...", text).splitlines()
 
         prompt, _, shown = example("docs/command.md#doctor").partition("\n")
-        printed = anywhere(shell(prompt.removeprefix("$ ")).stdout)
+        # doctor searches PYTHONPATH, and the checkout's build directory may hold a stub runtime.
+        printed = anywhere(shell(prompt.removeprefix("$ "), PYTHONPATH="").stdout)
         other_runtime = re.compile(r" +\.\.\.")
         self.assertEqual([line for line in printed if not other_runtime.match(line)], anywhere(shown))
 
