@@ -6,7 +6,7 @@ cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.."
 # Downloads live outside the checkout, so that all of a user's clones share them.
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/hipshim
 # shellcheck disable=SC2034 # the scripts that source this use it
-rocm7=$cache/rocm7
+rocm7=$cache/rocm7 hip714=$cache/hip-7.14
 rocm=${ROCM_PATH:-/opt/rocm}
 PATH=$cache/rust/bin:$PATH:${CARGO_HOME:-$HOME/.cargo}/bin
 

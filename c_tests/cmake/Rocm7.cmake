@@ -1,5 +1,6 @@
 # ROCm 7, as scripts/setup unpacked it. Where it is there, this sets
 #   ROCM7              its name in HIP_RUNTIMES, such as 7.2
+#   ROCM7_RUNTIMES     that name, and 7.14 if it is there. HIP 7.14 is only libraries: the tree supplies the rest
 #   ROCM7_ROOT         the unpacked tree; AMD's own libhsa-runtime64 is in its real-hsa/
 #   ROCM7_LIB          the tree's libraries
 #   ROCM7_RUN          a script that runs any program on it
@@ -15,6 +16,7 @@
 # so programs are linked with its loader and a DT_RPATH instead, which no child inherits.
 
 set(ROCM7_ROOT ${cache_home}/hipshim/rocm7 CACHE PATH "Where scripts/setup unpacked ROCm 7")
+set(HIP714_ROOT ${cache_home}/hipshim/hip-7.14 CACHE PATH "Where scripts/setup unpacked HIP 7.14")
 set(ROCM7_LIB ${ROCM7_ROOT}/usr/lib/x86_64-linux-gnu)
 if(NOT EXISTS ${ROCM7_ROOT}/complete-runtime)
   add_missing_runtime(7)
@@ -22,15 +24,9 @@ if(NOT EXISTS ${ROCM7_ROOT}/complete-runtime)
 endif()
 
 file(REAL_PATH ${ROCM7_LIB}/libamdhip64.so versioned)
-string(REGEX MATCH "\\.so\\.(([0-9]+)\\.[0-9]+)" _ ${versioned})
+string(REGEX MATCH "\\.so\\.([0-9]+\\.[0-9]+)" _ ${versioned})
 set(ROCM7 ${CMAKE_MATCH_1})
-set(major ${CMAKE_MATCH_2})
 set(loader ${ROCM7_LIB}/ld-linux-x86-64.so.2)
-
-stage_over_simgpu(${ROCM7_LIB}/libamdhip64.so ${staging}/${ROCM7})
-add_runtime(${ROCM7} ${staging}/${ROCM7} ${major})
-set(link_options -Wl,--dynamic-linker=${loader},--disable-new-dtags,-rpath,${ROCM7_LIB})
-target_link_options(loader_${ROCM7} INTERFACE ${link_options})
 
 # The tree's include directory also has the headers of its C library, which must not shadow the system's.
 set(headers ${CMAKE_CURRENT_BINARY_DIR}/rocm7-include)
@@ -44,23 +40,11 @@ add_library(rocm7_headers INTERFACE)
 target_include_directories(rocm7_headers SYSTEM BEFORE INTERFACE ${headers})
 target_compile_definitions(rocm7_headers INTERFACE __HIP_PLATFORM_AMD__)
 
-set(HIP_${ROCM7}_COMMAND ${PROJECT_BINARY_DIR}/bin-${ROCM7}/hipshim)
-file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/bin-${ROCM7})
-add_custom_command(OUTPUT ${HIP_${ROCM7}_COMMAND} DEPENDS ${HIPSHIM_COMMAND}
-  COMMAND ${ROCM7_ROOT}/usr/bin/patchelf --set-interpreter ${loader} --force-rpath --set-rpath ${ROCM7_LIB}
-    --output ${HIP_${ROCM7}_COMMAND} ${HIPSHIM_COMMAND}
-  VERBATIM)
-add_custom_target(rocm7_command ALL DEPENDS ${HIP_${ROCM7}_COMMAND})
-add_dependencies(rocm7_command hipshim_cargo)
-
-unset(HIP_${ROCM7}_HIPCC) # the system's would link for the wrong C library
 if(EXISTS ${ROCM7_ROOT}/complete-compiler)
   file(GLOB ROCM7_LLVM ${ROCM7_ROOT}/usr/lib/llvm-*/bin)
   list(GET ROCM7_LLVM -1 ROCM7_LLVM)
   file(GLOB_RECURSE device_library ${ROCM7_LLVM}/../lib/ocml.bc)
   cmake_path(GET device_library PARENT_PATH ROCM7_BITCODE)
-  set(HIP_${ROCM7}_HIPCC ${PROJECT_BINARY_DIR}/hipcc-${ROCM7})
-  configure_file(${CMAKE_CURRENT_LIST_DIR}/hipcc.in ${HIP_${ROCM7}_HIPCC} @ONLY)
 endif()
 
 if(EXISTS ${ROCM7_ROOT}/complete-libraries AND EXISTS ${ROCM7_ROOT}/python/complete)
@@ -71,7 +55,44 @@ if(EXISTS ${ROCM7_ROOT}/complete-libraries AND EXISTS ${ROCM7_ROOT}/python/compl
   set(ROCM7_ENVIRONMENT ROCBLAS_TENSILE_LIBPATH=${ROCM7_ROCBLAS_FILES} HIPBLASLT_TENSILE_LIBPATH=${ROCM7_HIPBLASLT_FILES})
 endif()
 
+add_custom_target(rocm7_command ALL)
+
+# add_rocm7_runtime(NAME LAUNCHER RPATH) adds the runtime that is staged under that name.
+macro(add_rocm7_runtime name launcher rpath)
+  add_runtime(${name} ${staging}/${name} ${name})
+  list(APPEND ROCM7_RUNTIMES ${name})
+  set(link_options -Wl,--dynamic-linker=${loader},--disable-new-dtags,-rpath,${rpath})
+  target_link_options(loader_${name} INTERFACE ${link_options})
+
+  set(HIP_${name}_COMMAND ${PROJECT_BINARY_DIR}/bin-${name}/hipshim)
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/bin-${name})
+  add_custom_command(OUTPUT ${HIP_${name}_COMMAND} DEPENDS ${HIPSHIM_COMMAND}
+    COMMAND ${ROCM7_ROOT}/usr/bin/patchelf --set-interpreter ${loader} --force-rpath --set-rpath ${rpath}
+      --output ${HIP_${name}_COMMAND} ${HIPSHIM_COMMAND}
+    VERBATIM)
+  add_custom_target(command_for_${name} DEPENDS ${HIP_${name}_COMMAND})
+  add_dependencies(command_for_${name} hipshim_cargo)
+  add_dependencies(rocm7_command command_for_${name})
+
+  unset(HIP_${name}_HIPCC) # the system's would link for the wrong C library
+  if(ROCM7_LLVM)
+    set(HIP_${name}_HIPCC ${PROJECT_BINARY_DIR}/hipcc-${name})
+    configure_file(${CMAKE_CURRENT_LIST_DIR}/hipcc.in ${HIP_${name}_HIPCC} @ONLY)
+  endif()
+
+  set(HIP_${name}_LAUNCHER ${launcher})
+  set(simulated_runtime ${HIP_${name}_DIR})
+  configure_file(${CMAKE_CURRENT_LIST_DIR}/on-rocm7.in ${launcher} @ONLY)
+endmacro()
+
 set(ROCM7_RUN ${PROJECT_BINARY_DIR}/on-rocm7)
-set(HIP_${ROCM7}_LAUNCHER ${ROCM7_RUN})
-set(simulated_runtime ${HIP_${ROCM7}_DIR})
-configure_file(${CMAKE_CURRENT_LIST_DIR}/on-rocm7.in ${ROCM7_RUN} @ONLY)
+stage_over_simgpu(${ROCM7_LIB}/libamdhip64.so ${staging}/${ROCM7})
+add_rocm7_runtime(${ROCM7} ${ROCM7_RUN} ${ROCM7_LIB})
+
+# The tree has 7.2's libamdhip64 under the same name, so 7.14's directory must come before it in every search path.
+if(EXISTS ${HIP714_ROOT}/complete)
+  stage_over_simgpu(${HIP714_ROOT}/lib/lib ${staging}/7.14) # every library there
+  add_rocm7_runtime(7.14 ${PROJECT_BINARY_DIR}/on-hip-7.14 ${staging}/7.14:${ROCM7_LIB})
+else()
+  add_missing_runtime(7.14)
+endif()

@@ -1,6 +1,7 @@
 # Finds the HIP runtimes to test on. HIP_RUNTIMES lists their names, oldest first, and each NAME has
 #   HIP_NAME_DIR       the directory to put in LD_LIBRARY_PATH
 #   HIP_NAME_MAJOR     its major version
+#   HIP_NAME_VERSION   its major and minor version, such as 7.14
 #   HIP_NAME_HIPCC     a hipcc whose programs and libraries run on it
 #   HIP_NAME_LAUNCHER  goes before a program that opens it but was not linked for it, such as Python. Often empty
 #   HIP_NAME_COMMAND   the hipshim command, able to open it
@@ -24,10 +25,12 @@ set(HIPSHIM_TEST_CONDA_PREFIX ${cache_home}/hipshim/hip-6.3 CACHE PATH "Where sc
 
 find_program(SYSTEM_HIPCC hipcc HINTS ${rocm_root}/bin)
 
-function(add_runtime name directory major)
+function(add_runtime name directory version)
+  string(REGEX MATCH "^[0-9]+" major ${version})
   set(HIP_RUNTIMES ${HIP_RUNTIMES} ${name} PARENT_SCOPE)
   set(HIP_${name}_DIR ${directory} PARENT_SCOPE)
   set(HIP_${name}_MAJOR ${major} PARENT_SCOPE)
+  set(HIP_${name}_VERSION ${version} PARENT_SCOPE)
   set(HIP_${name}_HIPCC ${SYSTEM_HIPCC} PARENT_SCOPE)
   set(HIP_${name}_COMMAND ${HIPSHIM_COMMAND} PARENT_SCOPE)
   add_library(loader_${name} INTERFACE)
@@ -76,15 +79,14 @@ target_include_directories(hip_headers SYSTEM INTERFACE ${HIP_INCLUDE_DIR})
 target_compile_definitions(hip_headers INTERFACE __HIP_PLATFORM_AMD__)
 
 file(REAL_PATH ${HIP_LIBRARY} versioned)
-if(NOT versioned MATCHES "\\.so\\.(([0-9]+)\\.[0-9]+)")
+if(NOT versioned MATCHES "\\.so\\.([0-9]+\\.[0-9]+)")
   message(FATAL_ERROR "Cannot tell the HIP version from the name ${versioned}")
 endif()
 set(system_version ${CMAKE_MATCH_1})
-set(system_major ${CMAKE_MATCH_2})
 
 if(HIPSHIM_TEST_GPU)
   cmake_path(GET HIP_LIBRARY PARENT_PATH directory)
-  add_runtime(gpu ${directory} ${system_major})
+  add_runtime(gpu ${directory} ${system_version})
   return()
 endif()
 
@@ -93,12 +95,12 @@ include(${CMAKE_CURRENT_LIST_DIR}/Rocm7.cmake)
 
 if(NOT system_version IN_LIST HIP_RUNTIMES)
   stage_over_simgpu(${HIP_LIBRARY} ${staging}/${system_version})
-  add_runtime(${system_version} ${staging}/${system_version} ${system_major})
+  add_runtime(${system_version} ${staging}/${system_version} ${system_version})
 endif()
 
 if(NOT "6.3" IN_LIST HIP_RUNTIMES AND EXISTS ${HIPSHIM_TEST_CONDA_PREFIX}/lib/libamdhip64.so)
   stage_over_simgpu(${HIPSHIM_TEST_CONDA_PREFIX}/lib/libamdhip64.so ${staging}/6.3)
-  add_runtime(6.3 ${staging}/6.3 6)
+  add_runtime(6.3 ${staging}/6.3 6.3)
 elseif(NOT "6.3" IN_LIST HIP_RUNTIMES)
   add_missing_runtime(6.3)
 endif()

@@ -8,7 +8,8 @@
  *   "hip N", "hip N+"             run on those runtimes alone; several such tags add up
  *   "no asan"                     leave out of scripts/test-asan
  *   "passes bare [on hip N[+]]"   also run without the shim, to show that it expects what HIP does
- *   "crashes bare [on hip N[+]]"  also run without the shim, where it must die of a signal */
+ *   "crashes bare [on hip N[+]]"  also run without the shim, where it must die of a signal
+ * N is a major version such as 7, or one release such as 7.14. */
 #define TEST(...) DEFINE_CASE(__VA_ARGS__, "")
 #define DEFINE_CASE(name, ...)                                                                               \
   static void test_##name(void);                                                                             \

@@ -75,11 +75,17 @@ int run(hipFunction_t function) {
 
 int answer_of(hipModule_t module) { return run(function_of(module, "answer")); }
 
-int hip_major(void) {
+static int hip_release(void) {
   int version;
   CHECK_OK(hipRuntimeGetVersion(&version));
-  return version / 10000000;
+  return version / 100000;
 }
+
+int hip_major(void) { return hip_release() / 100; }
+
+int hip_minor(void) { return hip_release() % 100; }
+
+bool hip_at_least(int major, int minor) { return hip_release() >= major * 100 + minor; }
 
 static int device_count(void) {
   int count;

@@ -25,6 +25,8 @@ int read_device_int(const void *device_address);
 void write_device_int(void *device_address, int value);
 
 int hip_major(void);
+int hip_minor(void);
+bool hip_at_least(int major, int minor);
 void need_two_devices(void); /* or skips the case */
 
 /* The counters below are the simulated GPU's, so on real hardware they skip the case.

@@ -87,3 +87,52 @@ TEST(each_device_has_its_own_target, "hip 7+", "SIMGPU_TARGETS=gfx1100,gfx90a", 
   CHECK_OK(hipSetDevice(1));
   CHECK_EQ(answer_of(load(read_kernel("a.hsaco"))), ANSWER_A);
 }
+
+static size_t free_memory_of(int device) {
+  size_t available, total;
+  CHECK_OK(hipSetDevice(device));
+  CHECK_OK(hipMemGetInfo(&available, &total));
+  return available;
+}
+
+/* HIP 5 keeps a figure of its own, and never asks the device. */
+TEST(free_memory_counts_each_code_object_in_steps_of_2_mib, "hip 6+", "passes bare") {
+  if (!simulated()) skip("needs the simulated GPU");
+  start_counting();
+  const size_t other_device = free_memory_of(1), before = free_memory_of(0);
+  hipModule_t modules[] = {load(answering(1)), load(answering(2)), load(read_kernel("large_variable.hsaco"))};
+  for (size_t i = 0; i < COUNT_OF(modules); i++) function_of(modules[i], "answer");
+  CHECK(counters().code_live_bytes < 5 << 20);
+  CHECK_EQ(before - free_memory_of(0), (2 + 2 + 4) << 20);
+  CHECK_EQ(free_memory_of(1), other_device);
+  CHECK_OK(hipSetDevice(0));
+  for (size_t i = 0; i < COUNT_OF(modules); i++) CHECK_OK(hipModuleUnload(modules[i]));
+  CHECK_EQ(free_memory_of(0), before);
+}
+
+TEST(the_limit_on_code_goes_by_real_bytes, "SIMGPU_CODE_MB=4", "passes bare") {
+  start_counting();
+  for (int i = 0; i < 10; i++) CHECK_EQ(answer_of(load(answering(i))), i);
+  CHECK_EQ(live_code(), 10);
+}
+
+/* Each release has fill kernels of its own, with other arguments. */
+TEST(a_fill_covers_its_range_and_no_more, "passes bare") {
+  enum { SIZE = 4096 };
+  unsigned char *device, host[SIZE];
+  CHECK_OK(hipMalloc((void **)&device, SIZE));
+  const int ranges[][2] = {{0, SIZE}, {0, 1}, {1, 2}, {3, 1000}, {16, 64}, {5, 27}, {64, 2051}};
+  for (size_t i = 0; i < COUNT_OF(ranges); i++) {
+    const int start = ranges[i][0], size = ranges[i][1];
+    context("%d bytes from %d", size, start);
+    memset(host, 0, SIZE);
+    CHECK_OK(hipMemcpy(device, host, SIZE, hipMemcpyHostToDevice));
+    CHECK_OK(hipMemset(device + start, 0x5a, size));
+    CHECK_OK(hipMemcpy(host, device, SIZE, hipMemcpyDeviceToHost));
+    for (int at = 0; at < SIZE; at++) CHECK_EQ(host[at], at >= start && at < start + size ? 0x5a : 0);
+  }
+}
+
+TEST(a_tag_selects_one_release, "hip 7.2") { CHECK(hip_major() == 7 && hip_minor() == 2); }
+
+TEST(a_tag_selects_a_release_and_all_after_it, "hip 7.14+") { CHECK(hip_at_least(7, 14)); }

@@ -26,6 +26,15 @@ void fill_hip6(const void *args) {
   fill(read_at<char *>(args, 0), read_at<char *>(args, 24), read_at<void *>(args, 8), step);
 }
 
+// HIP 7.14 splits the buffer into a head, a body and a tail. One pattern runs through all three.
+void fill_unaligned(const void *args) {
+  char *buffer = read_at<char *>(args, 0);
+  const char *pattern = read_at<char *>(args, 8), *tail = read_at<char *>(args, 104);
+  const size_t period = read_at<uint64_t>(args, 72), size = tail - buffer + read_at<uint16_t>(args, 126);
+  for (size_t done = 0; done < size; done += period)
+    memcpy(buffer + done, pattern, std::min(period, size - done));
+}
+
 void copy_with_offsets(const void *args, size_t unit) {
   const char *from = read_at<char *>(args, 0) + read_at<uint64_t>(args, 16) * unit;
   char *to = read_at<char *>(args, 8) + read_at<uint64_t>(args, 24) * unit;
@@ -45,6 +54,8 @@ bool sim::run_builtin(const std::string &name, const void *args) {
     hip5 ? copy_with_offsets(args, 1) : copy_hip6(args);
   } else if (name == "__amd_rocclr_fillBufferAligned") {
     hip5 ? fill_hip5(args) : fill_hip6(args);
+  } else if (name == "__amd_rocclr_fillBufferUnAligned") {
+    fill_unaligned(args);
   } else {
     return name == "__amd_rocclr_initHeap"; // device-side malloc is never interpreted
   }

@@ -97,11 +97,16 @@ hsa_status_t hsa_queue_create(hsa_agent_t agent, uint32_t size, hsa_queue_type32
 hsa_status_t hsa_queue_destroy(hsa_queue_t *) { return OK; }
 hsa_status_t hsa_amd_queue_set_priority(hsa_queue_t *, hsa_amd_queue_priority_t) { return OK; }
 hsa_status_t hsa_amd_queue_cu_set_mask(const hsa_queue_t *, uint32_t, const uint32_t *) { return OK; }
+// HIP 7.14 asks about each new queue and copes with a refusal, so this one is silent.
+hsa_status_t hsa_amd_queue_get_info(hsa_queue_t *, int, void *) { return HSA_STATUS_ERROR_INVALID_ARGUMENT; }
 hsa_status_t hsa_amd_profiling_set_profiler_enabled(hsa_queue_t *, int) { return OK; }
 uint64_t hsa_queue_add_write_index_screlease(const hsa_queue_t *queue, uint64_t by) {
   return __atomic_fetch_add(&body(queue).abi.write_dispatch_id, by, __ATOMIC_SEQ_CST);
 }
 uint64_t hsa_queue_load_write_index_relaxed(const hsa_queue_t *queue) {
+  return __atomic_load_n(&body(queue).abi.write_dispatch_id, __ATOMIC_SEQ_CST);
+}
+uint64_t hsa_queue_load_write_index_scacquire(const hsa_queue_t *queue) {
   return __atomic_load_n(&body(queue).abi.write_dispatch_id, __ATOMIC_SEQ_CST);
 }
 uint64_t hsa_queue_load_read_index_relaxed(const hsa_queue_t *queue) {
