@@ -1,4 +1,4 @@
-//! The command's two helper processes. Each is a fork of it, with a socket to it.
+//! The command's helper processes. Each is a fork of it, with a socket to it.
 
 use std::ffi::c_char;
 use std::os::fd::{AsRawFd, RawFd};

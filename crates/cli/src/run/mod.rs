@@ -5,6 +5,7 @@ mod helper;
 mod member;
 mod signals;
 mod supervisor;
+mod terminal;
 
 use std::collections::BTreeMap;
 use std::env;

@@ -11,6 +11,8 @@ use std::time::Duration;
 
 use super::helper::{self, Helper};
 
+/// The timeout of a wait that needs none.
+pub const A_WHILE: Duration = Duration::from_secs(3600);
 /// A sender that signals each process in turn, as Slurm and systemd do, has this long to reach the monitor.
 const MONITOR_WAIT: Duration = Duration::from_millis(20);
 /// In place of a signal's number, it has the monitor discard its pending signals.

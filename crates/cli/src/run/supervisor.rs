@@ -13,13 +13,13 @@ use libc::pid_t;
 
 use super::collector;
 use super::helper::{self, Helper};
-use super::signals::{self, GroupMonitor, Signal};
+use super::signals::{self, A_WHILE, GroupMonitor, Signal};
+use super::terminal::Terminal;
 
 const STOP_SIGNALS: [c_int; 3] = [libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU];
 const QUIT_SIGNALS: [c_int; 4] = [libc::SIGINT, libc::SIGTERM, libc::SIGQUIT, libc::SIGHUP];
 /// Writing the results can block, as on a full pipe. Once told to quit, the command waits only this long.
 const LAST_WAIT: Duration = Duration::from_secs(5);
-const A_WHILE: Duration = Duration::from_secs(3600);
 
 /// An error means that the program did not start.
 pub fn run(mut program: Command, job: &Job) -> io::Result<ExitCode> {
@@ -65,6 +65,7 @@ fn start_collector(job: &Job) -> io::Result<Helper> {
 /// Returns the program's wait status.
 fn follow(program: pid_t, monitor: Option<&GroupMonitor>) -> c_int {
     let (mut stopped_by, mut was_told_to_stop) = (None, false);
+    let mut terminal = Terminal::open(program);
     loop {
         // Any child: in a container, the command inherits orphans.
         while let Some((pid, status)) = changed_child() {
@@ -75,19 +76,23 @@ fn follow(program: pid_t, monitor: Option<&GroupMonitor>) -> c_int {
                 _ => return status,
             }
         }
+        let timeout = terminal.as_mut().and_then(Terminal::watch_program).unwrap_or(A_WHILE);
+        stopped_by.take_if(|number| terminal.as_ref().is_some_and(|terminal| terminal.is_handover(*number)));
         // Whoever sent SIGSTOP to the program alone will send SIGCONT to it alone.
         if let Some(number) = stopped_by.take_if(|number| *number != libc::SIGSTOP || was_told_to_stop) {
             signals::raise(number);
             was_told_to_stop = false;
         }
-        if let Some(signal) = signals::take(None, A_WHILE).filter(|signal| signal.number != libc::SIGCHLD) {
+        if let Some(signal) = signals::take(None, timeout).filter(|signal| signal.number != libc::SIGCHLD)
+            && !terminal.as_ref().is_some_and(|terminal| terminal.take_over(signal))
+        {
             was_told_to_stop |= STOP_SIGNALS.contains(&signal.number);
-            pass_on(signal, program, monitor);
+            pass_on(signal, program, monitor, terminal.as_ref().and_then(|terminal| terminal.relay));
         }
     }
 }
 
-fn pass_on(signal: Signal, program: pid_t, monitor: Option<&GroupMonitor>) {
+fn pass_on(signal: Signal, program: pid_t, monitor: Option<&GroupMonitor>, relay: Option<pid_t>) {
     let was_for_group = monitor.is_some_and(|monitor| monitor.also_got(signal));
     // SAFETY: these calls touch no memory.
     let (is_in_group, parent) = unsafe { (libc::getpgid(program) == libc::getpgrp(), libc::getppid()) };
@@ -96,8 +101,10 @@ fn pass_on(signal: Signal, program: pid_t, monitor: Option<&GroupMonitor>) {
         if !was_for_group && parent > 0 {
             signals::send(parent, signal.number);
         }
-    } else if !(was_for_group && is_in_group) {
-        signals::send(program, signal.number);
+    } else if !(was_for_group && is_in_group) && Some(signal.sender) != relay {
+        // With a relay, the program's own group is part of the job. What the relay sends has already reached it.
+        let is_for_job = was_for_group && relay.is_some();
+        signals::send(if is_for_job { -program } else { program }, signal.number);
     }
 }
 
