@@ -116,8 +116,8 @@ TEST(the_limit_on_code_goes_by_real_bytes, "SIMGPU_CODE_MB=4", "passes bare") {
   CHECK_EQ(live_code(), 10);
 }
 
-/* Each release has fill kernels of its own, with other arguments. */
-TEST(a_fill_covers_its_range_and_no_more, "passes bare") {
+/* Each release has fill kernels of its own, with other arguments. On HIP 5 an unaligned fill overruns. */
+TEST(a_fill_covers_its_range_and_no_more, "hip 6+", "passes bare") {
   enum { SIZE = 4096 };
   unsigned char *device, host[SIZE];
   CHECK_OK(hipMalloc((void **)&device, SIZE));
