@@ -21,7 +21,7 @@ TEST(it_explains_the_latest_failure_and_prints_nothing) {
 
   miss(module, "anwser");
   CHECK_LAST("kernel-not-found", "\"answer\"");
-  CHECK_EQ(hipGetLastError(), hipErrorNotFound);
+  CHECK_MISS_IS_RECORDED();
   load_path(KERNEL_PATH("b.hsaco"));
   miss(module, "helper");
   CHECK_LAST("kernel-not-found", "b.hsaco");

@@ -11,7 +11,7 @@
 static void miss(hipModule_t module, const char *name) {
   hipFunction_t function;
   CHECK_EQ(hipModuleGetFunction(&function, module, name), hipErrorNotFound);
-  CHECK_EQ(hipGetLastError(), hipErrorNotFound); /* explaining must not erase it */
+  CHECK_MISS_IS_RECORDED(); /* explaining must not erase it */
 }
 
 static void misspell_in(const char *kernel_file) {

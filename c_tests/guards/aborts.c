@@ -47,7 +47,7 @@ TEST(a_miss_from_another_device_is_still_a_miss, "crashes bare on hip 5", "crash
   size_t size;
   textureReference *texture;
   CHECK_EQ(hipModuleGetFunction(&function, module, "absent"), hipErrorNotFound);
-  CHECK_EQ(hipGetLastError(), hipErrorNotFound);
+  CHECK_MISS_IS_RECORDED();
   CHECK_EQ(hipModuleGetGlobal(&address, &size, module, "absent"), hipErrorNotFound);
   CHECK_EQ(hipGetLastError(), hipErrorNotFound);
   hipError_t no_texture = hipModuleGetTexRef(&texture, module, "absent");
@@ -141,25 +141,25 @@ static void look_up_a_plain_function(const char *name) {
     hipModule_t module = load(read_kernel(name));
     hipFunction_t function;
     CHECK_EQ(hipModuleGetFunction(&function, module, "plain_function"), hipErrorNotFound);
-    CHECK_EQ(hipGetLastError(), hipErrorNotFound);
+    CHECK_MISS_IS_RECORDED();
     CHECK_MESSAGE("warn[not-a-kernel]", "plain_function");
     CHECK_EQ(answer_of(module), ANSWER_A);
   }
 }
 
-TEST(a_function_that_is_no_kernel_is_not_found, "crashes bare") {
+TEST(a_function_that_is_no_kernel_is_not_found, "crashes bare on hip <7.14") {
   look_up_a_plain_function("not_a_kernel.hsaco");
 }
 
-TEST(a_function_that_is_no_kernel_in_a_large_image, "crashes bare") {
+TEST(a_function_that_is_no_kernel_in_a_large_image, "crashes bare on hip <7.14") {
   look_up_a_plain_function("large_not_a_kernel.hsaco");
 }
 
-TEST(a_function_that_is_no_kernel_in_a_bundle, "crashes bare") {
+TEST(a_function_that_is_no_kernel_in_a_bundle, "crashes bare on hip <7.14") {
   look_up_a_plain_function("not_a_kernel.bundle");
 }
 
-TEST(a_function_that_is_no_kernel_in_a_compressed_bundle, "hip 6+", "crashes bare") {
+TEST(a_function_that_is_no_kernel_in_a_compressed_bundle, "hip 6+", "crashes bare on hip <7.14") {
   look_up_a_plain_function("not_a_kernel.v2.zstd");
 }
 
@@ -167,7 +167,7 @@ TEST(a_kernel_is_found_though_it_is_none_for_another_gpu, "passes bare") {
   CHECK(function_of(load(read_kernel("kernel_helper.bundle")), "helper"));
 }
 
-TEST(a_function_is_not_found_though_it_is_a_kernel_for_another_gpu, "crashes bare") {
+TEST(a_function_is_not_found_though_it_is_a_kernel_for_another_gpu, "crashes bare on hip <7.14") {
   hipFunction_t function;
   CHECK_EQ(hipModuleGetFunction(&function, load(read_kernel("plain_helper.bundle")), "helper"),
            hipErrorNotFound);

@@ -9,7 +9,10 @@ static void try_image(image code) {
   if (result != hipSuccess) return;
   hipFunction_t function;
   const hipError_t found = hipModuleGetFunction(&function, module, "answer");
-  CHECK_EQ(hipGetLastError(), found);
+  if (found == hipErrorNotFound)
+    CHECK_MISS_IS_RECORDED();
+  else
+    CHECK_EQ(hipGetLastError(), found);
   CHECK_OK(hipModuleUnload(module));
 }
 

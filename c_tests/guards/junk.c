@@ -45,7 +45,7 @@ TEST(compressed_version_1_before_an_unreadable_page, "hip 6+", "crashes bare") {
 }
 
 /* What follows a truncated image in the heap is taken for its section table. */
-TEST(a_truncated_image_in_memory_is_explained_without_made_up_sizes, "crashes bare") {
+TEST(a_truncated_image_in_memory_is_explained_without_made_up_sizes, "crashes bare on hip <7.14") {
   image code = read_kernel("a.hsaco");
   CHECK(code.size > 2000);
   memset(code.bytes + 2000, 0xfe, code.size - 2000);

@@ -9,7 +9,7 @@
  *   "no asan"                     leave out of scripts/test-asan
  *   "passes bare [on hip N[+]]"   also run without the shim, to show that it expects what HIP does
  *   "crashes bare [on hip N[+]]"  also run without the shim, where it must die of a signal
- * N is a major version such as 7, or one release such as 7.14. */
+ * N is a major version such as 7, or one release such as 7.14. "hip <N" means every runtime before N. */
 #define TEST(...) DEFINE_CASE(__VA_ARGS__, "")
 #define DEFINE_CASE(name, ...)                                                                               \
   static void test_##name(void);                                                                             \

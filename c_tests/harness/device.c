@@ -18,6 +18,26 @@ hipError_t invalid_image_error(void) {
   return hip_major() < 6 ? hipErrorInvalidKernelFile : hipErrorInvalidImage;
 }
 
+static _Atomic int miss_error = -1;
+
+static void find_miss_error(int thread) {
+  (void)thread;
+  miss_error = hip_at_least(7, 14) ? hipSuccess : hipErrorNotFound;
+}
+
+hipError_t error_left_by_a_miss(void) {
+  if (miss_error < 0) run_threads(1, find_miss_error); /* each thread has its own last error */
+  return miss_error;
+}
+
+void check_miss_is_recorded(const char *file, int line) {
+  if (error_left_by_a_miss() == hipSuccess) {
+    hipError_t (*of_the_last_call)(void) = dlsym(RTLD_DEFAULT, "hipExtGetLastError");
+    check_equal(of_the_last_call(), hipErrorNotFound, "hipExtGetLastError()", file, line);
+  }
+  check_equal(hipGetLastError(), error_left_by_a_miss(), "hipGetLastError()", file, line);
+}
+
 hipModule_t load(image code) {
   hipModule_t module;
   CHECK_OK(hipModuleLoadData(&module, code.bytes));

@@ -13,6 +13,14 @@ void *bare_function(const char *name);
 /* What the runtime answers to bytes that it does not recognise, and the shim to an image that it refuses. */
 hipError_t invalid_image_error(void);
 
+/* What a missed kernel leaves for hipGetLastError: hipErrorNotFound, or nothing from HIP 7.14 on. Asking does
+ * not touch this thread's last error. */
+hipError_t error_left_by_a_miss(void);
+
+/* The latest call missed a kernel, and the last error shows it as it does bare. This reads the error. */
+#define CHECK_MISS_IS_RECORDED() check_miss_is_recorded(__FILE__, __LINE__)
+void check_miss_is_recorded(const char *file, int line);
+
 hipModule_t load(image code);
 hipModule_t load_path(const char *path);
 hipFunction_t function_of(hipModule_t module, const char *name);

@@ -60,7 +60,7 @@ TEST(misses_and_unloads_never_touch_the_device, "HIPSHIM_LAZY=on") {
   hipDeviceptr_t address;
   size_t size;
   CHECK_EQ(hipModuleGetFunction(&function, module, "absent"), hipErrorNotFound);
-  CHECK_EQ(hipGetLastError(), hipErrorNotFound);
+  CHECK_MISS_IS_RECORDED();
   CHECK_EQ(hipModuleGetFunction(&function, module, "counter"), hipErrorNotFound);
   CHECK_EQ(hipModuleGetGlobal(&address, &size, module, "answer"), hipErrorNotFound);
   CHECK_EQ(hipGetLastError(), hipErrorNotFound);

@@ -67,7 +67,8 @@ TEST(hip_get_proc_address, "hip 6+") {
   CHECK_EQ(hipGetLastError(), hipErrorInvalidValue);
 }
 
-TEST(hip_get_proc_address_survives_a_null_name, "hip 6+", "crashes bare") {
+TEST(hip_get_proc_address_survives_a_null_name, "hip 6+", "crashes bare on hip <7.14",
+     "passes bare on hip 7.14+") {
   void *function;
   resolver = by_default("hipGetProcAddress");
   CHECK_EQ(resolver(NULL, &function, 600, 0, NULL), hipErrorInvalidValue);

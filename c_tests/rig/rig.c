@@ -135,4 +135,6 @@ TEST(a_fill_covers_its_range_and_no_more, "hip 6+", "passes bare") {
 
 TEST(a_tag_selects_one_release, "hip 7.2") { CHECK(hip_major() == 7 && hip_minor() == 2); }
 
+TEST(a_tag_selects_all_before_a_release, "hip <7.14") { CHECK(!hip_at_least(7, 14)); }
+
 TEST(a_tag_selects_a_release_and_all_after_it, "hip 7.14+") { CHECK(hip_at_least(7, 14)); }

@@ -27,12 +27,24 @@ static void miss_a_kernel(void) {
   CHECK_EQ(hipModuleGetFunction(&function, module, "absent"), hipErrorNotFound);
 }
 
+static void miss_a_variable(void) {
+  static hipModule_t module;
+  if (!module) module = load(read_kernel("a.hsaco"));
+  hipDeviceptr_t address;
+  size_t size;
+  CHECK_EQ(hipModuleGetGlobal(&address, &size, module, "absent"), hipErrorNotFound);
+}
+
 TEST(an_eviction_leaves_no_error, "HIPSHIM_KEEP=1G", "SIMGPU_CODE_MB=5") {
   cycle_with_pending(hipSuccess, do_nothing);
 }
 
 TEST(an_eviction_leaves_an_earlier_miss_pending, "HIPSHIM_KEEP=1G", "SIMGPU_CODE_MB=5") {
-  cycle_with_pending(hipErrorNotFound, miss_a_kernel);
+  cycle_with_pending(error_left_by_a_miss(), miss_a_kernel);
+}
+
+TEST(an_eviction_leaves_a_missed_variable_pending, "HIPSHIM_KEEP=1G", "SIMGPU_CODE_MB=5") {
+  cycle_with_pending(hipErrorNotFound, miss_a_variable);
 }
 
 TEST(an_eviction_leaves_any_other_error_pending, "HIPSHIM_KEEP=1G", "SIMGPU_CODE_MB=5") {

@@ -46,7 +46,25 @@ TEST(a_miss_that_lasts_is_no_sticky_error, "HIPSHIM_STICKY=fail", "passes bare")
   hipFunction_t function;
   CHECK_EQ(hipModuleGetFunction(&function, module, "absent"), hipErrorNotFound);
   for (int i = 0; i < 3; i++) CHECK_EQ(answer_of(load(read_kernel("a.hsaco"))), ANSWER_A);
-  CHECK_EQ(hipGetLastError(), hipErrorNotFound);
+  CHECK_EQ(hipGetLastError(), error_left_by_a_miss());
+}
+
+static void check_a_miss_does_not_last(void) {
+  hipModule_t module = load(read_kernel("a.hsaco"));
+  hipFunction_t function;
+  CHECK_EQ(hipModuleGetFunction(&function, module, "absent"), hipErrorNotFound);
+  CHECK_SLOTS(hipSuccess, hipErrorNotFound);
+  miss_a_cache_file();
+  CHECK_EQ(hipModuleGetFunction(&function, module, "absent"), hipErrorNotFound);
+  CHECK_SLOTS(hipErrorFileNotFound, hipErrorNotFound);
+}
+
+TEST(a_missed_kernel_leaves_no_lasting_error, "hip 7.14+", "HIPSHIM_STICKY=off", "passes bare") {
+  check_a_miss_does_not_last();
+}
+
+TEST(nor_does_one_of_deferred_code, "hip 7.14+", "HIPSHIM_STICKY=off", "HIPSHIM_LAZY=on") {
+  check_a_miss_does_not_last();
 }
 
 static void check_hits_leave_no_error(void) {
@@ -103,5 +121,5 @@ TEST(lookups_from_another_device_behave_as_they_do_bare, "passes bare", "HIPSHIM
   CHECK_SLOTS(hipSuccess, hipSuccess);
   hipFunction_t function;
   CHECK_EQ(hipModuleGetFunction(&function, module, "absent"), hipErrorNotFound);
-  CHECK_SLOTS(hipErrorNotFound, hipErrorNotFound);
+  CHECK_SLOTS(error_left_by_a_miss(), hipErrorNotFound);
 }

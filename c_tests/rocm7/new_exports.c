@@ -4,7 +4,7 @@
 #include "../reach/lookup.h"
 #include "rocm7.h"
 
-enum { HIP_7_1 = 701 };
+enum { HIP_7_1 = 701, DYNAMIC_SHARED_MEMORY = 8 };
 
 TEST(a_fat_binary_load_shares_with_the_other_loads) {
   start_counting();
@@ -37,13 +37,25 @@ static void check_kernels_are_counted(void) {
 TEST(kernels_are_counted_through_any_handle, "passes bare") { check_kernels_are_counted(); }
 TEST(counting_kernels_loads_deferred_code, "HIPSHIM_LAZY=on") { check_kernels_are_counted(); }
 
+TEST(setting_a_kernels_attribute_ends_sharing, "hip 7.14+") {
+  image code = read_kernel("a.hsaco");
+  hipFunction_t kernel = function_of(load(code), "answer");
+  CHECK_EQ(set_kernel_attribute(DYNAMIC_SHARED_MEMORY, -1, kernel, 0), hipErrorInvalidValue);
+  CHECK_EQ(hipGetLastError(), hipErrorInvalidValue);
+  hipModule_t before = load(code);
+  CHECK_OK(set_kernel_attribute(DYNAMIC_SHARED_MEMORY, 2, kernel, 0));
+  CHECK(function_of(load(code), "answer") != kernel);
+  CHECK(function_of(before, "answer") == kernel);
+}
+
 static int resolver;
 
 static hipError_t resolve(const char *name, void **function, int *status) {
   switch (resolver) {
     case 0: return proc_address(name, function, HIP_7_1, 0, status);
     case 1: return entry_point(name, function, 0, status);
-    default: return entry_point_spt(name, function, 0, status);
+    case 2: return entry_point_spt(name, function, 0, status);
+    default: return proc_address_spt(name, function, HIP_7_1, 0, status);
   }
 }
 
@@ -54,12 +66,14 @@ static void *resolved(const char *name) {
 }
 
 TEST(every_resolver_leads_to_the_shim) {
-  for (resolver = 0; resolver < 3; resolver++) {
+  const int resolvers = hip_at_least(7, 14) ? 4 : 3;
+  for (resolver = 0; resolver < resolvers; resolver++) {
     context("resolver %d", resolver);
     CHECK(shares_through(resolved));
     CHECK(resolved("hipModuleLoadFatBinary") == load_fat_binary);
     CHECK(resolved("hipModuleGetFunctionCount") == count_functions);
     CHECK(resolved("hipGetDriverEntryPoint_spt") == entry_point_spt);
+    if (resolvers == 4) CHECK(resolved("hipGetProcAddress_spt") == proc_address_spt);
     CHECK_SLOTS(hipSuccess, hipSuccess);
 
     void *function;

@@ -11,6 +11,12 @@ hipError_t proc_address(const char *, void **, int, uint64_t, int *) __asm__("hi
 hipError_t entry_point(const char *, void **, uint64_t, int *) __asm__("hipGetDriverEntryPoint");
 hipError_t entry_point_spt(const char *, void **, uint64_t, int *) __asm__("hipGetDriverEntryPoint_spt");
 
+/* These are weak because HIP 7.2 lacks them. */
+__attribute__((weak)) hipError_t proc_address_spt(const char *, void **, int, uint64_t,
+                                                  int *) __asm__("hipGetProcAddress_spt");
+__attribute__((weak)) hipError_t set_kernel_attribute(int, int, hipFunction_t,
+                                                      int) __asm__("hipKernelSetAttribute");
+
 /* Checks both error slots, and leaves the lasting one as it is. */
 #define CHECK_SLOTS(lasting, last_call)                                                                      \
   (CHECK_EQ(last_call_error(), last_call), CHECK_EQ(hipPeekAtLastError(), lasting))

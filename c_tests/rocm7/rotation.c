@@ -21,6 +21,6 @@ TEST(rotation_lookups_leave_no_error) {
     }
 
   CHECK_EQ(hipshim_rotation_get_function(rotation, 1, "absent", &function), hipErrorNotFound);
-  CHECK_SLOTS(hipErrorNotFound, hipErrorNotFound);
+  CHECK_SLOTS(error_left_by_a_miss(), hipErrorNotFound);
   CHECK_OK(hipshim_rotation_destroy(rotation));
 }

@@ -59,7 +59,7 @@ TEST(a_miss_loads_nothing) {
   start_counting();
   hipFunction_t function;
   CHECK_EQ(hipModuleGetFunction(&function, load_sliceable(), "absent"), hipErrorNotFound);
-  CHECK_EQ(hipGetLastError(), hipErrorNotFound);
+  CHECK_MISS_IS_RECORDED();
   CHECK_EQ(real_loads(), 0);
 }
 
@@ -131,6 +131,11 @@ TEST(a_slice_has_the_attributes_that_its_kernel_has_in_the_whole) {
   CHECK_OK(BARE(hipModuleGetFunction)(&original, whole, "answer"));
   for (int attribute = 0; attribute < HIP_FUNC_ATTRIBUTE_MAX; attribute++) {
     context("attribute %d", attribute);
+    /* HIP 7.14 reads this one from uninitialised memory until it is set. */
+    if (attribute == HIP_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT && hip_at_least(7, 14)) {
+      CHECK_OK(hipFuncSetAttribute(sliced, hipFuncAttributePreferredSharedMemoryCarveout, 50));
+      CHECK_OK(hipFuncSetAttribute(original, hipFuncAttributePreferredSharedMemoryCarveout, 50));
+    }
     int expected = -1, actual = -1;
     CHECK_EQ(hipFuncGetAttribute(&actual, attribute, sliced),
              hipFuncGetAttribute(&expected, attribute, original));

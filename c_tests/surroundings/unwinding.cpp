@@ -155,8 +155,11 @@ static void check_cancellation_waits() {
     CHECK_OK(hipModuleUnload(module));
     CHECK_EQ(hipModuleUnload(module), hipErrorNotFound);
     got_through = true;
-    // After its warning this one calls HIP, which may act on the request.
+    // After its warning this one calls HIP, which may act on the request. HIP 7.14 would catch the unwinding,
+    // and so abort, as it does in any load without the shim.
+    if (hip_at_least(7, 14)) CHECK_EQ(pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, nullptr), 0);
     CHECK(hipModuleLoadData(&module, truncated.bytes) != hipSuccess);
+    CHECK_EQ(pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, nullptr), 0);
     pthread_testcancel();
     return nullptr;
   }));

@@ -50,7 +50,7 @@ TEST(two_contents_with_the_name_stay_a_miss, "HIPSHIM_FALLBACK=on", "HIPSHIM_LOG
   load_path(KERNEL_PATH("b.hsaco"));
   load_path(KERNEL_PATH("b.bundle"));
   CHECK_EQ(look_up_helper(a), hipErrorNotFound);
-  CHECK_EQ(hipGetLastError(), hipErrorNotFound);
+  CHECK_MISS_IS_RECORDED();
   CHECK_MESSAGE("info[kernel-not-found]", "b.hsaco", "b.bundle");
 }
 

@@ -135,7 +135,7 @@ TEST(a_miss_is_the_runtimes_and_is_explained, "HIPSHIM_FALLBACK=on") {
   load(read_kernel("b.hsaco"));
   CHECK_EQ(hipshim_rotation_get_function(rotation, 1, "helper", &function), hipErrorNotFound);
   CHECK(function == NULL);
-  CHECK_EQ(hipGetLastError(), hipErrorNotFound);
+  CHECK_MISS_IS_RECORDED();
   CHECK(strstr(hipshim_last_message(), "kernel-not-found: no kernel \"helper\""));
   CHECK(strstr(hipshim_last_message(), "add that to the rotation"));
 }

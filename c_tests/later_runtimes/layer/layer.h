@@ -1,5 +1,5 @@
-/* For the libraries that stand over HIP 7.2. They do without HIP's headers, which may not declare what they
- * add. */
+/* For the libraries that stand over a real HIP 7. They do without HIP's headers, which may not declare what
+ * they add. */
 #ifndef LAYER_H
 #define LAYER_H
 
@@ -9,10 +9,10 @@
 
 #define EXPORT __attribute__((visibility("default")))
 
-/* The function of that name in HIP 7.2. */
+/* The function of that name in the real runtime. */
 #define REAL(function) ((__typeof__(function) *)dlsym(RTLD_NEXT, #function))
 
-enum { SUCCESS = 0, NOT_FOUND = 500, NOT_PERMITTED = 800 };
+enum { SUCCESS = 0, INVALID_HANDLE = 400, NOT_PERMITTED = 800 };
 
 int hipGetDevice(int *device);
 int hipModuleLoadData(void **out, const void *image);
