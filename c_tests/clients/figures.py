@@ -24,9 +24,11 @@ def counters() -> Counters:
 
 
 def write_figures(**figures: float) -> None:
-    """These may differ with the shim, so they go to the file that CLIENT_FIGURES names and not to the output."""
+    """These may differ with the shim, so they go to the file that CLIENT_FIGURES names and not to the output.
+    The memory map goes beside it, to show which runtime the job had."""
     if path := os.environ.get("CLIENT_FIGURES"):
         device = counters()
         peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
         common = {"loads": device.code_loads, "code_bytes": device.code_live_bytes, "faults": device.faults}
         Path(path).write_text(json.dumps({"peak_mb": peak_mb, **common, **figures}))
+        Path(f"{path}.maps").write_text(Path("/proc/self/maps").read_text())

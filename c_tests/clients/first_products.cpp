@@ -1,6 +1,7 @@
 // Usage: first_products rocblas|rocblas-eager|hipblaslt
 // The first matrix products of a process: three layouts and three sizes for each type. The eager form calls
 // rocblas_initialize() first. CLIENT_FIGURES names a file for what they cost, as JSON.
+// The memory map goes beside it, to show which runtime the process had.
 #include <dlfcn.h>
 #include <hip/hip_runtime_api.h>
 #include <hipblaslt/hipblaslt.h>
@@ -10,6 +11,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <ctime>
+#include <fstream>
 #include <string>
 
 #include "simgpu.h"
@@ -91,6 +93,7 @@ void write_figures(const char *path, double ms) {
   fprintf(file, "{\"ms\": %.1f, \"peak_mb\": %ld, \"loads\": %lu, \"code_bytes\": %lu, \"faults\": %lu}\n",
           ms, usage.ru_maxrss >> 10, device.code_loads, device.code_live_bytes, device.faults);
   CHECK_OK(fclose(file));
+  std::ofstream(path + std::string(".maps")) << std::ifstream("/proc/self/maps").rdbuf();
 }
 } // namespace
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import tempfile
 import unittest
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 FIRST_PRODUCTS = os.environ["TEST_FIRST_PRODUCTS"]
+HIP = Path(os.environ["TEST_HIP"]).resolve()
 PRELOAD = {"LD_PRELOAD": os.environ["TEST_LIBRARY"]}
 SLICES = PRELOAD | {"HIPSHIM_LAZY": "kernels"}
 MODES = {
@@ -55,7 +57,15 @@ class Clients(unittest.TestCase):
         )
         print(f"{mode}: {len(run.launches)} launches, {run.figures}", flush=True)
         self.assertEqual(run.figures["faults"], 0, mode)
+        self.assert_has_one_runtime(Path(f"{figures}.maps").read_text())
         return run
+
+    def assert_has_one_runtime(self, maps: str) -> None:
+        """The clients were built for 7.2, and a search path that led them to it would go unnoticed otherwise."""
+        # JAX also links libhiprtc-builtins, which holds only header text, and which the copy of 7.14 lacks.
+        files = {Path(file) for file in re.findall(r"/\S*/lib(?:amdhip64|hiprtc|amd_comgr)\.so\S*", maps)}
+        self.assertIn(HIP, files)
+        self.assertEqual({file.parent for file in files}, {HIP.parent}, files)
 
     def compare(
         self, command: list[str], more_modes: dict[str, dict[str, str]] | None = None

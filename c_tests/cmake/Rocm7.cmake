@@ -10,6 +10,7 @@
 # and after `scripts/setup test-clients`
 #   ROCM7_CLIENTS      true
 #   ROCM7_PYTHON       a Python with CuPy, JAX, Triton and hip-python, to run with ROCM7_RUN
+#   HIP_NAME_PYTHON    a script that runs that Python on each of ROCM7_RUNTIMES; the target client_python prepares it
 #   ROCM7_ROCBLAS_FILES, ROCM7_HIPBLASLT_FILES   the directories of their code objects
 #
 # It needs its own, newer C library. In LD_LIBRARY_PATH that would break every other program that a test starts,
@@ -57,8 +58,8 @@ endif()
 
 add_custom_target(rocm7_command ALL)
 
-# add_rocm7_runtime(NAME LAUNCHER RPATH) adds the runtime that is staged under that name.
-macro(add_rocm7_runtime name launcher rpath)
+# add_rocm7_runtime(NAME LAUNCHER PYTHON RPATH) adds the runtime that is staged under that name.
+macro(add_rocm7_runtime name launcher python rpath)
   add_runtime(${name} ${staging}/${name} ${name})
   list(APPEND ROCM7_RUNTIMES ${name})
   set(link_options -Wl,--dynamic-linker=${loader},--disable-new-dtags,-rpath,${rpath})
@@ -81,18 +82,19 @@ macro(add_rocm7_runtime name launcher rpath)
   endif()
 
   set(HIP_${name}_LAUNCHER ${launcher})
+  set(HIP_${name}_PYTHON ${PROJECT_BINARY_DIR}/${python})
   set(simulated_runtime ${HIP_${name}_DIR})
   configure_file(${CMAKE_CURRENT_LIST_DIR}/on-rocm7.in ${launcher} @ONLY)
 endmacro()
 
 set(ROCM7_RUN ${PROJECT_BINARY_DIR}/on-rocm7)
 stage_over_simgpu(${ROCM7_LIB}/libamdhip64.so ${staging}/${ROCM7})
-add_rocm7_runtime(${ROCM7} ${ROCM7_RUN} ${ROCM7_LIB})
+add_rocm7_runtime(${ROCM7} ${ROCM7_RUN} client-python ${ROCM7_LIB})
 
 # The tree has 7.2's libamdhip64 under the same name, so 7.14's directory must come before it in every search path.
 if(EXISTS ${HIP714_ROOT}/complete)
   stage_over_simgpu(${HIP714_ROOT}/lib/lib ${staging}/7.14) # every library there
-  add_rocm7_runtime(7.14 ${PROJECT_BINARY_DIR}/on-hip-7.14 ${staging}/7.14:${ROCM7_LIB})
+  add_rocm7_runtime(7.14 ${PROJECT_BINARY_DIR}/on-hip-7.14 client-python-7.14 ${staging}/7.14:${ROCM7_LIB})
 else()
   add_missing_runtime(7.14)
 endif()

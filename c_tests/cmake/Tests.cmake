@@ -27,18 +27,23 @@ function(hipshim_add_test name runtime)
   set_tests_properties(${name}@${runtime} PROPERTIES ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77 TIMEOUT 300)
 endfunction()
 
-# hipshim_add_client_test(NAME [ENV VAR=value...] [DEPENDS targets...] COMMAND program args...)
-# A test on ROCm 7 that needs `scripts/setup test-clients`. Only scripts/test-clients builds and runs it.
+# hipshim_add_client_test(NAME [RUNTIME name] [ENV VAR=value...] [DEPENDS targets...] COMMAND program args...)
+# A test that needs `scripts/setup test-clients`, on one of ROCM7_RUNTIMES or else on ROCM7.
+# Only scripts/test-clients builds and runs it.
 # Call it, and define its targets with EXCLUDE_FROM_ALL, under if(ROCM7_CLIENTS).
 add_custom_target(client_tests)
 add_dependencies(client_tests hipshim_cargo)
 function(hipshim_add_client_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "ENV;DEPENDS;COMMAND")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "RUNTIME" "ENV;DEPENDS;COMMAND")
+  set(runtime ${ROCM7})
+  if(arg_RUNTIME)
+    set(runtime ${arg_RUNTIME})
+  endif()
   add_dependencies(client_tests simgpu kernels ${arg_DEPENDS})
-  test_environment(environment ${name} ${ROCM7})
+  test_environment(environment ${name} ${runtime})
   list(APPEND environment ${ROCM7_ENVIRONMENT} ${arg_ENV})
-  add_test(NAME ${name}@${ROCM7} CONFIGURATIONS clients COMMAND ${arg_COMMAND})
-  set_tests_properties(${name}@${ROCM7} PROPERTIES ENVIRONMENT "${environment}" LABELS clients TIMEOUT 900)
+  add_test(NAME ${name}@${runtime} CONFIGURATIONS clients COMMAND ${arg_COMMAND})
+  set_tests_properties(${name}@${runtime} PROPERTIES ENVIRONMENT "${environment}" LABELS clients TIMEOUT 900)
 endfunction()
 
 # hipshim_add_asan_test(NAME RUNTIME [ENV VAR=value...] COMMAND program args...)
