@@ -7,59 +7,77 @@ add_compile_options(-O2)
 add_library(bench_objects OBJECT EXCLUDE_FROM_ALL measure.c compiled_in.c growth.c launches.c modules.c scratch.c)
 target_include_directories(bench_objects PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(bench_objects PUBLIC harness m)
-add_executable(bench_measure EXCLUDE_FROM_ALL)
-target_link_libraries(bench_measure PRIVATE bench_objects hip_${ROCM7})
 
-add_executable(bench_start EXCLUDE_FROM_ALL start.c)
-target_link_libraries(bench_start PRIVATE harness hip_${ROCM7} -Wl,--no-as-needed
-  ${ROCM7_LIB}/librocblas.so ${ROCM7_LIB}/librocsolver.so.0 ${ROCM7_LIB}/librocsparse.so.1)
-
-# With an RPATH to the simulated GPU it could not run over AMD's loader.
-add_executable(bench_products EXCLUDE_FROM_ALL ../c_tests/clients/first_products.cpp)
-set_target_properties(bench_products PROPERTIES SKIP_BUILD_RPATH ON CXX_STANDARD 17)
+add_library(bench_products OBJECT EXCLUDE_FROM_ALL ../c_tests/clients/first_products.cpp)
+target_compile_features(bench_products PRIVATE cxx_std_17)
 target_include_directories(bench_products PRIVATE ../c_tests/simgpu)
-target_link_libraries(bench_products PRIVATE
-  rocm7_headers ${ROCM7_LIB}/librocblas.so ${ROCM7_LIB}/libhipblaslt.so hip_${ROCM7})
+target_link_libraries(bench_products PUBLIC rocm7_headers ${ROCM7_LIB}/librocblas.so ${ROCM7_LIB}/libhipblaslt.so)
 
 add_library(bench_timer MODULE EXCLUDE_FROM_ALL timer.c)
 target_link_libraries(bench_timer PRIVATE harness)
 
+add_library(bench_writable MODULE EXCLUDE_FROM_ALL writable.c)
+target_link_libraries(bench_writable PRIVATE harness)
+set_source_files_properties(writable.c PROPERTIES OBJECT_DEPENDS ${KERNEL_DIR}/ballast.bundle)
+
 hipshim_generate_kernel(bench.hsaco --kernels 400)
 hipshim_bundle_kernels(bench.bundle ${HIPSHIM_TEST_ARCH} bench.hsaco)
 hipshim_compress_bundle(bench 2 zstd)
+hipshim_compile_kernel(ballast.hsaco ${KERNEL_SOURCE_DIR}/state.hip FLAGS -DPADDING=67108864)
+hipshim_bundle_kernels(ballast.bundle ${HIPSHIM_TEST_ARCH} ballast.hsaco)
 hipshim_kernel_target(bench_kernels)
 add_dependencies(bench_objects bench_kernels)
+add_dependencies(bench_writable bench_kernels)
 
 add_custom_target(benchmark)
-add_dependencies(benchmark bench_measure bench_start bench_timer
-  hipshim_cargo kernels simgpu bench_products client_python mock_kfd)
+add_dependencies(benchmark bench_timer bench_writable hipshim_cargo kernels simgpu client_python mock_kfd)
 
-set(on_6_3 "")
+# What only the run on ROCM7 measures: AMD's loader, whose mock driver was written for that release, and HIP 6.3.
+set(only_once "\"real_hsa\": \"${ROCM7_ROOT}/real-hsa\", \"driver\": \"$<TARGET_FILE:mock_kfd>\",")
 if("6.3" IN_LIST HIP_RUNTIMES)
   add_executable(bench_measure-6.3 EXCLUDE_FROM_ALL)
   target_link_libraries(bench_measure-6.3 PRIVATE bench_objects hip_6.3)
   add_dependencies(benchmark bench_measure-6.3)
-  set(on_6_3 "\"measure_6.3\": \"$<TARGET_FILE:bench_measure-6.3>\", \"hip_6.3\": \"${HIP_6.3_DIR}\",")
+  string(APPEND only_once " \"measure_6.3\": \"$<TARGET_FILE:bench_measure-6.3>\", \"hip_6.3\": \"${HIP_6.3_DIR}\",")
 endif()
-file(CONFIGURE OUTPUT paths.json.in @ONLY CONTENT [[{
-  @on_6_3@
-  "version": "@ROCM7@",
+
+foreach(runtime IN LISTS ROCM7_RUNTIMES)
+  add_executable(bench_measure-${runtime} EXCLUDE_FROM_ALL)
+  target_link_libraries(bench_measure-${runtime} PRIVATE bench_objects hip_${runtime})
+
+  add_executable(bench_start-${runtime} EXCLUDE_FROM_ALL start.c)
+  target_link_libraries(bench_start-${runtime} PRIVATE harness hip_${runtime} -Wl,--no-as-needed
+    ${ROCM7_LIB}/librocblas.so ${ROCM7_LIB}/librocsolver.so.0 ${ROCM7_LIB}/librocsparse.so.1)
+
+  add_executable(bench_products-${runtime} EXCLUDE_FROM_ALL)
+  target_link_libraries(bench_products-${runtime} PRIVATE bench_products hip_${runtime})
+  # With an RPATH to the simulated GPU it could not run over AMD's loader.
+  set_target_properties(bench_products-${runtime} PROPERTIES SKIP_BUILD_RPATH ON)
+  add_dependencies(benchmark bench_measure-${runtime} bench_start-${runtime} bench_products-${runtime})
+
+  set(launcher ${HIP_${runtime}_LAUNCHER})
+  set(python ${HIP_${runtime}_PYTHON})
+  file(CONFIGURE OUTPUT ${runtime}/paths.json.in @ONLY CONTENT [[{
+  @only_once@
+  "version": "@runtime@",
   "shim": "@HIPSHIM_LIBRARY@",
   "command": "@HIPSHIM_COMMAND@",
-  "launcher": "@ROCM7_RUN@",
-  "python": "@PROJECT_BINARY_DIR@/client-python",
+  "launcher": "@launcher@",
+  "python": "@python@",
   "clients": "@PROJECT_SOURCE_DIR@/c_tests/clients",
   "kernels": "@KERNEL_DIR@",
   "rocblas_files": "@ROCM7_ROCBLAS_FILES@",
-  "real_hsa": "@ROCM7_ROOT@/real-hsa",
-  "driver": "$<TARGET_FILE:mock_kfd>",
-  "first_products": "$<TARGET_FILE:bench_products>",
-  "measure": "$<TARGET_FILE:bench_measure>",
-  "start": "$<TARGET_FILE:bench_start>",
-  "timer": "$<TARGET_FILE:bench_timer>"
+  "first_products": "$<TARGET_FILE:bench_products-@runtime@>",
+  "measure": "$<TARGET_FILE:bench_measure-@runtime@>",
+  "start": "$<TARGET_FILE:bench_start-@runtime@>",
+  "timer": "$<TARGET_FILE:bench_timer>",
+  "writable": "$<TARGET_FILE:bench_writable>"
 }]])
-file(GENERATE OUTPUT paths.json INPUT ${CMAKE_CURRENT_BINARY_DIR}/paths.json.in)
+  file(GENERATE OUTPUT ${runtime}/paths.json INPUT ${CMAKE_CURRENT_BINARY_DIR}/${runtime}/paths.json.in)
+  set(only_once "")
 
-# Times decide nothing here. It shows that the programs still run, and pass their own checks.
-hipshim_add_client_test(bench.runs DEPENDS benchmark ENV PYTHONPATH=${PROJECT_SOURCE_DIR}
-  COMMAND Python3::Interpreter -B -m bench.main --build ${CMAKE_CURRENT_BINARY_DIR} --repeats 1 start calls)
+  # Times decide nothing here. It shows that the programs still run, and pass their own checks.
+  hipshim_add_client_test(bench.runs RUNTIME ${runtime} DEPENDS benchmark ENV PYTHONPATH=${PROJECT_SOURCE_DIR}
+    COMMAND Python3::Interpreter -B -m bench.main --build ${CMAKE_CURRENT_BINARY_DIR} --runtime ${runtime} --repeats 1
+      start calls)
+endforeach()

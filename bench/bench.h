@@ -19,13 +19,35 @@ static inline void result(const char *key, double value) { printf("bench %s %f\n
 /* Samples both sides in turn, and prints the best of each as "bare" and "shim". */
 void take_turns(double (*sample_ns)(bool through_shim));
 
-/* Registers another binary's kernel `answer` as hipcc's constructors do, and returns the kernel's host
- * address. */
+/* Starts HIP by ordinary calls alone. The shim holds no binary back once a program has reached past it. */
+static inline void start_hip(void) {
+  hipStream_t stream;
+  CHECK_OK(hipStreamCreate(&stream));
+}
+
+enum { FAT_BINARY_MAGIC = 0x48495046 };
+typedef struct {
+  uint32_t magic, version;
+  const void *bundle, *unused;
+} fat_binary;
+
+void **__hipRegisterFatBinary(const void *wrapper);
+void __hipRegisterFunction(void **binary, const void *address, const char *function, const char *name,
+                           unsigned thread_limit, void *, void *, void *, void *, int *);
+
+/* Registers a binary and its kernel `answer` as hipcc's constructors do, and returns the kernel's host
+ * address. Any unique address serves as that. */
+static inline const void *register_answer(const fat_binary *wrapper) {
+  __hipRegisterFunction(__hipRegisterFatBinary(wrapper), wrapper, "answer", "answer", -1, 0, 0, 0, 0, 0);
+  return wrapper;
+}
+
+/* The same, for one more copy of a compressed bundle. */
 const void *register_binary(void);
 
 /* Each gets the rest of the command line. */
 typedef void measurement(char **arguments);
 measurement first_load, repeat_load, lookup_hit, lookup_miss, every_kernel, module_launch, compiled_in_launch,
-    late_library, many_binaries, scratch, growth;
+    early_library, late_library, many_binaries, scratch, growth;
 
 #endif

@@ -3,11 +3,7 @@
 
 #include "bench.h"
 
-void **__hipRegisterFatBinary(const void *wrapper);
-void __hipRegisterFunction(void **binary, const void *address, const char *function, const char *name,
-                           unsigned thread_limit, void *, void *, void *, void *, int *);
-
-/* Copies of a compressed bundle in a read-only segment, as hipcc's are. The shim defers no others. */
+/* Copies of a compressed bundle in a read-only segment, as hipcc's are. */
 enum { BINARIES = 300 };
 __asm__(".pushsection .rodata; .balign 4096; bundles:; .rept 300; .incbin \"" KERNEL_PATH(
     "bench.v2.zstd") "\";"
@@ -15,31 +11,36 @@ __asm__(".pushsection .rodata; .balign 4096; bundles:; .rept 300; .incbin \"" KE
 extern const char bundles[], bundles_end[];
 
 const void *register_binary(void) {
-  static struct wrapper {
-    uint32_t magic, version;
-    const void *bundle, *unused;
-  } wrappers[BINARIES];
+  static fat_binary wrappers[BINARIES];
   static int count;
-  struct wrapper *wrapper = &wrappers[count];
-  *wrapper = (struct wrapper){0x48495046, 1, bundles + (bundles_end - bundles) / BINARIES * count++, NULL};
-  /* Any address that is unique serves as the kernel's. */
-  __hipRegisterFunction(__hipRegisterFatBinary(wrapper), wrapper, "answer", "answer", -1, 0, 0, 0, 0, 0);
-  return wrapper;
+  wrappers[count] =
+      (fat_binary){FAT_BINARY_MAGIC, 1, bundles + (bundles_end - bundles) / BINARIES * count, NULL};
+  return register_answer(&wrappers[count++]);
+}
+
+/* The argument is the library to open before HIP starts. */
+void early_library(char **arguments) {
+  CHECK(dlopen(arguments[0], RTLD_NOW));
+  CHECK_OK(hipInit(0));
+  result("ns", process_ns());
 }
 
 /* The argument is the library to open after HIP has started. */
 void late_library(char **arguments) {
-  start_counting();
+  start_hip();
   double begin = thread_ns();
   CHECK(dlopen(arguments[0], RTLD_NOW));
   result("ns", thread_ns() - begin);
 }
 
-/* Registers every binary, starts HIP, and uses one. */
+/* Starts HIP, registers every binary, and uses one. */
 void many_binaries(char **arguments) {
   const void *kernel = NULL;
   (void)arguments;
+  start_hip();
+  double begin = thread_ns();
   for (int i = 0; i < BINARIES; i++) kernel = register_binary();
   hipFuncAttributes attributes;
   CHECK_OK(hipFuncGetAttributes(&attributes, kernel));
+  result("ns", thread_ns() - begin);
 }

@@ -6,6 +6,7 @@ from typing import Literal
 
 TIME = [(1e9, "s"), (1e6, "ms"), (1e3, "µs"), (1.0, "ns")]
 SIZE = [(1e9, "GB"), (1e6, "MB"), (1e3, "KB"), (1.0, "B")]
+COUNT = [(1.0, "")]
 Units = list[tuple[float, str]]
 
 
@@ -15,7 +16,7 @@ def number(value: float) -> str:
 
 def amount(value: float, units: Units) -> str:
     scale, name = next((unit for unit in units if abs(value) >= unit[0]), units[-1])
-    return f"{number(value / scale)} {name}"
+    return f"{number(value / scale)} {name}".rstrip()
 
 
 @dataclass
@@ -60,7 +61,14 @@ def header(*names: str) -> str:
 
 HEADER = header("Measure", "Bare", "hipshim", "Result", "Target", "Holds")
 PRODUCTS_HEADER = header(
-    "First products", "Module calls", "Whole run", "Code on device", "Peak memory", "Holds"
+    "First products",
+    "Module calls",
+    "Whole run",
+    "Real loads",
+    "Code on device",
+    "In `hipMemGetInfo`",
+    "Peak memory",
+    "Holds",
 )
 
 

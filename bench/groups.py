@@ -1,9 +1,10 @@
 """What is measured, and each target. A group yields the rows of its table."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from . import inputs
-from .figures import SIZE, TIME, Figure, products_row, row
+from .figures import COUNT, SIZE, TIME, Figure, products_row, row
 from .runner import EMPTY, Job, Runner
 
 Rows = Iterator[str]
@@ -29,7 +30,9 @@ def sliced_row(
     columns = {
         "calls": ("module_ns", TIME, 3, 40),
         "run": (whole_run, TIME, None, None),
+        "loads": ("loads", COUNT, None, None),
         "code": ("code_bytes", SIZE, 30, 30),
+        "reported": ("reported_bytes", SIZE, None, None),
         "memory": ("peak_bytes", SIZE, 1, 2),
     }
     return products_row(
@@ -55,6 +58,8 @@ def slices(runner: Runner) -> Rows:
 
 
 def real_loader(runner: Runner) -> Rows:
+    if "real_hsa" not in runner.paths:
+        return
     for program, name in PROGRAMS.items():
         job = first_products(runner, program).given(
             runner.paths["driver"], LD_LIBRARY_PATH=runner.paths["real_hsa"]
@@ -80,23 +85,25 @@ def start(runner: Runner) -> Rows:
     bare, shim = runner.compare(job, job.given(runner.shim))
     yield row("`dlopen` of rocBLAS after HIP's start", Figure(bare["ns"], shim["ns"], TIME, "less", 20))
 
-    job = runner.job(runner.paths["start"])
-    bare, shim = runner.compare(job, job.given(runner.shim), more=4)
-    memory = Figure(bare["peak_bytes"], shim["peak_bytes"], SIZE, "more", 10e6)
-    yield row(
-        "Start with rocBLAS, rocSOLVER, rocSPARSE", Figure(bare["ns"], shim["ns"], TIME, "more", 5e6), memory
-    )
+    starts = {
+        "Start with rocBLAS, rocSOLVER, rocSPARSE": runner.job(runner.paths["start"]),
+        "Start with 64 MiB of code in a writable section": runner.measure(
+            "early_library", runner.paths["writable"]
+        ),
+    }
+    for name, job in starts.items():
+        bare, shim = runner.compare(job, job.given(runner.shim), more=4)
+        memory = Figure(bare["peak_bytes"], shim["peak_bytes"], SIZE, "more", 10e6)
+        yield row(name, Figure(bare["ns"], shim["ns"], TIME, "more", 5e6), memory)
 
-    if "measure_6.3" not in runner.paths:
-        yield "| HIP 6.3: skipped, since it is not installed |"
-        return
-    job = Job([runner.paths["measure_6.3"], "many_binaries"]).given(LD_LIBRARY_PATH=runner.paths["hip_6.3"])
-    bare, shim = runner.compare(job, job.given(runner.shim))
-    keys = [("process_ns", TIME), ("peak_bytes", SIZE)]
-    yield row(
-        "HIP 6.3: start with 300 binaries, use one",
-        *(Figure(bare[key], shim[key], units, "less") for key, units in keys),
-    )
+    late = {"300 binaries after HIP's start, one used": runner.measure("many_binaries")}
+    if "measure_6.3" in runner.paths:
+        on_6_3 = replace(runner.job(), command=[runner.paths["measure_6.3"], "many_binaries"])
+        late["The same on HIP 6.3"] = on_6_3.given(LD_LIBRARY_PATH=runner.paths["hip_6.3"])
+    for name, job in late.items():
+        bare, shim = runner.compare(job, job.given(runner.shim))
+        keys = [("ns", TIME), ("peak_bytes", SIZE)]
+        yield row(name, *(Figure(bare[key], shim[key], units, "less") for key, units in keys))
 
 
 def preloaded(runner: Runner) -> Rows:

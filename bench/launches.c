@@ -1,4 +1,6 @@
 /* What the shim adds to a launch. */
+#include <dlfcn.h>
+#include <link.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -13,6 +15,22 @@ static const void *address;
 static int threads;
 static bool current_side;
 static double elapsed[MOST_THREADS];
+
+/* Reads the runtime's symbol table. Asking dlvsym for a launch function would stop the shim from holding
+ * binaries back, and a launch would then take another path than it does by default. */
+static void *runtime_function(const char *name) {
+  Dl_info unused;
+  struct link_map *runtime;
+  CHECK(dladdr1(BARE(hipGetDevice), &unused, (void **)&runtime, RTLD_DL_LINKMAP));
+  const ElfW(Sym) *symbol = NULL;
+  const char *names = NULL;
+  for (const ElfW(Dyn) *entry = runtime->l_ld; entry->d_tag != DT_NULL; entry++) {
+    if (entry->d_tag == DT_SYMTAB) symbol = (const ElfW(Sym) *)entry->d_un.d_ptr;
+    if (entry->d_tag == DT_STRTAB) names = (const char *)entry->d_un.d_ptr;
+  }
+  while (strcmp(names + symbol->st_name, name) != 0) symbol++; /* every runtime has both launch functions */
+  return (void *)(runtime->l_addr + symbol->st_value);
+}
 
 /* Makes this process's copy of a runtime function return success at once, since a real launch varies by far
  * more than the shim adds. A preload would not do: the shim takes a slower path when one is behind it. */
@@ -51,7 +69,7 @@ void module_launch(char **arguments) {
   (void)arguments;
   threads = 1;
   function = function_of(load(read_kernel("a.hsaco")), "answer");
-  launch_function[false] = stub_out(BARE(hipModuleLaunchKernel));
+  launch_function[false] = stub_out(runtime_function("hipModuleLaunchKernel"));
   launch_function[true] = hipModuleLaunchKernel;
   take_turns(launch_ns);
 }
@@ -60,8 +78,10 @@ void module_launch(char **arguments) {
 void compiled_in_launch(char **arguments) {
   threads = atoi(arguments[0]);
   CHECK(threads > 0 && threads <= MOST_THREADS);
+  start_hip();
+  register_binary(); /* this one is never used, and so stays held back */
   address = register_binary();
-  launch_address[false] = stub_out(BARE(hipLaunchKernel));
+  launch_address[false] = stub_out(runtime_function("hipLaunchKernel"));
   launch_address[true] = hipLaunchKernel;
   take_turns(launch_ns);
 }

@@ -4,6 +4,7 @@ import argparse
 import os
 import re
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 from .figures import HEADER, PRODUCTS_HEADER
@@ -14,11 +15,20 @@ PAGE = Path(__file__).parents[1] / "docs/performance.md"
 MARK = "<!-- scripts/bench --write -->"
 
 
-def machine(runner: Runner) -> str:
+def machine(repeats: int) -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     processor = model[1] if model else os.uname().machine
-    cores = len(os.sched_getaffinity(0))
-    return f"HIP {runner.paths['version']}; {processor}, {cores} cores; `--repeats {runner.repeats}`."
+    return f"{processor}, {len(os.sched_getaffinity(0))} cores; `--repeats {repeats}`."
+
+
+def tables(runner: Runner, wanted: list[str]) -> Iterator[str]:
+    # Another build of the shim may have filled it.
+    shutil.rmtree(runner.build / "caches/hipshim-kernels", ignore_errors=True)
+    yield f"\n### HIP {runner.paths['version']}"
+    for header, table in [(PRODUCTS_HEADER, PRODUCTS_TABLE), (HEADER, MAIN_TABLE)]:
+        rows = (row for group in table if group.__name__ in wanted for row in group(runner))
+        for index, row in enumerate(rows):
+            yield row if index else f"\n{header}\n{row}"
 
 
 def main() -> None:
@@ -27,31 +37,26 @@ def main() -> None:
     parser.add_argument("--build", type=Path, required=True)
     parser.add_argument("--library")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--runtime")
     parser.add_argument("--write", action="store_true")
     parser.add_argument("groups", nargs="*")
     options = parser.parse_intermixed_args()
     if set(options.groups) - set(names):
         parser.error(f"the groups are {', '.join(names)}")
-    if options.repeats < 1 or (options.write and options.groups):
-        parser.error("--repeats is at least 1, and --write measures every group")
+    if options.repeats < 1 or (options.write and (options.groups or options.runtime)):
+        parser.error("--repeats is at least 1, and --write measures every group on every runtime")
+    runtimes = [file.parent.name for file in options.build.glob("*/paths.json")]
+    runtimes.sort(key=lambda name: [int(part) for part in name.split(".")])
+    if options.runtime not in [None, *runtimes]:
+        parser.error(f"the runtimes are {', '.join(runtimes)}")
 
-    runner = Runner(options.build.resolve(), options.library, options.repeats)
-    # Another build of the shim may have filled it.
-    shutil.rmtree(runner.build / "caches/hipshim-kernels", ignore_errors=True)
-    lines = []
-
-    def emit(line: str) -> None:
-        lines.append(line)
-        print(line, flush=True)
-
-    emit(machine(runner))
-    for header, table in [(PRODUCTS_HEADER, PRODUCTS_TABLE), (HEADER, MAIN_TABLE)]:
-        groups = [group for group in table if group.__name__ in (options.groups or names)]
-        if groups:
-            emit(f"\n{header}")
-        for group in groups:
-            for row in group(runner):
-                emit(row)
+    lines = [machine(options.repeats)]
+    print(lines[0], flush=True)
+    for runtime in [options.runtime] if options.runtime else runtimes:
+        runner = Runner(options.build.resolve() / runtime, options.library, options.repeats)
+        for line in tables(runner, options.groups or names):
+            lines.append(line)
+            print(line, flush=True)
     if options.write:
         before, _, after = PAGE.read_text().split(MARK)
         PAGE.write_text("\n".join([before + MARK, *lines, MARK + after]))

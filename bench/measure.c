@@ -26,7 +26,7 @@ int main(int argc, char **argv) {
   } measurements[] = {NAMED(first_load),         NAMED(repeat_load),   NAMED(lookup_hit),
                       NAMED(lookup_miss),        NAMED(every_kernel),  NAMED(module_launch),
                       NAMED(late_library),       NAMED(many_binaries), NAMED(scratch),
-                      NAMED(compiled_in_launch), NAMED(growth)};
+                      NAMED(compiled_in_launch), NAMED(growth),        NAMED(early_library)};
   for (size_t i = 0; argc > 1 && i < COUNT_OF(measurements); i++) {
     if (strcmp(argv[1], measurements[i].name) != 0) continue;
     measurements[i].run(argv + 2);

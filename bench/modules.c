@@ -81,7 +81,7 @@ static double lookups_ns(bool side, int count) {
     wrong += sides[side].get_function(&function, sides[side].module, names[i % name_count]) != expected;
   double elapsed = thread_ns() - begin;
   CHECK_EQ(wrong, 0);
-  CHECK_EQ(hipGetLastError(), expected);
+  CHECK_EQ(hipGetLastError(), expected == hipErrorNotFound ? error_left_by_a_miss() : expected);
   return elapsed;
 }
 

@@ -54,6 +54,8 @@ class Job:
 
 
 class Runner:
+    """Measures on one runtime. `build` is that runtime's own directory, so no two share a cache."""
+
     def __init__(self, build: Path, shim: str | None, repeats: int) -> None:
         self.build = build
         self.paths: dict[str, str] = json.loads((build / "paths.json").read_text())

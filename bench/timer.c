@@ -7,22 +7,39 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool was_called;
-static double module_ns, code_before, most_code;
+static double module_ns;
 
-/* 0 over AMD's real loader, which does not count it. */
-static double code_bytes(void) {
+/* Code objects that were ever loaded, the bytes of those that are live, and what hipMemGetInfo makes of them.
+ */
+static struct code {
+  double loads, bytes, reported_bytes;
+} before, most;
+
+/* All are 0 over AMD's real loader, which does not count. */
+static struct code code_now(void) {
   static simgpu_read_counters_fn read;
+  static struct code now;
+  static uint64_t live;
   if (!was_called) read = (simgpu_read_counters_fn)dlsym(RTLD_DEFAULT, "simgpu_read_counters");
-  simgpu_counters now = {0};
-  if (read) read(&now);
-  return now.code_live_bytes;
+  if (!read) return now;
+  simgpu_counters device;
+  read(&device);
+  if (device.code_loads == now.loads && device.code_live == live) return now;
+  size_t available, total;
+  CHECK_OK(hipMemGetInfo(&available, &total));
+  live = device.code_live;
+  now =
+      (struct code){device.code_loads, device.code_live_bytes, total - available - device.device_live_bytes};
+  return now;
 }
 
 static void add(double ns) {
   pthread_mutex_lock(&lock);
-  double code = code_bytes();
-  if (!was_called) was_called = true, code_before = code;
-  if (code > most_code) most_code = code;
+  struct code now = code_now();
+  if (!was_called) was_called = true, before = now;
+  most.loads = now.loads;
+  if (now.bytes > most.bytes) most.bytes = now.bytes;
+  if (now.reported_bytes > most.reported_bytes) most.reported_bytes = now.reported_bytes;
   module_ns += ns;
   pthread_mutex_unlock(&lock);
 }
@@ -47,5 +64,7 @@ __attribute__((destructor)) static void print_results(void) {
   if (!was_called) return; /* a launcher's shell */
   result("module_ns", module_ns);
   result("main_thread_ns", thread_ns());
-  result("code_bytes", most_code - code_before);
+  result("loads", most.loads - before.loads);
+  result("code_bytes", most.bytes - before.bytes);
+  result("reported_bytes", most.reported_bytes - before.reported_bytes);
 }
