@@ -13,7 +13,7 @@ static void miss(hipModule_t module, int number) {
   hipFunction_t function;
   snprintf(name, sizeof name, "absent_%d", number);
   CHECK_EQ(hipModuleGetFunction(&function, module, name), hipErrorNotFound);
-  CHECK_EQ(hipGetLastError(), hipErrorNotFound);
+  CHECK_EQ(hipGetLastError(), error_left_by_a_miss());
 }
 
 void growth(char **arguments) {
@@ -26,6 +26,7 @@ void growth(char **arguments) {
   start_counting();
   hipModule_t first = load(code);
   function_of(first, "answer");
+  error_left_by_a_miss(); /* its first call starts a thread, which is not to be measured */
 
   double heap_before = heap_bytes(), begin = thread_ns();
   for (int i = 0; i < count; i++) {
