@@ -14,9 +14,17 @@ hipshim_generate_kernel(unused_symbol.hsaco --unused-symbol)
 hipshim_generate_kernel(not_a_kernel.hsaco --function plain_function)
 
 # State
-foreach(kind variable local_static constant_variable exported_const with_constructor)
+foreach(kind variable local_static constant_variable exported_const)
   hipshim_compile_kernel(${kind}.hsaco state.hip FLAGS -D${kind})
 endforeach()
+# The compiler gives a constructor's kernel a hostcall buffer, which this one never uses. HIP starts a thread for that
+# buffer, and even the bare 7.14 then sometimes waits for ever at exit. So the argument is taken out.
+hipshim_compile_kernel(with_constructor.s state.hip FLAGS -Dwith_constructor -S)
+add_kernel_rule(with_constructor.hsaco
+  COMMAND sed s/hidden_hostcall_buffer/hidden_none/ with_constructor.s > without_hostcall.s
+  COMMAND ${KERNEL_CLANG} --target=amdgcn-amd-amdhsa -mcpu=${HIPSHIM_TEST_ARCH} -mcode-object-version=4
+    without_hostcall.s -o with_constructor.hsaco
+  DEPENDS ${KERNEL_DIR}/with_constructor.s)
 hipshim_compile_kernel(large_variable.hsaco state.hip FLAGS -Dvariable -DPADDING=${large})
 hipshim_compile_kernel(other_arch_variable.hsaco state.hip ARCH ${OTHER_ARCH} FLAGS -Dvariable)
 hipshim_bundle_kernels(variable.bundle ${arch} variable.hsaco)

@@ -67,17 +67,7 @@ static void check_loaded_twice(const char *name) {
   CHECK_EQ(real_loads(), 2);
 }
 
-static void leave_at_once(int status, void *unused) {
-  (void)unused;
-  _Exit(status);
-}
-
-TEST(code_with_a_constructor_is_not_shared, "hip 6+") {
-  check_loaded_twice("with_constructor.hsaco");
-  /* After such a load, even the bare HIP 7.14 sometimes waits at exit for a thread that has already ended. */
-  if (hip_at_least(7, 14)) CHECK_EQ(on_exit(leave_at_once, NULL), 0);
-}
-
+TEST(code_with_a_constructor_is_not_shared, "hip 6+") { check_loaded_twice("with_constructor.hsaco"); }
 TEST(state_in_the_devices_entry_of_a_bundle_counts) { check_loaded_twice("variable.bundle"); }
 
 TEST(state_in_an_entry_for_another_gpu_does_not) {
