@@ -123,7 +123,7 @@ typedef struct hipshim_info {
   enum hipshim_sharing sharing;
   // False while `HIPSHIM_LAZY` defers its load.
   bool on_device;
-  // A handle was unloaded while a graph captured its kernels, so the module stays for good.
+  // A handle was unloaded while a graph captured its kernels, so the module stays as long as the graph.
   bool pinned;
 } hipshim_info;
 
@@ -226,8 +226,7 @@ hipError_t hipshim_module_info(hipModule_t module, struct hipshim_info *info);
 hipError_t hipshim_get_stats(struct hipshim_stats *stats);
 
 // Explains this thread's last module failure as "id: text", or gives "" if there was none. It is never
-// NULL, and works at any log level. It may read an image over 2 MiB again from where that was loaded, to
-// find its names. The text lasts until this thread calls this again, or ends.
+// NULL, and works at any log level. The text lasts until this thread calls this again, or ends.
 const char *hipshim_last_message(void);
 
 // This process's report so far, as UTF-8 text that the caller releases with `free`. `format` is

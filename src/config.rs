@@ -12,18 +12,28 @@ pub const MOST_KEPT_MODULES: usize = 1024;
 /// These load one file many times on purpose, to time kernels with a cold instruction cache.
 const WANT_DISTINCT_COPIES: [&str; 2] = ["tensilelite-client", "tensile_client"];
 
-fn read() -> &'static (Settings, Vec<BadSetting>) {
-    static READ: OnceBox<(Settings, Vec<BadSetting>)> = OnceBox::new();
-    READ.get_or_init(|| Box::new(Settings::from_vars(env::vars_os())))
+type Parsed = (Settings, Vec<BadSetting>);
+
+static FIXED: OnceBox<Parsed> = OnceBox::new();
+
+fn parse() -> Box<Parsed> {
+    Box::new(Settings::from_vars(env::vars_os()))
 }
 
+/// The first call fixes them for the life of the process.
 pub fn settings() -> &'static Settings {
-    &read().0
+    &FIXED.get_or_init(parse).0
+}
+
+/// The settings, without fixing them. Constructors run before `main`, which may still set variables.
+pub fn provisional_settings() -> &'static Settings {
+    static EARLY: OnceBox<Parsed> = OnceBox::new();
+    &FIXED.get().unwrap_or_else(|| EARLY.get_or_init(parse)).0
 }
 
 /// The variables that were ignored.
 pub fn mistakes() -> &'static [BadSetting] {
-    &read().1
+    &FIXED.get_or_init(parse).1
 }
 
 /// The working directory at the first HIP call. A program may leave it before it exits.

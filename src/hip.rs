@@ -29,6 +29,11 @@ impl Stream {
     pub const PER_THREAD: Stream = Stream(2);
 }
 
+/// A `hipGraph_t` or a `hipGraphExec_t`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[repr(transparent)]
+pub struct Graph(pub usize);
+
 /// A `hipEvent_t`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(transparent)]

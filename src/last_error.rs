@@ -123,7 +123,7 @@ impl SavedError {
     pub fn restore(self, runtime: &impl Runtime) {
         match self.0 {
             Ok(()) => runtime.clear_error(),
-            Err(Error::NOT_FOUND) => _ = runtime.function(runtime.invalid_handle(), c"none"),
+            Err(Error::NOT_FOUND) => runtime.miss_a_variable(),
             Err(_) => {}
         }
         let _ = runtime.current_device();

@@ -40,6 +40,7 @@ mod last_error;
 mod module;
 mod ops;
 mod os;
+/// cbindgen:ignore
 #[cfg(not(all(test, feature = "loom")))]
 mod process;
 mod registry;

@@ -2,7 +2,7 @@
 //! They are never torn down.
 
 use std::cell::Cell;
-use std::ffi::{c_int, c_void};
+use std::ffi::{c_char, c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{path, ptr};
 
@@ -144,4 +144,24 @@ pub fn start_if_reporting() {
     if registry::wants_report() {
         modules();
     }
+}
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static CONSTRUCTOR: extern "C" fn() = bind_at_start;
+
+extern "C" fn bind_at_start() {
+    let _unwatched = Unwatched::begin();
+    let _ = crate::os::catch_panic(|| {
+        // No call of the program will reach hipshim then, so this is the only time to say so.
+        let passed_by = runtime::bind_at_start().filter(|binding| binding.is_ahead_of_us);
+        passed_by.filter(|_| !config::settings().disable).inspect(|binding| binding.announce());
+    });
+}
+
+/// gcc's AddressSanitizer ends a program in which another library comes before it, since that might replace
+/// `malloc`. hipshim does not.
+#[unsafe(no_mangle)]
+extern "C" fn __asan_default_options() -> *const c_char {
+    c"verify_asan_link_order=0".as_ptr()
 }

@@ -6,23 +6,25 @@ use std::env;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use hipshim_settings::Settings;
-
+use crate::config;
 use crate::diag::{self, Message};
 
 /// In the order in which LLVM tries them. It takes the first that is set, whatever that names.
 const VARIABLES: [&str; 4] = ["TMPDIR", "TMP", "TEMP", "TEMPDIR"];
 
+/// The variable that LLVM goes by and its value, if that is no directory.
+pub fn missing() -> Option<(&'static str, PathBuf)> {
+    let chosen =
+        VARIABLES.into_iter().find_map(|variable| Some((variable, PathBuf::from(env::var_os(variable)?))));
+    chosen.filter(|(_, path)| !path.as_os_str().is_empty() && !path.is_dir())
+}
+
 /// Warns once if there is no such directory. HIP then crashes, often in a call that hipshim does not see.
 /// It may run before the settings are fixed.
 pub fn check() {
     static IS_SAID: AtomicBool = AtomicBool::new(false);
-    let chosen =
-        VARIABLES.into_iter().find_map(|variable| Some((variable, PathBuf::from(env::var_os(variable)?))));
-    if let Some((variable, path)) = chosen
-        && !path.as_os_str().is_empty()
-        && !path.is_dir()
-        && !Settings::from_vars(env::vars_os()).0.disable
+    if let Some((variable, path)) = missing()
+        && !config::provisional_settings().disable
         && !IS_SAID.swap(true, Ordering::Relaxed)
     {
         diag::say(&Message::BadTempDir { variable, path });

@@ -29,8 +29,8 @@ endforeach()
 # With the libraries of c_tests/compiled_in, which need this hipcc.
 if(ROCM7 AND EXISTS "${HIP_${ROCM7}_HIPCC}")
   command_test_environment(environment ${ROCM7})
-  add_dependencies(command compiled_in_plain compiled_in_rdc)
+  add_dependencies(command compiled_in_compressed compiled_in_complete)
   hipshim_add_test(command.compiled_in ${ROCM7}
-    ENV ${environment} TEST_COMPILED_IN=$<TARGET_FILE_DIR:compiled_in_plain> TEST_CRASHING_LOAD=$<TARGET_FILE:crashing_load>
+    ENV ${environment} TEST_COMPILED_IN=$<TARGET_FILE_DIR:compiled_in_compressed> TEST_CRASHING_LOAD=$<TARGET_FILE:crashing_load>
     COMMAND Python3::Interpreter -B -m unittest c_tests.command.test_compiled_in)
 endif()

@@ -7,7 +7,9 @@ from pathlib import Path
 
 from .support import COMMAND, LAUNCHER, Case, execute, read_json
 
-USED, UNUSED = (Path(os.environ["TEST_COMPILED_IN"], f"lib{build}.so") for build in ["plain", "rdc"])
+USED, UNUSED = (
+    Path(os.environ["TEST_COMPILED_IN"], f"lib{build}.so") for build in ["compressed", "complete"]
+)
 # The last field of compiled_in/library.h's struct launches demo::fill<7>, from one of two fat binaries.
 PROGRAM = f"""
 from ctypes import *
@@ -32,20 +34,20 @@ class CompiledIn(Case):
             report = read_json("r.json")
             rows = {Path(row["path"]): row for row in report["libraries"]}
             self.assert_has(rows[USED], binaries=2, used_binaries=1, spared_binaries=spared)
-            self.assert_has(rows[UNUSED], binaries=1, used_binaries=0, spared_binaries=spared)
+            self.assert_has(rows[UNUSED], binaries=2, used_binaries=0, spared_binaries=2 * spared)
             self.assertGreater(min(rows[USED]["used_bytes"], rows[USED]["ns"]), 0)
             self.assertEqual(rows[UNUSED]["spared_bytes"], spared * rows[UNUSED]["bytes"])
-            self.assertEqual((report["loads"], report["defer_would_save"]["loads"]), (0, 2 - 2 * spared))
+            self.assertEqual((report["loads"], report["defer_would_save"]["loads"]), (0, 3 - 3 * spared))
 
     def test_the_summary_and_the_timeline(self) -> None:
         summary = run("--trace=t.json").stderr
         self.assert_says(
-            summary, "on 1 compiled-in binary (", "saved    2 of 3 compiled-in binaries", USED.name
+            summary, "on 1 compiled-in binary (", "saved    3 of 4 compiled-in binaries", USED.name
         )
         self.assertNotIn("real load", summary)
         self.assertIn("hipshim summary: python", summary)
         calls = [event for event in read_json("t.json")["traceEvents"] if event["ph"] == "X"]
-        self.assertEqual([call["name"] for call in calls], ["deferred registration"] * 3 + ["first use"])
+        self.assertEqual([call["name"] for call in calls], ["deferred registration"] * 4 + ["first use"])
         self.assert_has(calls[-1]["args"], kernel="demo::fill<7>", caller=str(USED))
 
     def test_a_crash_in_a_first_launch(self) -> None:

@@ -1,5 +1,5 @@
-/* Kernels that cannot run: an error and one line, in place of a crash. CMake runs these with and without
- * deferral. */
+/* Kernels that cannot run: an error and one line, in place of a crash. CMake runs these with
+ * HIPSHIM_BAD_LAUNCH=error, with and without holding back. */
 #include <dlfcn.h>
 #include <sys/mman.h>
 
@@ -29,16 +29,18 @@ static void check_wrong_arch(library opened, const char *build, int *out) {
   CHECK_EQ(count_messages("", "HSA_OVERRIDE"), 0);
 }
 
-TEST(a_late_library_for_other_gpus, "hip 6+", "SIMGPU_TARGETS=gfx1100,gfx1100", "crashes bare on hip 7") {
+TEST(a_late_library_for_other_gpus, "hip 6+", "SIMGPU_TARGETS=gfx1100,gfx1100", "crashes bare on hip 7.2") {
   int *out = start_simulated_hip();
   FOR_EACH_BUILD(build) {
+    if (!strcmp(build, "kpack")) continue; /* its message cannot list its targets */
     library opened = open_library(build);
     check_wrong_arch(opened, build, out);
     close_library(opened);
   }
 }
 
-TEST(an_early_library_for_other_gpus, "hip 6+", "SIMGPU_TARGETS=gfx1100,gfx1100", "crashes bare on hip 7") {
+TEST(an_early_library_for_other_gpus, "hip 6", "hip 7.2", "SIMGPU_TARGETS=gfx1100,gfx1100",
+     "crashes bare on hip 7") {
   library opened[3];
   for (int i = 0; i < 3; i++) opened[i] = open_library(build_name(i));
   open_library("complete");
@@ -82,10 +84,11 @@ TEST(a_stale_override_is_named, "hip 6+", "SIMGPU_TARGETS=gfx1030,gfx1030", "HSA
   CHECK_MESSAGE("info[wrong-arch]", "a.hsaco", "HSA_OVERRIDE_GFX_VERSION=10.3.0");
 }
 
-TEST(a_gpu_that_spoils_the_binary_is_named, "hip 7+", "SIMGPU_TARGETS=gfx1036,gfx90a", "crashes bare") {
+TEST(a_gpu_that_spoils_the_binary_is_named, "hip 7+", "SIMGPU_TARGETS=gfx1036,gfx90a",
+     "crashes bare on hip 7.2") {
   int *out = start_simulated_hip();
   CHECK_OK(hipSetDevice(1));
-  FOR_EACH_BUILD(build) check_launch_fails(open_library(build).symbols->answer, out);
+  for (int i = 0; i < 3; i++) check_launch_fails(open_library(build_name(i)).symbols->answer, out);
   CHECK_EQ(count_messages("warn[wrong-arch]", "device 0, is gfx1036", "HIP_VISIBLE_DEVICES=1"), 3);
 }
 
@@ -109,7 +112,7 @@ TEST(on_hip_6_it_runs_or_that_gpu_is_named, "hip 6", "SIMGPU_TARGETS=gfx1036,gfx
   CHECK_EQ(count_messages("warn[wrong-arch]", "HIP_VISIBLE_DEVICES=1"), failures);
 }
 
-TEST(success_on_one_gpu_says_nothing_of_another_kind, "hip 7+", "SIMGPU_TARGETS=gfx90a,gfx1036",
+TEST(success_on_one_gpu_says_nothing_of_another_kind, "hip 7.2", "SIMGPU_TARGETS=gfx90a,gfx1036",
      "crashes bare") {
   const void *kernel = open_library("plain").symbols->answer;
   int *out = start_simulated_hip();
@@ -129,6 +132,7 @@ TEST(success_on_one_gpu_says_nothing_of_another_kind, "hip 7+", "SIMGPU_TARGETS=
 TEST(a_kernel_that_the_device_code_lacks, "hip 6+", "crashes bare") {
   int *out = new_output();
   FOR_EACH_BUILD(build) {
+    if (!strcmp(build, "kpack")) continue; /* only HIP reads its code */
     const compiled_library *symbols = open_library(build).symbols;
     check_launch_fails(symbols->missing_kernel, out);
     CHECK_EQ(run_kernel(symbols->answer), ANSWER_A);
@@ -256,7 +260,7 @@ TEST(truncated_code_by_hand, "hip 6+", "crashes bare") {
   }
 }
 
-TEST(truncated_code_by_hand_that_zeros_follow, "hip 6+", "crashes bare on hip 7") {
+TEST(truncated_code_by_hand_that_zeros_follow, "hip 6+", "crashes bare on hip 7.2") {
   image code = read_kernel("a.bundle");
   memset(code.bytes + code.size - 1024, 0, 1024);
   check_refused_by_hand(HIPF, code, "warn[invalid-image]", "rebuild");
@@ -270,10 +274,10 @@ TEST(code_by_hand_for_another_gpu, "hip 6+") {
   }
 }
 
-TEST(a_kpack_wrapper_on_a_runtime_without_kpack, "hip 6+", "crashes bare") {
+TEST(a_kpack_wrapper_on_a_runtime_without_kpack, "hip 6", "hip 7.2", "crashes bare") {
   check_refused_by_hand(HIPK, new_image(64), "warn[code-too-new]", "kpack");
 }
 
-TEST(an_unknown_wrapper, "hip 6+", "crashes bare") {
+TEST(an_unknown_wrapper, "hip 6+", "crashes bare on hip <7.14") {
   check_refused_by_hand(0x12345678, read_kernel("a.bundle"), "warn[invalid-image]", "format");
 }

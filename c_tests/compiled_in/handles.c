@@ -4,8 +4,11 @@
 static void **handles[8];
 static size_t handle_count;
 
+__attribute__((weak, visibility("hidden"))) const void *wrapper_in_place_of(unsigned index);
+
 void **__real___hipRegisterFatBinary(const void *wrapper);
 void **__wrap___hipRegisterFatBinary(const void *wrapper) {
+  if (wrapper_in_place_of) wrapper = wrapper_in_place_of(handle_count);
   void **handle = __real___hipRegisterFatBinary(wrapper);
   handles[handle_count++] = handle; /* also keeps the call above from becoming a jump */
   return handle;

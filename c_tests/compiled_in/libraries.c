@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <semaphore.h>
+#include <unistd.h>
 
 void *on_runtime_handle(const char *name) {
   Dl_info runtime;
@@ -9,20 +10,46 @@ void *on_runtime_handle(const char *name) {
   return dlsym(dlopen(runtime.dli_fname, RTLD_LAZY | RTLD_NOLOAD), name);
 }
 
+void *past_the_shim(const char *name) {
+  /* The shim does not look at lookups of dlvsym itself. */
+  void *(*glibcs_dlvsym)(void *, const char *, const char *) =
+      dlsym(dlopen("libc.so.6", RTLD_LAZY), "dlvsym");
+  return glibcs_dlvsym(RTLD_DEFAULT, name, "hip_4.2");
+}
+
 const char *build_name(unsigned index) {
-  static const char *const NAMES[] = {"plain", "rdc", "compressed"};
-  bool knows_compression = dlvsym(RTLD_DEFAULT, "hipGetFuncBySymbol", "hip_6.2");
-  if (index >= COUNT_OF(NAMES) - !knows_compression) return NULL;
-  return NAMES[index];
+  static const char *const NAMES[MOST_BUILDS] = {"plain", "rdc", "compressed", "kpack"};
+  static const char *const FIRST_FUNCTIONS[MOST_BUILDS] = {
+      "hipInit", "hipInit", "hipStreamBeginCaptureToGraph", "hipLibraryGetGlobal"};
+  return index < MOST_BUILDS && dlsym(RTLD_DEFAULT, FIRST_FUNCTIONS[index]) ? NAMES[index] : NULL;
+}
+
+bool is_packed(const char *build) { return !strcmp(build, "compressed") || !strcmp(build, "kpack"); }
+
+void start_hip(void) { CHECK_OK(hipFree(NULL)); }
+
+static library open_path(const char *path) {
+  void *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+  if (!handle) fail_at(__FILE__, __LINE__, "%s", dlerror());
+  return (library){handle, dlsym(handle, "library"), dlsym(handle, "parsed_binaries")};
 }
 
 library open_library(const char *build) {
   char path[4096];
   snprintf(path, sizeof path, LIBRARY_DIR "/lib%s.so", build);
-  void *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-  if (!handle) fail_at(__FILE__, __LINE__, "%s", dlerror());
   context("%s", build);
-  return (library){handle, dlsym(handle, "library"), dlsym(handle, "parsed_binaries")};
+  return open_path(path);
+}
+
+library open_copy(const char *build, int number) {
+  char path[4096];
+  snprintf(path, sizeof path, LIBRARY_DIR "/lib%s.so", build);
+  image bytes = read_file(path);
+  snprintf(path, sizeof path, "./lib%s%d.so", build, number);
+  write_file(path, bytes.bytes, bytes.size);
+  if (!strcmp(build, "kpack"))
+    CHECK_EQ(symlink(LIBRARY_DIR "/library_" THIS_ARCH ".kpack", "library_" THIS_ARCH ".kpack"), 0);
+  return open_path(path);
 }
 
 static void post(hipStream_t stream, hipError_t status, void *semaphore) {

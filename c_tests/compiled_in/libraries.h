@@ -11,13 +11,21 @@ typedef struct {
   int (*parsed)(void); /* how many of its fat binaries the runtime has parsed */
 } library;
 
-/* "plain", "rdc" and, unless the runtime is too old, "compressed". It makes no call into HIP. */
+/* "plain", "rdc" and, where the runtime can read them, "compressed" and "kpack". It makes no call into HIP.
+ */
+enum { MOST_BUILDS = 4 };
 const char *build_name(unsigned index);
 #define FOR_EACH_BUILD(name)                                                                                 \
   for (const char *name = build_name(0), *index_ = NULL; name; name = build_name((uintptr_t)++index_))
 
+/* Whether HIP has to unpack that build. */
+bool is_packed(const char *build);
+#define FOR_EACH_PACKED_BUILD(name) FOR_EACH_BUILD(name) if (is_packed(name))
+
+void start_hip(void);
 library open_library(const char *build);
-void close_library(library opened); /* and checks that it is gone */
+library open_copy(const char *build, int number); /* a library of its own for each number */
+void close_library(library opened);               /* and checks that it is gone */
 
 /* An int that kernels and the host can both reach. It is 0. */
 int *new_output(void);
@@ -37,5 +45,8 @@ extern const size_t USE_COUNT;
 
 /* The runtime's function, or the shim's in its place. NULL if the runtime lacks it. */
 void *on_runtime_handle(const char *name);
+
+/* The runtime's own function, found in a way that the shim cannot see. */
+void *past_the_shim(const char *name);
 
 #endif

@@ -6,7 +6,7 @@
 
 #include "answers.h"
 
-enum { FILLED = 7 };
+enum { FILLED = 7, BALLAST_BYTES = 26 << 20 }; /* more than is ever decompressed a second time */
 
 /* Kernels take one `int *`. Two source files make two fat binaries, or one with relocatable device code. */
 typedef struct {

@@ -25,6 +25,10 @@ template <int value> __global__ void fill(int *out) { *out = value; }
 void launch_fill(int *out, hipStream_t stream) { demo::fill<FILLED><<<1, 1, 0, stream>>>(out); }
 void launch_shared_too(int *out) { shared<0><<<1, 1>>>(out); }
 
+#if defined(BALLAST) && defined(__HIP_DEVICE_COMPILE__)
+__attribute__((used)) __device__ char ballast[BALLAST_BYTES] = {1};
+#endif
+
 #ifdef MANAGED
 __managed__ int managed = COUNTER_START;
 extern "C" int read_managed() { return managed; }

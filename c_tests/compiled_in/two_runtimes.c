@@ -11,11 +11,13 @@ static void *open_extension(const char *path, int flags) {
   return extension;
 }
 
-static void *open_system_extension(int flags) {
+static void *open_companion(const char *suffix, int flags) {
   char path[4096] = {0};
   CHECK(readlink("/proc/self/exe", path, sizeof path - 16) > 0);
-  return open_extension(strcat(path, ".extension"), flags);
+  return open_extension(strcat(path, suffix), flags);
 }
+
+static void *open_system_extension(int flags) { return open_companion(".extension", flags); }
 
 static const char *runtime_of(void *extension) {
   Dl_info runtime;
@@ -48,10 +50,12 @@ static void *use_both(void) {
   return system;
 }
 
-TEST(one_local_runtime_is_deferred) {
-  void *extension = open_system_extension(RTLD_LOCAL);
-  int (*parsed_binaries)(void) = dlsym(extension, "parsed_binaries");
-  check_runs(extension);
+TEST(a_local_runtime_has_binaries_held_back, "hip 6+") {
+  check_runs(open_system_extension(RTLD_LOCAL));
+  void *late = open_companion(".compressed", RTLD_LOCAL);
+  int (*parsed_binaries)(void) = dlsym(late, "parsed_binaries");
+  CHECK_EQ(parsed_binaries(), 0);
+  check_runs(late);
   CHECK_EQ(parsed_binaries(), 1);
 }
 
@@ -60,7 +64,18 @@ TEST(each_extension_reaches_its_own_runtime) {
   CHECK_EQ(count_messages("warn[two-runtimes]", first, "libamdhip64-wheel.so"), 1);
 }
 
-TEST(also_when_disabled, "HIPSHIM_DISABLE=1", "passes bare") {
+TEST(an_extension_with_no_fat_binary_reaches_its_own_runtime, "passes bare") {
+  void *system = open_system_extension(RTLD_LOCAL);
+  check_runs(system);
+  image copy = read_file(runtime_of(system));
+  write_file("libamdhip64-wheel.so", copy.bytes, copy.size);
+  int (*use_a_stream)(void) =
+      dlsym(open_extension(LIBRARY_DIR "/libstream_wheel.so", RTLD_LOCAL), "use_a_stream");
+  CHECK_OK(use_a_stream());
+  (void)count_messages("warn[two-runtimes]");
+}
+
+TEST(each_extension_reaches_its_own_runtime_when_the_shim_is_disabled, "HIPSHIM_DISABLE=1", "passes bare") {
   use_both();
   (void)count_messages("warn[two-runtimes]");
 }

@@ -74,6 +74,18 @@ USE(get_name) {
 }
 
 USE(count_blocks) { return AS(hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags)(out, symbol, 64, 0, 0); }
+USE(query_clusters) {
+  struct {
+    dim3 grid, block;
+    size_t shared_bytes;
+    void *stream, *attributes;
+    unsigned attribute_count;
+  } config = {ONE, ONE, 0, NULL, NULL, 0};
+  hipError_t code = ((hipError_t(*)(int *, const void *, void *))function)(&(int){0}, symbol, &config);
+  *out = code == hipSuccess;
+  return code;
+}
+
 USE(choose_block) { return AS(hipOccupancyMaxPotentialBlockSize)(&(int){0}, out, symbol, 0, 0); }
 
 USE(count_shared_memory) {
@@ -192,6 +204,8 @@ const symbol_use USES[] = {
     {"hipKernelNameRefByPtr", false, get_name},
     {"hipOccupancyMaxActiveBlocksPerMultiprocessor", false, count_blocks},
     {"hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", false, count_blocks},
+    {"hipOccupancyMaxActiveClusters", false, query_clusters},
+    {"hipOccupancyMaxPotentialClusterSize", false, query_clusters},
     {"hipOccupancyMaxPotentialBlockSize", false, choose_block},
     {"hipOccupancyAvailableDynamicSMemPerBlock", false, count_shared_memory},
     {"hipGraphAddKernelNode", false, add_kernel},

@@ -18,3 +18,6 @@ foreach(runtime IN LISTS HIP_RUNTIMES)
 endforeach()
 
 hipshim_add_tests(forwarding SOURCES forwarding.c)
+
+# Any other library, such as libgcc_s, would keep a program from bringing its own newer one.
+add_test(NAME exports.need_only_glibc COMMAND ${check} needs "libc.so.6 libdl.so.2 libpthread.so.0 libm.so.6 ld-linux")

@@ -1,4 +1,4 @@
-"""Usage: exports.py LIBHIPSHIM {list FILE | headers DIRECTORY | runtime LIBAMDHIP64}
+"""Usage: exports.py LIBHIPSHIM {list FILE | headers DIRECTORY | runtime LIBAMDHIP64 | needs LIBRARIES}
 
 A function that takes a module and that the shim does not export would hand the runtime an alias,
 or unload shared code behind the shim's back.
@@ -27,7 +27,17 @@ def declared_with_a_module(directory: Path) -> set[str]:
     return names
 
 
+def needs_only(shim: str, allowed: list[str]) -> bool:
+    needed = re.findall(
+        r"Shared library: \[(.*)\]", subprocess.check_output(["readelf", "--dynamic", shim], text=True)
+    )
+    print("it needs", *needed)
+    return "libc.so.6" in needed and all(name.startswith(tuple(allowed)) for name in needed)
+
+
 def main(shim: str, source: str, path: str) -> int:
+    if source == "needs":
+        return 0 if needs_only(shim, path.split()) else 1
     exported = exports_of(shim)
     if source == "list":
         needed = set(Path(path).read_text().split())

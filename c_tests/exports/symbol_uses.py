@@ -1,8 +1,9 @@
 """Usage: symbol_uses.py REPOSITORY LIBAMDHIP64 HEADER_DIRECTORY...
 
 A function that takes a compiled-in kernel's address or a variable's symbol, and that hipshim does not see, would
-reach a binary whose registration is still deferred. So each function that the runtime exports must be intercepted,
-be declared with no parameter that could hold one, or be listed here with the reason why it need not be.
+reach a binary that is still held back. So hipshim holds back only from a runtime whose exports are all in
+known_exports.txt. Each name there must be intercepted, be declared with no parameter that could hold a symbol, or be
+listed here with the reason why it need not be.
 """
 
 import re
@@ -21,7 +22,18 @@ HARMLESS = {
     r"_Z\d+hip(Ext|Hcc)ModuleLaunchKernel\w+": "it takes a hipFunction_t",
     r"_Z\d+hip(Create|Destroy)SurfaceObject\w+": "it takes an array",
     r"hipRegisterTracerCallback": "it takes a host function",
-    r"__gnu_(f2h|h2f)_ieee|__hipGetPCH|amd_dbgapi_get_\w+": "it takes no pointer to anything of the program's",
+    r"__hipGetPCH": "it takes no pointer to anything of the program's",
+    # There are no headers here for the functions that came after 7.2.
+    r"hipKernel(Get(Attribute|Function|ParamInfo)|Set(Attribute(ForDevice)?|CacheConfig))": "it takes a hipKernel_t",
+    r"hipLibraryGet(Global|Managed|Module)|hipModuleEnumerateFunctions": "it takes a library or a module",
+    r"hipGetProcAddress_spt": "it is intercepted as a resolver",
+    r"hip(DevResourceGenerateDesc|DevSmResourceSplit\w*|\w+GetDevResource|\w*ExecutionCtx\w*|GreenCtxCreate)": (
+        "it divides a device between contexts"
+    ),
+    r"hip(Drv)?Mem(Discard|Prefetch|DiscardAndPrefetch)BatchAsync|hipMem(Get|Set|GetDefault)MemPool": "it takes memory",
+    r"hip(ExternalMemoryGetMappedMipmappedArray|MipmappedArrayGetMemoryRequirements)": "it takes an array",
+    r"hipExt(Disable|Enable)Logging|hipExtSetLoggingParams|hipProfiler\w+Ext|__hipOnError": "it is for logs and profiles",
+    r"hip(DeviceGetLuid|InitDevice|DeviceFlushGPUDirectRDMAWrites)": "it takes a device",
 }
 
 
@@ -65,9 +77,11 @@ def main(repository: str, runtime: str, *directories: str) -> int:
 
     uses = listed(Path(repository), "uses")
     seen = uses | listed(Path(repository), "registration")
-    problems = []
-    for name in sorted(exports_of(runtime) - seen):
-        if re.fullmatch(r"hip_[\d.]+", name) or any(re.fullmatch(it, name) for it in HARMLESS):
+    known = set((Path(repository) / "src/runtime/known_exports.txt").read_text().split())
+    exported = {name for name in exports_of(runtime) if "hip" in name and not name.startswith("hip_")}
+    problems = [f"{name} is not in known_exports.txt" for name in sorted(exported - known)]
+    for name in sorted(known - seen):
+        if any(re.fullmatch(it, name) for it in HARMLESS):
             continue
         if name not in declared:
             problems.append(f"{name} is in no header, so nothing says what it takes")

@@ -1,4 +1,7 @@
 /* HIPSHIM_LAZY: what reaches the device, when, and which errors stay at the load call. */
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "harness.h"
 
 static void check_deferred(const char *name) {
@@ -159,4 +162,36 @@ TEST(a_full_device_fails_the_lookup_until_there_is_room, "HIPSHIM_LAZY=on", "SIM
   CHECK_MESSAGE("warn[lazy-load-failed]", "large.bundle");
   CHECK_OK(hipModuleUnload(first));
   CHECK_EQ(answer_of(second), ANSWER_A);
+}
+
+/* A lookup that makes the real load needs nothing that the bare lookup does not. */
+
+static void look_up_with_no_temporary_directory(void) {
+  CHECK_EQ(mkdir("temporary", 0700), 0);
+  setenv("TMPDIR", "temporary", 1);
+  answer_of(load(read_kernel("b.hsaco"))); /* HIP compiles its own kernels there */
+  hipModule_t module = load_path(KERNEL_PATH("large.v2.zstd"));
+  CHECK_EQ(rename("temporary", "gone"), 0);
+  CHECK_EQ(answer_of(module), ANSWER_A);
+}
+
+TEST(a_late_load_needs_no_temporary_directory, "hip 6+", "HIPSHIM_LAZY=on", "passes bare") {
+  look_up_with_no_temporary_directory();
+}
+
+static hipModule_t used_at_exit;
+
+static void look_up_and_exit(void) {
+  function_of(used_at_exit, "answer");
+  load_path(KERNEL_PATH("a.v1.zlib")); /* HIP unpacks this version itself */
+  _exit(0);
+}
+
+TEST(a_late_load_works_in_an_exit_handler, "hip 6+", "HIPSHIM_LAZY=on", "passes bare") {
+  used_at_exit = load_path(KERNEL_PATH("large.v2.zstd"));
+  hipModule_t used_in_main = load_path(KERNEL_PATH("a.v2.zstd"));
+  CHECK_EQ(atexit(look_up_and_exit), 0);
+  function_of(used_in_main, "answer");
+  load_path(KERNEL_PATH("b.v1.zlib"));
+  exit(1);
 }

@@ -68,12 +68,25 @@ TEST(a_modified_module_is_not_kept, "HIPSHIM_KEEP=1M") {
 TEST(two_callers_that_set_different_values_are_warned) {
   hipFunction_t first = load_answer();
   hipFunction_t second = load_answer();
-  set_shared_memory(first, 1024);
+  CHECK_OK(hipFuncSetAttribute(first, hipFuncAttributePreferredSharedMemoryCarveout, 25));
+  CHECK_OK(hipFuncSetAttribute(second, hipFuncAttributePreferredSharedMemoryCarveout, 25));
   set_shared_memory(second, 1024);
-  CHECK_OK(hipFuncSetAttribute(second, hipFuncAttributePreferredSharedMemoryCarveout, 50));
   CHECK_EQ(count_messages(CONFLICT), 0);
-  set_shared_memory(second, 2048);
-  CHECK_EQ(count_messages(CONFLICT, "1024", "2048"), 1);
+  CHECK_OK(hipFuncSetAttribute(second, hipFuncAttributePreferredSharedMemoryCarveout, 50));
+  CHECK_EQ(count_messages(CONFLICT, "25", "50"), 1);
+}
+
+TEST(one_handle_cannot_lower_the_shared_memory_limit_of_another, "hip 7.14+", "passes bare") {
+  hipFunction_t first = load_answer();
+  hipFunction_t second = load_answer();
+  int *out, limit;
+  CHECK_OK(hipMalloc((void **)&out, sizeof *out));
+  set_shared_memory(first, 32 << 10);
+  set_shared_memory(second, 1024);
+  CHECK_OK(hipFuncGetAttribute(&limit, HIP_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, first));
+  CHECK(limit >= 32 << 10);
+  CHECK_OK(hipModuleLaunchKernel(first, 1, 1, 1, 1, 1, 1, 32 << 10, NULL, (void *[]){&out}, NULL));
+  CHECK_FAILS(hipFuncSetAttribute(second, hipFuncAttributeMaxDynamicSharedMemorySize, 1 << 30));
 }
 
 TEST(two_callers_that_set_different_cache_configs_are_warned) {

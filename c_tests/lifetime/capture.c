@@ -1,4 +1,4 @@
-/* A module that is unloaded while any stream captures stays until no capture is open, and for good if a
+/* A module that is unloaded while any stream captures stays until no capture is open, and for as long as a
  * graph holds one of its kernels. */
 #include <dlfcn.h>
 
@@ -78,7 +78,7 @@ TEST(the_graph_survives_the_later_unload_of_another_handle, "hip 6+", "crashes b
   CHECK_EQ(run_graph(out), ANSWER_A);
 }
 
-TEST(a_pinned_module_stays_for_good_and_takes_new_handles, "hip 6+", "HIPSHIM_LOG=info") {
+TEST(a_module_that_a_graph_holds_stays_and_takes_new_handles, "hip 6+", "HIPSHIM_LOG=info") {
   start_counting();
   hipModule_t module = load(read_kernel("a.hsaco"));
   capture_launch(function_of(module, "answer"));

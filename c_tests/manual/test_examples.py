@@ -110,8 +110,9 @@ class WrongGpu(Case):
     def test_the_readmes_message(self) -> None:
         program = os.environ["TEST_WRONG_GPU"]
         execute(program, code=-signal.SIGSEGV)
-        printed = execute(program, code=98, LD_PRELOAD=str(LIBRARY)).stderr
+        printed = execute(program, code=-signal.SIGABRT, LD_PRELOAD=str(LIBRARY)).stderr
         self.assertEqual(printed.replace(program, "/opt/app/solver"), example("README.md#hipshim"))
+        execute(program, code=98, LD_PRELOAD=str(LIBRARY), HIPSHIM_BAD_LAUNCH="error")
 
 
 class OtherSeeds(Case):

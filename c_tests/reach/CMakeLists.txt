@@ -3,7 +3,16 @@ set_target_properties(plugin_objects PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_link_libraries(plugin_objects PUBLIC harness)
 
 hipshim_add_tests(reach SOURCES linked_to_hip.c)
-hipshim_add_tests(reach_late NO_HIP SOURCES opens_hip.c no_runtime.c)
+hipshim_add_tests(reach_late NO_HIP SOURCES opens_hip.c no_runtime.c probes.c)
+
+foreach(library own_pointers symbolic_own_pointers)
+  add_library(${library} MODULE own_pointers.c)
+  target_link_options(${library} PRIVATE LINKER:-z,relro,-z,now)
+  string(TOUPPER ${library} name)
+  target_compile_definitions(reach_late_objects PRIVATE ${name}="$<TARGET_FILE:${library}>")
+  add_dependencies(reach_late ${library})
+endforeach()
+target_link_options(symbolic_own_pointers PRIVATE LINKER:-Bsymbolic)
 
 # With these, the program calls HIP through its GOT, bound at startup.
 hipshim_add_tests(reach_no_plt SOURCES direct.c)

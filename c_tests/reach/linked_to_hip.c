@@ -82,8 +82,9 @@ TEST(the_dlsym_hook_can_be_off, "HIPSHIM_DLSYM=off") {
 TEST(an_export_that_the_runtime_lacks_is_not_supported) {
   const char *name = "hipModuleEnumerateFunctions";
   if (dlvsym(RTLD_DEFAULT, name, "hip_7.17")) skip("this runtime has every export");
-  CHECK(on_handle(name) == NULL);
-  hipError_t (*enumerate)(hipFunction_t *, unsigned, hipModule_t) = by_default(name);
+  CHECK(on_handle(name) == NULL && by_default(name) == NULL);
+  hipError_t (*enumerate)(hipFunction_t *, unsigned, hipModule_t) =
+      dlsym(dlopen("libhipshim.so.0", RTLD_LAZY | RTLD_NOLOAD), name);
   CHECK(enumerate);
   hipFunction_t function;
   CHECK_EQ(enumerate(&function, 1, load(read_kernel("a.hsaco"))), hipErrorNotSupported);

@@ -1,4 +1,6 @@
 /* A library that links HIP, as a Python extension does, in a process that otherwise has none. */
+#include <dlfcn.h>
+
 #include "harness.h"
 
 void share_in_plugin(void) {
@@ -11,3 +13,5 @@ void share_in_plugin(void) {
   CHECK_EQ(real_loads(), 1);
   CHECK_EQ(live_code(), 0);
 }
+
+bool finds_by_default(const char *name) { return dlsym(RTLD_DEFAULT, name) != NULL; }

@@ -8,7 +8,7 @@ target_link_libraries(tripping_plugin PRIVATE tripwire)
 
 # The shim is linked for its API, and preloaded so that it comes before the tripwire.
 hipshim_add_tests(surroundings LIBRARIES tripwire shim
-  SOURCES constructors.c fork.c memory.c races.c stderr.c thread_exit.cpp threads.c unwinding.cpp)
+  SOURCES constructors.c fork.c loader_locks.c memory.c races.c stderr.c thread_exit.cpp threads.c unwinding.cpp)
 target_compile_definitions(surroundings_objects PRIVATE PLUGIN="$<TARGET_FILE:tripping_plugin>")
 add_dependencies(surroundings tripping_plugin)
 

@@ -81,33 +81,6 @@ TEST(a_constructor_stops_waiting_for_a_deferred_load_too, "HIPSHIM_LAZY=on") {
   check_the_module_leaves(construct_while_another_thread_leads());
 }
 
-static int first_caller;
-static flag first_call_begins;
-
-static void *make_the_first_call(void *unused) {
-  await_flag(&constructor_runs);
-  first_caller = gettid();
-  raise_flag(&first_call_begins);
-  return load_and_look_up(unused);
-}
-
-static void load_once_the_first_call_is_stuck(void) {
-  raise_flag(&constructor_runs);
-  await_flag(&first_call_begins);
-  await_sleep(first_caller);
-  load_for_the_plugin();
-}
-
-TEST(a_constructor_overtakes_a_first_call_that_is_still_looking_for_hip) {
-  code = read_kernel("a.hsaco");
-  CHECK_OK(hipInit(0));
-  trip_at("constructor", load_once_the_first_call_is_stuck);
-  pthread_t first = start_thread(make_the_first_call);
-  open_plugin();
-  CHECK(function_of(join_thread(first), "answer") == function_of(plugins_module, "answer"));
-  CHECK_EQ(answer_of(plugins_module), ANSWER_A);
-}
-
 static flag has_loaded;
 
 static void *load_while_the_constructor_waits(void *unused) {

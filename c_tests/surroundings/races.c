@@ -28,12 +28,26 @@ TEST(a_file_overwritten_during_its_load_gives_its_key_no_other_code) {
   CHECK_EQ(answer_of(load_path("code")), ANSWER_B);
 }
 
-TEST(nor_does_a_file_that_the_program_has_mapped) {
+TEST(a_mapping_overwritten_during_its_load_gives_its_key_no_other_code) {
   write_a();
   void *mapping = mmap(NULL, a.size, PROT_READ, MAP_SHARED, open("code", O_RDONLY), 0);
   trip_at("hipModuleLoadData", overwrite_with_b);
-  hipModule_t changed = load((image){mapping, a.size});
-  CHECK_EQ(sharing_of(changed), HIPSHIM_SHARING_RACED);
+  CHECK_EQ(answer_of(load((image){mapping, a.size})), ANSWER_A);
+  CHECK_EQ(answer_of(load(a)), ANSWER_A);
+  CHECK_EQ(answer_of(load((image){mapping, a.size})), ANSWER_B);
+}
+
+static image flipping;
+static void flip_to_b(void) { memcpy(flipping.bytes, b.bytes, b.size); }
+static void flip_to_a(void) { memcpy(flipping.bytes, a.bytes, a.size); }
+
+TEST(a_buffer_that_changes_and_changes_back_during_its_load_gives_its_key_no_other_code) {
+  write_a();
+  flipping = read_kernel("large.hsaco");
+  trip_at("hipModuleLoadData", flip_to_b);
+  trip_at("after hipModuleLoadData", flip_to_a);
+  load(flipping);
+  CHECK_EQ(memcmp(flipping.bytes, a.bytes, a.size), 0);
   CHECK_EQ(answer_of(load(a)), ANSWER_A);
 }
 

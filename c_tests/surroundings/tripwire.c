@@ -60,7 +60,9 @@ void await_sleep(int thread) {
   __attribute__((constructor)) static void find_##name(void) { next_##name = dlsym(RTLD_NEXT, #name); }      \
   hipError_t name parameters {                                                                               \
     cross(#name);                                                                                            \
-    return next_##name arguments;                                                                            \
+    hipError_t result = next_##name arguments;                                                               \
+    cross("after " #name);                                                                                   \
+    return result;                                                                                           \
   }
 
 WIRED(hipModuleLoad, (hipModule_t * module, const char *path), (module, path))

@@ -7,7 +7,7 @@ extern "C" {
 #endif
 
 /* The next thread to reach `place` runs `action` first, once. A place is a function in tripwire.c,
- * or the "constructor" or "destructor" of the library PLUGIN. */
+ * "after " and such a function, or the "constructor" or "destructor" of the library PLUGIN. */
 void trip_at(const char *place, void (*action)(void));
 void cross(const char *place);
 

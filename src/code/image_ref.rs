@@ -5,9 +5,9 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use hipshim_image::{Container, ContentKey, Extent, Opaque, limits};
+use hipshim_image::{Buffer, Container, ContentKey, Extent, Opaque, limits};
 
-use crate::os::{self, Buffer, Bytes};
+use crate::os::{self, Bytes};
 
 /// The runtime reads an ELF header's worth of anything before it gives up on it.
 const SNIFFED_BYTES: usize = 64;
@@ -84,11 +84,6 @@ impl<'a> ImageRef<'a> {
     pub fn key(&self) -> Option<ContentKey> {
         matches!(self.form, Form::Known { .. })
             .then(|| *self.key.get_or_init(|| ContentKey::of(self.bytes())))
-    }
-
-    /// Whether it is the program's memory, and no longer matches the key that it had.
-    pub fn has_changed(&self) -> bool {
-        self.bytes.owner().is_none() && self.key.get().is_some_and(|&key| key != ContentKey::of(self.bytes()))
     }
 
     /// What it counts for in statistics and against `HIPSHIM_KEEP`.

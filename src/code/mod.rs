@@ -6,15 +6,15 @@ mod image_ref;
 
 use std::sync::Arc;
 
-use hipshim_image::{Analysis, ContentKey, Image, Kinds, Slicer, SymbolIndex, Target, Unreadable};
+use hipshim_image::{Analysis, Buffer, ContentKey, Image, Kinds, Slicer, SymbolIndex, Target, Unreadable};
 pub use image_ref::{Form, ImageRef};
 use once_cell::race::OnceBox;
 
 use crate::module::Unshared;
-use crate::os::{Buffer, catch_panic};
+use crate::os::catch_panic;
 
-/// An image up to this size is copied, and examined only when something is first asked of it. Vendor libraries
-/// load hundreds of megabytes once, and copying or decompressing those would slow every correct program.
+/// A compressed image up to this size is decompressed for the sake of its symbol index. Vendor libraries load
+/// hundreds of megabytes once, and decompressing those a second time would slow every correct program.
 pub const SMALL_IMAGE_BYTES: u64 = 2 << 20;
 /// Two images with different kernels differ within so many first bytes.
 const PREFIX_BYTES: usize = 16 << 10;
@@ -25,7 +25,7 @@ pub struct Code {
     /// It picks the entries of a bundle that count. `None` stands for all.
     target: Option<&'static Target>,
     prefix_hash: u64,
-    /// Padded at the end, where the runtime reads past the image.
+    /// What the runtime is given, and tools read until its unload. It is padded where the runtime reads past the image.
     copy: Option<Arc<Buffer>>,
     deferrable_version: Option<u8>,
     sharing: OnceBox<Result<(), Unshared>>,
@@ -38,21 +38,16 @@ pub struct Code {
 /// What was read from an image during its load.
 pub enum Examined {
     Nothing,
-    Symbols(Option<SymbolIndex>),
     Fully(Analysis),
     Unshareable(Unshared),
 }
 
 impl Code {
-    /// `copy` holds `image`, with padding.
-    pub fn new(
-        image: &ImageRef,
-        target: Option<&'static Target>,
-        examined: Examined,
-        copy: Option<Arc<Buffer>>,
-    ) -> Self {
+    /// The program's own bytes may change, so they get no key. Only a copy has one.
+    pub fn new(image: &ImageRef, target: Option<&'static Target>, examined: Examined) -> Self {
+        let copy = image.padded_buffer().cloned();
         let mut code = Self {
-            key: image.key(),
+            key: copy.as_ref().and_then(|_| image.key()),
             size: image.decompressed_size(),
             target,
             prefix_hash: prefix_hash(image.bytes()),
@@ -65,7 +60,6 @@ impl Code {
         };
         match examined {
             Examined::Nothing => {}
-            Examined::Symbols(symbols) => code.symbols = OnceBox::with_value(Box::new(symbols)),
             Examined::Unshareable(why) => code.sharing = OnceBox::with_value(Box::new(Err(why))),
             Examined::Fully(Analysis { symbols, sharing, deferrable_version }) => {
                 code.symbols = OnceBox::with_value(Box::new(Some(symbols)));
@@ -120,21 +114,26 @@ impl Code {
         self.sharing.get().copied()
     }
 
-    /// Whether it can be shared, given bytes that are equal to its own.
-    pub fn sharing(&self, image: &[u8]) -> Result<(), Unshared> {
+    pub fn sharing(&self) -> Result<(), Unshared> {
         *self.sharing.get_or_init(|| {
             let examine = || {
-                let image = Image::open(image, self.target).map_err(why_unshared)?;
+                let image = Image::open(self.copy().ok_or(Unshared::PastLimit)?, self.target)
+                    .map_err(why_unshared)?;
                 image.sharing(self.target).map_err(Unshared::HasState)
             };
             Box::new(catch_panic(examine).unwrap_or(Err(Unshared::UnknownFormat)))
         })
     }
 
+    /// Whether it can be examined without much decompression.
+    pub fn is_cheap_to_read(&self) -> bool {
+        self.size <= SMALL_IMAGE_BYTES || self.copy().is_some_and(|copy| !copy.starts_with(b"CCOB"))
+    }
+
     /// `None` for a large compressed image that no setting had reason to decompress, or an unknown format.
     #[inline]
     pub fn symbols(&self) -> Option<&SymbolIndex> {
-        let read = || read_symbols(self.copy().filter(|_| self.size <= SMALL_IMAGE_BYTES)?, self.target);
+        let read = || read_symbols(self.copy().filter(|_| self.is_cheap_to_read())?, self.target);
         self.symbols.get_or_init(|| Box::new(read())).as_ref()
     }
 
@@ -149,18 +148,9 @@ impl Code {
         self.kinds_of(name).filter(|kinds| !(kinds.kernel && kinds.function)).map(|kinds| kinds.kernel)
     }
 
-    /// The symbols at any cost. If there is no copy, `fetch` may find the image again.
-    pub fn symbols_for_messages(
-        &self,
-        fetch: impl FnOnce() -> Option<ImageRef<'static>>,
-    ) -> Option<&SymbolIndex> {
-        let read = || match self.copy() {
-            Some(copy) => read_symbols(copy, self.target),
-            None => {
-                let image = self.key.and_then(|key| fetch().filter(|image| image.key() == Some(key)))?;
-                read_symbols(image.bytes(), self.target)
-            }
-        };
+    /// The symbols at any cost.
+    pub fn symbols_for_messages(&self) -> Option<&SymbolIndex> {
+        let read = || read_symbols(self.copy()?, self.target);
         self.symbols().or_else(|| self.symbols_for_messages.get_or_init(|| Box::new(read())).as_ref())
     }
 

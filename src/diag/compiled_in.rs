@@ -15,24 +15,58 @@ pub struct Unusable {
     /// Demangled.
     pub name: Vec<u8>,
     pub is_kernel: bool,
-    /// Whether the call is one by which a correct program asks if the kernel can run.
-    pub is_query: bool,
+    pub result: CallResult,
     pub cause: Cause,
+}
+
+/// What becomes of the call that named the symbol.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum CallResult {
+    /// It fails, but it is the call by which a correct program asks whether a kernel can run.
+    Answer,
+    Error,
+    Abort,
 }
 
 /// `usable` lists the devices that do have code.
 pub enum Cause {
-    WrongArch { targets: Vec<Target>, device: Device, target: Target, usable: Vec<Device> },
-    OtherDevice { targets: Vec<Target>, other: Device, target: Target, usable: Vec<Device> },
-    Missing { target: Option<Target> },
-    Truncated { needs: u64, has: u64 },
+    WrongArch {
+        targets: Vec<Target>,
+        device: Device,
+        target: Target,
+        usable: Vec<Device>,
+    },
+    OtherDevice {
+        targets: Vec<Target>,
+        other: Device,
+        target: Target,
+        usable: Vec<Device>,
+    },
+    Missing {
+        target: Option<Target>,
+    },
+    Truncated {
+        needs: u64,
+        has: u64,
+    },
     Invalid(Unreadable),
-    TooNew { version: u8, newest: u8, runtime: Version },
+    TooNew {
+        version: u8,
+        newest: u8,
+        runtime: Version,
+    },
     UnknownCompression(Version),
     UnknownWrapper(Version),
     KpackUnsupported(Version),
-    KpackLacksCode { device: Device, target: Option<Target> },
-    NotLoaded { device: Device },
+    /// `hide` has a device of another kind, and those of this one.
+    KpackLacksCode {
+        device: Device,
+        target: Option<Target>,
+        hide: Option<(Device, Vec<Device>)>,
+    },
+    NotLoaded {
+        device: Device,
+    },
 }
 
 impl Display for Unusable {
@@ -41,7 +75,11 @@ impl Display for Unusable {
         if let Some(library) = &self.library {
             write!(f, " of {}", text(library))?;
         }
-        write!(f, " cannot be used: {}", self.cause)
+        write!(f, " cannot be used: {}", self.cause)?;
+        if self.result == CallResult::Abort {
+            f.write_str("; aborting, as HIP would crash (HIPSHIM_BAD_LAUNCH=error returns an error)")?;
+        }
+        Ok(())
     }
 }
 
@@ -97,7 +135,14 @@ impl Display for Cause {
                 f,
                 "its code is in kpack archives, which HIP {runtime} cannot read; use the ROCm that it was built for"
             ),
-            Self::KpackLacksCode { device, target } => write!(
+            Self::KpackLacksCode { device, target, hide: Some((other, alike)) } => write!(
+                f,
+                "its code is in kpack archives, from which HIP serves only one kind of GPU, and device {device} is \
+                 another kind than device {other}; {}, and check that the device package for {} is installed",
+                Hide(*other, alike),
+                processor(target)
+            ),
+            Self::KpackLacksCode { device, target, hide: None } => write!(
                 f,
                 "its code is in kpack archives, and HIP found none for device {device}; \
                  install its device package for {}{TargetOverride}",

@@ -72,7 +72,7 @@ pub enum Event<'a> {
     Kept {
         module: ModuleInfo,
     },
-    /// A module stays on the device for good.
+    /// A graph holds a module, or the runtime refused to unload it.
     Pinned {
         module: ModuleInfo,
     },
@@ -178,7 +178,7 @@ impl fmt::Display for Event<'_> {
                 write!(f, "{code} left by {}", left_by.unwrap_or("an unseen call"))
             }
             Self::BinaryRegistered { binary, deferred, started } => {
-                let how = if *deferred { "deferred" } else { "registered" };
+                let how = if *deferred { "held back" } else { "registered" };
                 write!(f, "fat binary {} ({} bytes) {how}", binary.id, binary.bytes)?;
                 took(f, started)
             }

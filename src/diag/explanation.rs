@@ -91,8 +91,10 @@ pub(super) fn how_to_rebuild(origin: &Origin) -> &'static str {
         ("libMIOpen", "delete MIOpen's cache, MIOPEN_CUSTOM_CACHE_DIR or ~/.cache/miopen"),
         ("libtorch", "delete PyTorch's caches, ~/.cache/torch/kernels and TORCHINDUCTOR_CACHE_DIR"),
     ];
-    let library = origin.library().unwrap_or_default();
-    let known = CACHES.iter().find(|(part, _)| library.to_string_lossy().contains(part));
+    let library = origin.library();
+    let known = CACHES
+        .iter()
+        .find(|(part, _)| library.as_ref().is_some_and(|it| it.to_string_lossy().contains(part)));
     match (&origin.source, known) {
         (Source::File(_), _) => "if it comes from a cache, delete that file so that it is built again",
         (Source::Memory(_), Some((_, advice))) => advice,

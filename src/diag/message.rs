@@ -7,7 +7,7 @@ use hipshim_image::{Escaped, Unreadable};
 use hipshim_settings::BadSetting;
 use log::Level;
 
-use super::compiled_in::{Cause, Unusable};
+use super::compiled_in::{CallResult, Cause, Unusable};
 use super::explanation::how_to_rebuild;
 use super::origin::text;
 use super::{Miss, MissCause, Name};
@@ -53,11 +53,13 @@ ids! {
     CallFailed Info "call-failed",
     CodeTooNew Info "code-too-new",
     DoubleUnload Warn "double-unload",
+    Inactive Warn "inactive",
     InternalError Warn "internal-error",
     InvalidImage Warn "invalid-image",
     KernelNotFound Info "kernel-not-found",
     LazyLoadFailed Warn "lazy-load-failed",
     LoadFailed Info "load-failed",
+    NameClash Warn "name-clash",
     NoRuntime Warn "no-runtime",
     NotAKernel Warn "not-a-kernel",
     OutOfModules Warn "out-of-modules",
@@ -82,10 +84,12 @@ pub enum Message {
     CacheProblem { problem: String },
     CallFailed { call: &'static str, code: Error },
     DoubleUnload { handle: Handle },
+    Inactive { runtime: PathBuf },
     InternalError { what: String },
     LazyLoadFailed { origin: Origin, code: Error },
     LoadFailed { origin: Origin, cause: LoadCause },
     Missed(Miss),
+    NameClash { library: PathBuf, variable: Name },
     NoRuntime { why: String },
     NotAKernel { name: Name, origin: Origin },
     PastLimit { origin: Origin, why: String },
@@ -110,12 +114,14 @@ impl Message {
             Self::CacheProblem { .. } => Id::CacheProblem,
             Self::CallFailed { .. } | Self::Rejected { .. } => Id::CallFailed,
             Self::DoubleUnload { .. } => Id::DoubleUnload,
+            Self::Inactive { .. } => Id::Inactive,
             Self::InternalError { .. } => Id::InternalError,
             Self::LazyLoadFailed { .. } => Id::LazyLoadFailed,
             Self::LoadFailed { cause, .. } => cause.id(),
             Self::Missed(Miss { cause: MissCause::StaleBuffer, .. }) => Id::StaleBuffer,
             Self::Missed(Miss { wanted: Wanted::Kernel, .. }) => Id::KernelNotFound,
             Self::Missed(_) => Id::VariableNotFound,
+            Self::NameClash { .. } => Id::NameClash,
             Self::NoRuntime { .. } => Id::NoRuntime,
             Self::NotAKernel { .. } => Id::NotAKernel,
             Self::PastLimit { .. } => Id::PastLimit,
@@ -144,7 +150,7 @@ impl Message {
     pub fn level(&self) -> Level {
         match self {
             Self::LoadFailed { cause: LoadCause::WrongArch { refused: true, .. }, .. } => Level::Warn,
-            Self::Unusable(unusable) if unusable.is_query => Level::Info,
+            Self::Unusable(unusable) if unusable.result == CallResult::Answer => Level::Info,
             Self::Unusable(_) => Level::Warn,
             _ => self.id().level(),
         }
@@ -193,12 +199,21 @@ impl fmt::Display for Message {
                 "module {:#x} was already unloaded, or never loaded; unload each handle exactly once",
                 handle.0
             ),
+            Self::Inactive { runtime } => write!(
+                f,
+                "hipshim does nothing in this process, since {} was loaded before it; \
+                 preload hipshim, or link it before libamdhip64",
+                text(runtime)
+            ),
+            Self::NameClash { library, variable } => write!(
+                f,
+                "{} has global variables with the names of HIP functions, such as {variable}, which hipshim's \
+                 functions displace; hipshim has given them back, but any other library that uses them will crash, \
+                 so build it with -fvisibility=hidden",
+                text(library)
+            ),
             Self::InternalError { what } => {
-                write!(
-                    f,
-                    "{}; this is a bug in hipshim, and HIPSHIM_DISABLE=1 avoids it",
-                    Escaped(what.as_bytes())
-                )
+                write!(f, "{}; this is a bug in hipshim, so please report it", Escaped(what.as_bytes()))
             }
             Self::LazyLoadFailed { origin, code } => write!(
                 f,
@@ -246,7 +261,7 @@ impl fmt::Display for Message {
             }
             Self::UnloadInCapture { origin } => write!(
                 f,
-                "{origin} was unloaded during a stream capture; it stays on the device, as the graph holds its kernels"
+                "{origin} was unloaded during a stream capture; it stays on the device for as long as the graph"
             ),
             Self::Unusable(unusable) => unusable.fmt(f),
             Self::WriteFailed { what, path, error } => {

@@ -2,7 +2,8 @@
 
 use std::fmt;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::sync::Arc;
 
 use hipshim_image::Escaped;
 
@@ -10,8 +11,8 @@ use crate::module::{Origin, Source};
 use crate::os;
 
 impl Origin {
-    /// The program or library that made the load call. This reads the memory map, so it is slow.
-    pub fn library(&self) -> Option<PathBuf> {
+    /// The program or library that made the load call.
+    pub fn library(&self) -> Option<Arc<Path>> {
         os::file_mapped_at(self.caller)
     }
 }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Instant;
 
 use hipshim_report::record::{Binary, Call, FileIndex, HipError, LONGEST_TEXT, ModuleCopy, Outcome, Record};
@@ -12,14 +13,14 @@ use rustc_hash::FxHashMap;
 use super::event::{Activity, BinaryInfo, Event};
 use crate::hip::Error;
 use crate::module::{LoadOutcome, ModuleInfo, Origin, Source, Unshared};
-use crate::os::{self, LoadedObject};
+use crate::os;
 
 const MOST_FILES: usize = 1024;
 
 /// Names each program or library once, and at once, since it may be gone by the exit.
 #[derive(Default)]
 pub struct Translator {
-    files: FxHashMap<LoadedObject, usize>,
+    files: FxHashMap<Arc<Path>, usize>,
     /// The file that the last record was the first to refer to. Its [`Record::File`] must go first.
     pub new_file: Option<String>,
 }
@@ -111,14 +112,12 @@ impl Translator {
     }
 
     fn file_at(&mut self, address: usize) -> FileIndex {
-        let (object, next) = (os::object_at(address)?, self.files.len());
-        if next < MOST_FILES && !self.files.contains_key(&object) {
-            // The memory map is slow to read, but it has the real path, and the program's too.
-            self.new_file =
-                Some(path_text(&os::file_mapped_at(address).unwrap_or("(unknown)".into())).into());
-            self.files.insert(object, next);
+        let (file, next) = (os::file_mapped_at(address)?, self.files.len());
+        if next < MOST_FILES && !self.files.contains_key(&file) {
+            self.new_file = Some(path_text(&file).into());
+            self.files.insert(Arc::clone(&file), next);
         }
-        self.files.get(&object).copied()
+        self.files.get(&file).copied()
     }
 }
 

@@ -1,6 +1,7 @@
 //! Why the runtime rejected an image. This cannot wait for a reader: the bytes are gone after the load call.
 
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 use hipshim_image::{CodeObject, Eager, Escaped, Fit, Image, Target};
 use rustc_hash::FxHashMap;
@@ -103,8 +104,9 @@ fn target_of(object: CodeObject) -> String {
 fn by_library(callers: &FxHashMap<usize, u64>) -> Vec<(String, u64)> {
     let mut libraries = FxHashMap::<String, u64>::default();
     for (&caller, &count) in callers {
-        let path = os::file_mapped_at(caller).unwrap_or_default();
-        let name = path.file_name().map_or(b"unknown code".as_slice(), OsStrExt::as_bytes);
+        let path = os::file_mapped_at(caller);
+        let name =
+            path.as_deref().and_then(Path::file_name).map_or(b"unknown code".as_slice(), OsStrExt::as_bytes);
         *libraries.entry(Escaped(name).to_string()).or_default() += count;
     }
     let mut libraries: Vec<_> = libraries.into_iter().collect();

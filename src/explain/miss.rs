@@ -1,13 +1,14 @@
 //! Why a lookup missed. Libraries miss by the thousand on purpose, so it is worked out only for a reader.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
-use hipshim_image::{SymbolIndex, name_hash};
+use hipshim_image::name_hash;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::stale;
-use crate::code::{Code, ImageRef};
+use crate::code::Code;
 use crate::diag::recent::{self, Asked, Unexplained};
 use crate::diag::{self, Id, Message, Miss, MissCause, Name};
 use crate::hip::Device;
@@ -105,8 +106,8 @@ impl Lookup<'_> {
     fn is_silent_probe(&self, table: &Locked<Table>) -> bool {
         let is_probe = THREAD.with(|Probes { last_name, sites }| {
             let is_prober = *sites.entry(self.origin.caller).or_insert_with(|| {
-                let library = self.origin.library().unwrap_or_default();
-                let name = library.file_name().unwrap_or_default().to_string_lossy();
+                let library = self.origin.library();
+                let name = library.as_deref().and_then(Path::file_name).unwrap_or_default().to_string_lossy();
                 PROBING_LIBRARIES.iter().any(|known| name.contains(known))
             });
             let hash = Some(name_hash(self.name));
@@ -115,7 +116,7 @@ impl Lookup<'_> {
                 let others = self.others(table);
                 (is_prober
                     || MODULES_SEARCHED.fetch_add(others.len(), Ordering::Relaxed) < MOST_MODULES_SEARCHED)
-                    && others.iter().rev().any(|(code, origin)| self.is_in(code, origin))
+                    && others.iter().rev().any(|(code, _)| self.is_in(code))
             };
             let is_probe = (is_prober
                 || POSSIBLE_PROBES_SAID.load(Ordering::Relaxed) >= LINES_FOR_POSSIBLE_PROBES)
@@ -127,14 +128,16 @@ impl Lookup<'_> {
     }
 
     fn absence(&self, table: &Locked<Table>) -> MissCause {
-        let near = symbols(self.code, self.origin)
+        let near = self
+            .code
+            .symbols_for_messages()
             .map(|symbols| diag::near_names(self.name, self.wanted.names_in(symbols)));
         let (mut elsewhere, mut ambiguous) = (Vec::new(), Vec::new());
         for (code, origin) in self.others(table) {
-            if self.is_in(&code, &origin) {
+            if self.is_in(&code) {
                 elsewhere.push(origin);
             } else if self.wanted == Wanted::Kernel
-                && symbols(&code, &origin).is_some_and(|it| it.get(self.name).kernel)
+                && code.symbols_for_messages().is_some_and(|it| it.get(self.name).kernel)
             {
                 ambiguous.push(origin);
             }
@@ -142,8 +145,8 @@ impl Lookup<'_> {
         MissCause::Absent { near, elsewhere, ambiguous, is_rotated: self.is_rotated }
     }
 
-    fn is_in(&self, code: &Code, origin: &Origin) -> bool {
-        symbols(code, origin).is_some_and(|symbols| self.wanted.is_among(symbols.get(self.name)))
+    fn is_in(&self, code: &Code) -> bool {
+        code.symbols_for_messages().is_some_and(|symbols| self.wanted.is_among(symbols.get(self.name)))
     }
 
     /// Each other image that has a live handle on the device, oldest first.
@@ -163,11 +166,4 @@ impl Lookup<'_> {
             .map(|(_, code, origin)| (code, origin))
             .collect()
     }
-}
-
-fn symbols<'a>(code: &'a Code, origin: &Origin) -> Option<&'a SymbolIndex> {
-    code.symbols_for_messages(|| match &origin.source {
-        Source::Memory(address) => stale::image_at(*address),
-        Source::File(path) => ImageRef::of_file(path).ok(),
-    })
 }

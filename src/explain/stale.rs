@@ -52,7 +52,7 @@ pub fn is_stale(
 }
 
 /// The program may free this memory at any moment, so only the kernel reads it.
-pub fn image_at(address: usize) -> Option<ImageRef<'static>> {
+fn image_at(address: usize) -> Option<ImageRef<'static>> {
     let mut len = 1;
     loop {
         let image = ImageRef::copy_of(&os::snapshot(address, len)?)?;

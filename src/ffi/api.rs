@@ -8,6 +8,7 @@ use hipshim_image::ContentKey;
 use super::entry::{Unused, intercepted, jump_with_caller};
 use super::load::{Request, clear_on_failure};
 use super::{hipError_t, hipModule_t, pointers};
+use crate::code::SMALL_IMAGE_BYTES;
 use crate::diag::recent;
 use crate::explain;
 use crate::hip::{Error, returned, status};
@@ -62,7 +63,7 @@ pub struct hipshim_info {
     pub sharing: hipshim_sharing,
     /// False while `HIPSHIM_LAZY` defers its load.
     pub on_device: bool,
-    /// A handle was unloaded while a graph captured its kernels, so the module stays for good.
+    /// A handle was unloaded while a graph captured its kernels, so the module stays as long as the graph.
     pub pinned: bool,
 }
 
@@ -158,7 +159,8 @@ pub unsafe extern "C" fn hipshim_module_info(module: hipModule_t, info: *mut hip
             Ok::<_, Error>((info, Arc::clone(module.code()), module.unshared()))
         })??;
         // Outside the lock, since it may examine the image.
-        let sharing = || code.known_sharing().or_else(|| Some(code.sharing(code.copy()?)));
+        let sharing =
+            || code.known_sharing().or_else(|| (code.size() <= SMALL_IMAGE_BYTES).then(|| code.sharing()));
         info.sharing = unshared.map(Err).or_else(sharing).into();
         Ok(info)
     };
@@ -176,8 +178,7 @@ pub unsafe extern "C" fn hipshim_get_stats(stats: *mut Stats) -> hipError_t {
 }
 
 /// Explains this thread's last module failure as "id: text", or gives "" if there was none. It is never
-/// NULL, and works at any log level. It may read an image over 2 MiB again from where that was loaded, to
-/// find its names. The text lasts until this thread calls this again, or ends.
+/// NULL, and works at any log level. The text lasts until this thread calls this again, or ends.
 #[unsafe(no_mangle)]
 pub extern "C" fn hipshim_last_message() -> *const c_char {
     let _unwatched = Unwatched::begin();

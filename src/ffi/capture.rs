@@ -5,7 +5,7 @@ use std::ffi::c_int;
 use super::entry::{Shim, intercepted};
 use super::scratch;
 use crate::captures::StreamId;
-use crate::hip::{Error, Status, Stream, returned, status};
+use crate::hip::{Error, Graph, Status, Stream, returned, status};
 use crate::last_error;
 use crate::ops::capture;
 use crate::os;
@@ -82,7 +82,8 @@ fn end(shim: &Shim, stream: Stream, graph: Opaque, real: impl FnOnce() -> Status
     // SAFETY: after a success, `graph` is null or points to the graph, which the program has yet to get.
     let kernels = || unsafe {
         let graph = *graph.cast::<Opaque>().as_ref()?;
-        shim.hip.without_side_effects(|| shim.hip.kernels_in(graph)).ok()
+        let kernels = shim.hip.without_side_effects(|| shim.hip.kernels_in(graph)).ok();
+        Some((Graph(graph.addr()), kernels))
     };
     capture::end(shim.ops(), identify(shim, stream)?, real, kernels)
 }

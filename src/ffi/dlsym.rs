@@ -1,112 +1,164 @@
-//! The `dlsym` hook, for programs that open HIP themselves and look its functions up.
+//! The hooks on `dlsym`, `dlvsym` and `dlopen`, for programs that find HIP's functions by themselves.
 //!
-//! glibc answers `RTLD_NEXT` and `RTLD_DEFAULT` from the caller's return address. So the export asks `route`
-//! where to go and then jumps there, leaving no frame of its own.
+//! glibc goes by the caller's return address for `RTLD_NEXT`, `RTLD_DEFAULT`, `$ORIGIN` and run paths. So each export
+//! asks its `route_` function where to go and then jumps there, leaving no frame of its own.
+//!
+//! Sanitizers make these calls before they are ready. Until a route knows that the call is about HIP, it allocates
+//! nothing and calls no string function. What follows is in functions that are not inlined, since in a build with
+//! AddressSanitizer their stack frames need the sanitizer too.
 
-use std::arch::naked_asm;
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::atomic::Ordering;
 
-use super::entry::WAS_LOOKED_UP;
+use super::entry::{Inside, Unused, WAS_LOOKED_UP};
 use super::exports;
-use crate::runtime::{self, loader};
-use crate::{config, process, temp_dir};
+use crate::os::link_map::{LinkMap, starts_with};
+use crate::os::{Unwatched, catch_panic, jump_by};
+use crate::runtime::{self, loader, own_pointers};
+use crate::{config, process, registry, temp_dir};
 
-#[cfg(target_arch = "x86_64")]
 #[unsafe(no_mangle)]
 #[unsafe(naked)]
 unsafe extern "C-unwind" fn dlsym(handle: *mut c_void, name: *const c_char) -> *mut c_void {
-    naked_asm!(
-        ".cfi_startproc",
-        "endbr64",
-        "sub rsp, 24",
-        ".cfi_adjust_cfa_offset 24",
-        "mov [rsp], rdi",
-        "mov [rsp + 8], rsi",
-        "call {route}",
-        "mov rdi, [rsp]",
-        "mov rsi, [rsp + 8]",
-        "add rsp, 24",
-        ".cfi_adjust_cfa_offset -24",
-        "jmp rax",
-        ".cfi_endproc",
-        route = sym route,
-    )
+    jump_by!(route_dlsym)
 }
 
-#[cfg(target_arch = "aarch64")]
 #[unsafe(no_mangle)]
 #[unsafe(naked)]
-unsafe extern "C-unwind" fn dlsym(handle: *mut c_void, name: *const c_char) -> *mut c_void {
-    naked_asm!(
-        ".cfi_startproc",
-        "stp x29, x30, [sp, #-32]!",
-        ".cfi_def_cfa_offset 32",
-        ".cfi_offset x29, -32",
-        ".cfi_offset x30, -24",
-        "mov x29, sp",
-        "stp x0, x1, [sp, #16]",
-        "bl {route}",
-        // A branch target accepts an indirect jump through x16.
-        "mov x16, x0",
-        "ldp x0, x1, [sp, #16]",
-        "ldp x29, x30, [sp], #32",
-        ".cfi_def_cfa_offset 0",
-        ".cfi_restore x29",
-        ".cfi_restore x30",
-        "br x16",
-        ".cfi_endproc",
-        route = sym route,
-    )
+unsafe extern "C-unwind" fn dlvsym(
+    handle: *mut c_void,
+    name: *const c_char,
+    version: *const c_char,
+) -> *mut c_void {
+    jump_by!(route_dlvsym)
+}
+
+#[unsafe(no_mangle)]
+#[unsafe(naked)]
+unsafe extern "C-unwind" fn dlopen(path: *const c_char, flags: c_int) -> *mut c_void {
+    jump_by!(route_dlopen)
 }
 
 /// HIP looks this up in its compiler library as it starts. With a bad temporary directory it crashes soon after.
 const COMPILE: &[u8] = b"amd_comgr_do_action\0";
 
-/// Sanitizers call `dlsym` before they are ready, so for them this allocates nothing and calls no string function.
-unsafe extern "C" fn route(handle: *mut c_void, name: *const c_char) -> loader::Dlsym {
-    if handle == libc::RTLD_DEFAULT || handle == libc::RTLD_NEXT || name.is_null() {
-        return loader::next_dlsym();
-    }
-    // SAFETY: `name` is the program's C string.
-    unsafe { route_by_name(name.cast()) }
-}
-
-/// Not inlined: in a build with AddressSanitizer, its stack frame needs the sanitizer to be ready.
-#[inline(never)]
-unsafe fn route_by_name(name: *const u8) -> loader::Dlsym {
-    // SAFETY: `name` is a C string, and each byte is read only if those before it were not its end.
-    let starts_with = |prefix: &[u8]| (0..).zip(prefix).all(|(at, &byte)| unsafe { *name.add(at) } == byte);
-    if starts_with(b"hip") || starts_with(b"__hip") {
-        return look_up_hip;
-    }
-    if starts_with(COMPILE) {
-        let _ = crate::os::catch_panic(temp_dir::check);
+unsafe extern "C-unwind" fn route_dlsym(
+    handle: *mut c_void,
+    name: *const c_char,
+    _: Unused,
+    caller: usize,
+) -> usize {
+    // SAFETY: `name` is null or the program's C string, and the call from `caller` is in progress.
+    unsafe {
+        if name.is_null() {
+        } else if starts_with(name, b"hip") || starts_with(name, b"__hip") {
+            return route_hip_name(handle, name, caller);
+        } else if starts_with(name, COMPILE) {
+            check_temp_dir();
+        } else if starts_with(name, b"dlsym\0") && handle != libc::RTLD_DEFAULT {
+            note_bypass();
+        }
     }
     loader::next_dlsym()
 }
 
+/// Our exports have no symbol version, so this finds the runtime's own functions.
+unsafe extern "C-unwind" fn route_dlvsym(_: *mut c_void, name: *const c_char) -> usize {
+    // SAFETY: `name` is null or the program's C string.
+    unsafe {
+        if !name.is_null() && (starts_with(name, b"hip") || starts_with(name, b"dlsym\0")) {
+            note_lookup_past_us(name);
+        }
+    }
+    loader::next_dlvsym()
+}
+
+/// A library that is opened with `RTLD_DEEPBIND` binds to the runtime that it links, and to glibc's `dlsym`.
+unsafe extern "C-unwind" fn route_dlopen(_: *const c_char, flags: c_int) -> usize {
+    if flags & libc::RTLD_DEEPBIND != 0 {
+        note_bypass();
+    }
+    loader::next_dlopen()
+}
+
+#[inline(never)]
+unsafe fn route_hip_name(handle: *mut c_void, name: *const c_char, caller: usize) -> usize {
+    let _unwatched = Unwatched::begin();
+    // SAFETY: `name` is the program's C string.
+    let text = unsafe { CStr::from_ptr(name) };
+    if loader::is_looking_up() || !exports::is_exported(text.to_bytes()) {
+        return loader::next_dlsym();
+    }
+    if handle == libc::RTLD_NEXT {
+        // SAFETY: as above.
+        unsafe { note_lookup_past_us(name) };
+        return loader::next_dlsym();
+    }
+    let is_default = handle == libc::RTLD_DEFAULT;
+    if is_default || handle == LinkMap::program().handle() {
+        // Programs ask in this way whether HIP is loaded, and whether it has a function.
+        let is_defined = catch_panic(|| runtime::is_defined_without_us(text, is_default.then_some(caller)));
+        if is_defined == Ok(false) {
+            return find_nothing as *const () as usize;
+        }
+    } else {
+        // SAFETY: the call from `caller` is in progress.
+        let _ = catch_panic(|| unsafe { own_pointers::rebind(caller) });
+    }
+    if is_default { loader::next_dlsym() } else { look_up_hip as *const () as usize }
+}
+
+/// Fails as the bare lookup would, with a `dlerror` that names the symbol.
+unsafe extern "C-unwind" fn find_nothing(_: *mut c_void, name: *const c_char) -> *mut c_void {
+    // SAFETY: `name` is the program's C string.
+    unsafe { loader::real_dlsym(libc::RTLD_NEXT, name) }
+}
+
 unsafe extern "C-unwind" fn look_up_hip(handle: *mut c_void, name: *const c_char) -> *mut c_void {
     // SAFETY: these are the program's own arguments.
-    let (look_up, text) = unsafe { (|| loader::next_dlsym()(handle, name), CStr::from_ptr(name)) };
+    let (look_up, text) = unsafe { (|| loader::real_dlsym(handle, name), CStr::from_ptr(name)) };
+    let found = look_up().addr();
+    let is_intercepted = found != 0 && exports::is_intercepted(text.to_bytes());
+    WAS_LOOKED_UP.fetch_or(is_intercepted, Ordering::Relaxed);
+    let substitute =
+        (is_intercepted && !process::is_inside()).then(|| catch_panic(|| substitute(found)).ok()?);
+    // Some programs check `dlerror`, so their own lookup must be the last.
     let found = look_up();
-    if found.is_null() || loader::is_looking_up() || !exports::is_intercepted(text.to_bytes()) {
-        return found;
+    substitute.flatten().map_or(found, |ours| ours as *mut c_void)
+}
+
+/// Our export, if the program is to get that for the function at `address`.
+fn substitute(address: usize) -> Option<usize> {
+    let _unwatched = Unwatched::begin();
+    process::modules();
+    let settings = config::settings();
+    let binding = runtime::bind_to_owner_of(address)?;
+    let ours = exports::substitute(binding, address);
+    if !settings.dlsym || settings.disable {
+        return None;
     }
-    WAS_LOOKED_UP.store(true, Ordering::Relaxed);
-    if process::is_inside() {
-        return found;
+    if ours == address && !loader::is_ours(address) {
+        binding.look_for_second_runtime();
     }
-    let substitute = crate::os::catch_panic(|| {
-        let _unwatched = crate::os::Unwatched::begin();
-        process::modules();
-        let settings = config::settings();
-        let binding =
-            (settings.dlsym && !settings.disable).then(|| runtime::bind_to_owner_of(found.addr()))??;
-        binding.announce();
-        Some(exports::substitute(binding, found.addr()) as *mut c_void)
-    });
-    // Some programs check `dlerror`, so the lookup that succeeded must be the last.
-    let found = look_up();
-    substitute.ok().flatten().unwrap_or(found)
+    binding.announce();
+    (!binding.is_ahead_of_us).then_some(ours)
+}
+
+#[inline(never)]
+unsafe fn note_lookup_past_us(name: *const c_char) {
+    // SAFETY: `name` is the program's C string.
+    if runtime::leads_to_a_use(unsafe { CStr::from_ptr(name) }) {
+        note_bypass();
+    }
+}
+
+#[inline(never)]
+fn note_bypass() {
+    let _inside = Inside::begin();
+    registry::stop_holding_back();
+}
+
+#[inline(never)]
+fn check_temp_dir() {
+    let _ = catch_panic(temp_dir::check);
 }

@@ -85,7 +85,9 @@ pub fn intercept<F: Copy>(
     let shim = Shim::over(modules, binding);
     match real_of(shim.inside.functions(binding)) {
         None => Error::NOT_SUPPORTED.number(),
-        Some(real) if shim.inside.is_nested() || config::settings().disable => forward(real),
+        Some(real) if shim.inside.is_nested() || config::settings().disable || binding.is_ahead_of_us => {
+            forward(real)
+        }
         Some(real) => hip::returned(handle(&shim, real)),
     }
 }

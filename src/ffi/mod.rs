@@ -20,6 +20,8 @@ mod exports;
 /// cbindgen:ignore
 mod forward;
 /// cbindgen:ignore
+mod graph;
+/// cbindgen:ignore
 mod load;
 /// cbindgen:ignore
 mod lookup;

@@ -5,10 +5,10 @@
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 
 use super::entry::{Inside, Unused, jump_with_caller};
-use crate::process;
 use crate::registry::{self, Kind, Owner, Symbol};
 use crate::runtime::functions::Opaque;
 use crate::runtime::{self, FatBinary, Functions, callers};
+use crate::{config, process};
 
 #[unsafe(no_mangle)]
 #[unsafe(naked)]
@@ -33,20 +33,21 @@ unsafe extern "C-unwind" fn register_fat_binary(
     let forward = || functions.__hipRegisterFatBinary.map_or(0, |real| unsafe { real(wrapper) });
     if other.is_some() {
         registry::forwarded_to(functions, forward())
-    } else if inside.is_nested() || wrapper.is_null() || registry::is_disabled() {
+    } else if inside.is_nested() || wrapper.is_null() || config::provisional_settings().disable {
         forward()
     } else {
-        // SAFETY: the registry drops it when the binary is unregistered.
+        // SAFETY: the registry keeps it until the binary is unregistered.
         let fat = unsafe { FatBinary::new(wrapper) };
         let address = if fat.is_embedded() { wrapper.addr() } else { caller };
-        registry::register(binding, fat, address)
+        // SAFETY: the program's call is in progress.
+        registry::register(binding, fat, address, |fat| unsafe { fat.register(functions) })
     }
 }
 
 /// The runtime that knows the handle.
 fn functions_of(inside: &Inside, owner: &Owner) -> Option<&'static Functions> {
     match owner {
-        Owner::Served | Owner::Deferred(_) => Some(inside.functions(runtime::bind(None).ok()?)),
+        Owner::Served | Owner::HeldBack(_) => Some(inside.functions(runtime::bind(None).ok()?)),
         Owner::Other(functions) => Some(functions),
         Owner::Refused => None,
     }
@@ -58,7 +59,7 @@ macro_rules! register_symbol {
         pub unsafe extern "C-unwind" fn $function($handle: usize, $($argument: $type),*) {
             let inside = Inside::begin();
             let owner = registry::add_symbol($handle, |fat| {
-                // SAFETY: the name is a C string.
+                // SAFETY: the name is a C string, and the symbol stays with its binary.
                 let name = unsafe { fat.keep_name($name) };
                 Symbol { address: $address, name, kind: Kind::$kind, is_used: false }
             });
@@ -91,7 +92,7 @@ macro_rules! register_at_once {
             // SAFETY: the name is a C string.
             let name = unsafe { CStr::from_ptr($name) }.to_bytes();
             let handle = match owner {
-                Owner::Deferred(binary) => registry::register_now(functions, &binary, name),
+                Owner::HeldBack(binary) => registry::register_now(functions, &binary, name),
                 _ => Some($handle),
             };
             if let (Some(real), Some(handle)) = (functions.$function, handle) {
@@ -118,12 +119,13 @@ register_at_once! {
 pub unsafe extern "C-unwind" fn __hipUnregisterFatBinary(handle: usize) {
     let inside = Inside::begin();
     process::start_if_reporting();
-    // `owner` keeps the placeholder in place until the runtime has forgotten it.
-    let owner = registry::remove(handle);
+    // `binary` keeps the placeholder and the unpacked code in place until the runtime has forgotten them.
+    let (owner, binary) = registry::remove(handle);
+    binary.iter().for_each(|binary| binary.fat.release_bytes());
     let Some(real) = functions_of(&inside, &owner).and_then(|it| it.__hipUnregisterFatBinary) else { return };
     // SAFETY: this is the program's own argument.
     unsafe { real(handle) };
-    if let Owner::Deferred(binary) = &owner
+    if let Owner::HeldBack(binary) = &owner
         && let Some(handle) = binary.fat.real_handle()
     {
         // SAFETY: the runtime made this handle, and no kernel refers to it any more.

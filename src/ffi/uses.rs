@@ -18,12 +18,12 @@ fn launch(address: usize, stream: Stream) -> One {
     iter::once(Use { address, stream, need: Need::Launch })
 }
 
-fn code_on(address: usize, stream: Stream) -> One {
-    iter::once(Use { address, stream, need: Need::Code })
+fn checked_launch(address: usize, stream: Stream) -> One {
+    iter::once(Use { address, stream, need: Need::CheckedLaunch })
 }
 
 fn code(address: usize) -> One {
-    code_on(address, Stream::NULL)
+    needing(Need::Code, address)
 }
 
 pub(super) fn needing(need: Need, address: usize) -> One {
@@ -74,7 +74,8 @@ fn launch_list(launches: Opaque, count: c_int) -> impl Iterator<Item = Use> + Cl
     let count = u8::try_from(count).map_or(0, usize::from);
     let bytes = os::snapshot(launches.addr(), count * WORDS * WORD).unwrap_or_default();
     let word = move |index: usize| Some(usize::from_ne_bytes(*bytes.get(index * WORD..)?.first_chunk()?));
-    let launch = move |index| Some(code_on(word(index * WORDS)?, Stream(word(index * WORDS + WORDS - 1)?)));
+    let launch =
+        move |index| Some(checked_launch(word(index * WORDS)?, Stream(word(index * WORDS + WORDS - 1)?)));
     (0..count).filter_map(launch).flatten()
 }
 
@@ -128,7 +129,7 @@ pub(super) fn first_use<R: Returned>(
     {
         last_error::note(call, code, None);
     }
-    returned.unwrap_or_else(|| R::of(outcome.err().unwrap_or(Error::UNKNOWN)))
+    outcome.and_then(|()| returned.ok_or(Error::UNKNOWN)).unwrap_or_else(R::of)
 }
 
 macro_rules! returned {

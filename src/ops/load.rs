@@ -11,7 +11,7 @@ use super::modules::{Modules, Ops};
 use super::real::{self, Loaded, Need};
 use super::slices;
 use super::validate::{self, LoadOptions};
-use crate::code::{Code, Examined, Form, ImageRef, SMALL_IMAGE_BYTES};
+use crate::code::{Code, Form, ImageRef, SMALL_IMAGE_BYTES};
 use crate::diag::{self, Event, Message};
 use crate::explain;
 use crate::failure::LoadCause;
@@ -133,7 +133,8 @@ impl<R: Runtime> Load<'_, R> {
                 Offer::Nothing(displaced) => {
                     let code = self.new_code()?;
                     // The copy was hashed anew, and the caller's bytes may have changed in between.
-                    let raced = (code.key() != self.call.image.key()).then_some(Unshared::Raced);
+                    let raced =
+                        code.key().filter(|&key| Some(key) != self.call.image.key()).map(|_| Unshared::Raced);
                     self.add_module(&code, by_choice.or(raced), displaced)
                 }
             };
@@ -154,7 +155,7 @@ impl<R: Runtime> Load<'_, R> {
             if code.copy().is_some_and(|copy| copy != image.bytes()) {
                 return Ok(Offer::Collision);
             }
-            if let Err(why) = code.sharing(image.bytes()) {
+            if let Err(why) = code.sharing() {
                 return Ok(Offer::Code(code, why));
             }
             if let Some((view, outcome)) =
@@ -167,11 +168,9 @@ impl<R: Runtime> Load<'_, R> {
 
     fn new_code(&self) -> Result<Arc<Code>, Error> {
         let (LoadCall { image, origin, .. }, options) = (self.call, self.options);
-        let is_small = image.bytes().len() as u64 <= SMALL_IMAGE_BYTES;
-        let may_defer = options.defer && image.key().is_some();
-        let copy = (is_small || may_defer).then(|| image.to_padded_copy()).flatten();
+        let copy = image.to_padded_copy();
         // A copy of bytes with no known end is for the runtime alone: it may hold parts of other allocations.
-        let validated = copy.as_ref().filter(|_| image.key().is_some()).unwrap_or(image);
+        let validated = copy.as_ref().filter(|_| matches!(image.form(), Form::Known { .. })).unwrap_or(image);
         diag::record(|| Event::NewImage { image: validated.bytes(), key: validated.key() });
         let examined =
             validate::validate(validated, origin, options, &self.ops.modules.slices).map_err(|cause| {
@@ -179,12 +178,7 @@ impl<R: Runtime> Load<'_, R> {
                 let stand_in = validate::stand_in(image, options.caps);
                 self.ops.runtime.load(&stand_in).err().unwrap_or(Error::INVALID_IMAGE)
             })?;
-        let will_defer = match &examined {
-            Examined::Fully(analysis) => may_defer && self.is_deferrable(analysis.deferrable_version),
-            _ => false,
-        };
-        let buffer = copy.as_ref().unwrap_or(image).padded_buffer().filter(|_| is_small || will_defer);
-        Ok(Arc::new(Code::new(validated, options.caps.target.as_ref(), examined, buffer.cloned())))
+        Ok(Arc::new(Code::new(copy.as_ref().unwrap_or(image), options.caps.target.as_ref(), examined)))
     }
 
     /// Whether the load is sure to succeed, and to do nothing but put the code on the device.
@@ -212,6 +206,9 @@ impl<R: Runtime> Load<'_, R> {
             } else {
                 (Mode::Eager, LoadOutcome::Loaded)
             };
+        if mode != Mode::Eager && self.call.image.bytes().starts_with(b"CCOB") {
+            self.ops.runtime.start_unbundler();
+        }
         let table = &self.ops.modules.table;
         let view =
             table.with(|table| table.begin_new_load((code, device), self.call.origin, mode, unshared))?;
@@ -220,7 +217,7 @@ impl<R: Runtime> Load<'_, R> {
 
     /// Gives the program its handle, once the code is on the device or deferred.
     fn finish(&self, view: &View, outcome: LoadOutcome, unshared: Option<Unshared>) -> Result<Handle, Error> {
-        let (table, LoadCall { image, origin, started, .. }) = (&self.ops.modules.table, self.call);
+        let (table, LoadCall { origin, started, .. }) = (&self.ops.modules.table, self.call);
         let begun = scopeguard::guard((), |()| _ = table.with(|table| table.abandon_load(view.id)));
         let (real, outcome) = match view.mode {
             Mode::Eager if !view.is_whole_loaded => match self.load_now(view)? {
@@ -229,9 +226,6 @@ impl<R: Runtime> Load<'_, R> {
             },
             _ => (None, outcome),
         };
-        if real.is_some() && view.code.copy().is_none() && image.has_changed() {
-            table.with(|table| table.stop_sharing(view.id, Unshared::Raced))?;
-        }
         scopeguard::ScopeGuard::into_inner(begun);
         let handle = table.with(|table| table.finish_load(view, real, outcome))?.ok_or(Error::UNKNOWN)?;
         diag::record(|| {

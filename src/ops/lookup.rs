@@ -9,6 +9,7 @@ use crate::explain;
 use crate::failure::LoadCause;
 use crate::hip::{Device, Error, Function, Handle, Status};
 use crate::module::Wanted;
+use crate::os::Uncancellable;
 use crate::runtime::{Quirk, Runtime};
 use crate::table::{NotLive, View};
 
@@ -175,6 +176,8 @@ fn ask<R: Runtime, T>(
 }
 
 fn real_handle<R: Runtime>(ops: Ops<R>, view: &View, need: Need) -> Result<Handle, Error> {
+    // A load passes cancellation points, at which HIP 7.14 aborts. The bare lookup passes none.
+    let _whole = Uncancellable::begin();
     let loaded = real::load_part(ops, view, need).inspect_err(|&code| {
         // It was deferred only because nothing else could go wrong.
         if let cause @ LoadCause::DeviceFull { .. } =

@@ -1,7 +1,9 @@
 //! The one real load, the one real unload, and the single-flight protocol that lets one thread load a part
 //! while others wait.
 
-use hipshim_image::Image;
+use std::sync::Arc;
+
+use hipshim_image::{Buffer, Image};
 
 use super::modules::Ops;
 use crate::code::Code;
@@ -10,9 +12,9 @@ use crate::failure::ERRORS_OF_A_FULL_DEVICE;
 use crate::hip::{Device, Error, Handle};
 use crate::last_error::SavedError;
 use crate::os::catch_panic;
-use crate::runtime::{DeviceCaps, Runtime};
+use crate::runtime::{self, DeviceCaps, Runtime};
 use crate::sync::Deadline;
-use crate::table::{Claim, Mode, Module, PartName, Release, View};
+use crate::table::{Claim, Mode, Module, PartName, RealModule, Release, View};
 
 /// Why a part is needed.
 #[derive(Clone, Copy)]
@@ -54,15 +56,15 @@ pub fn load_part<R: Runtime>(ops: Ops<R>, view: &View, need: Need) -> Result<Loa
         let symbol = if let Need::Kernel(name) | Need::Other(name) = need { Some(name) } else { None };
         let _doing = diag::activity(|| Activity::Loading { origin: &view.origin, symbol });
         let loaded = match part {
-            PartName::Whole => Some((load_whole(ops, view, need)?, view.code.size())),
+            PartName::Whole => Some(load_whole(ops, view, need)?),
             PartName::Slice(name) => load_slice(ops, view, name),
         };
-        let Some((real, bytes)) = loaded else {
+        let Some(loaded) = loaded else {
             kernel = None;
             continue;
         };
-        let is_slice = part != PartName::Whole;
-        if table.with(|table| table.set_loaded(view.id, part, real, bytes))? {
+        let (real, bytes, is_slice) = (loaded.handle, loaded.device_bytes, part != PartName::Whole);
+        if table.with(|table| table.set_loaded(view.id, part, loaded.clone()))? {
             let origin = &view.origin;
             diag::record(|| Event::RealLoad {
                 module: view.info(),
@@ -78,20 +80,26 @@ pub fn load_part<R: Runtime>(ops: Ops<R>, view: &View, need: Need) -> Result<Loa
     }
 }
 
-fn load_whole<R: Runtime>(ops: Ops<R>, view: &View, need: Need) -> Result<Handle, Error> {
+fn load_whole<R: Runtime>(ops: Ops<R>, view: &View, need: Need) -> Result<RealModule, Error> {
+    let mut unpacked = None;
     if view.mode != Mode::Eager {
         ops.modules.slices.drop_decompressed(&view.code);
+        // The runtime's temporary directory may be gone by now, and the program's lookup does not need it.
+        unpacked =
+            view.code.copy().and_then(|image| runtime::unpack(image, &[ops.runtime.caps(view.device)]));
     }
     let brought = if let Need::Load(image) = need { Some(image) } else { None };
-    load_bytes(ops, view, view.code.padded_copy().or(brought).ok_or(Error::UNKNOWN)?)
+    let image = unpacked.as_deref().or(view.code.padded_copy()).or(brought).ok_or(Error::UNKNOWN)?;
+    let handle = load_bytes(ops, view, image)?;
+    Ok(RealModule { handle, device_bytes: view.code.size(), _image: unpacked.map(Arc::new) })
 }
 
 /// `None` leaves it to the whole module, with no trace of this attempt.
-fn load_slice<R: Runtime>(ops: Ops<R>, view: &View, kernel: &[u8]) -> Option<(Handle, u64)> {
-    let slice = catch_panic(|| ops.modules.slices.slice(&view.code, kernel)).ok()??;
+fn load_slice<R: Runtime>(ops: Ops<R>, view: &View, kernel: &[u8]) -> Option<RealModule> {
+    let slice = Buffer::from(catch_panic(|| ops.modules.slices.slice(&view.code, kernel)).ok()??);
     let saved = SavedError::of(ops.runtime);
-    let loaded = load_bytes(ops, view, &slice).inspect_err(|_| saved.restore(ops.runtime));
-    Some((loaded.ok()?, slice.len() as u64))
+    let handle = load_bytes(ops, view, &slice).inspect_err(|_| saved.restore(ops.runtime)).ok()?;
+    Some(RealModule { handle, device_bytes: slice.len() as u64, _image: Some(Arc::new(slice)) })
 }
 
 /// The only real load. Kept modules are evicted if the device is full.

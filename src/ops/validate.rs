@@ -5,7 +5,7 @@ use std::hint::black_box;
 use hipshim_image::{Container, Image, Limit, Unreadable, limits};
 
 use super::slices::{SLICE_FROM_BYTES, Slices};
-use crate::code::{self, Examined, Form, ImageRef, SMALL_IMAGE_BYTES};
+use crate::code::{self, Examined, Form, ImageRef};
 use crate::diag::{self, Message};
 use crate::explain;
 use crate::failure::LoadCause;
@@ -81,8 +81,7 @@ fn examine(image: &ImageRef, options: LoadOptions, slices: &Slices) -> Result<Ex
         return Ok(Examined::Fully(analysis));
     }
     if !options.analyse {
-        let is_copied = bytes.len() as u64 <= SMALL_IMAGE_BYTES;
-        return Ok(if is_copied { Examined::Nothing } else { Examined::Symbols(opened.symbols(target)) });
+        return Ok(Examined::Nothing);
     }
     let Some(analysis) = opened.analyse(target) else {
         let sharing = opened.sharing(target).map_err(Unshared::HasState);

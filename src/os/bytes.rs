@@ -8,7 +8,8 @@ use std::path::Path;
 use std::slice;
 use std::sync::Arc;
 
-use super::buffer::Buffer;
+use hipshim_image::Buffer;
+
 use super::cancel::Uncancellable;
 use super::probe;
 

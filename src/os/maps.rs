@@ -3,14 +3,30 @@
 use std::ffi::OsStr;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use super::Uncancellable;
+use super::{PerThread, Uncancellable};
+
+/// The areas that this thread has asked about. The whole map takes milliseconds to read in a large process.
+static KNOWN_AREAS: PerThread<Vec<(Range<usize>, Arc<Path>)>> = PerThread::new();
 
 struct Area<'a> {
     addresses: Range<usize>,
     is_readable: bool,
+    is_writable: bool,
     name: &'a [u8],
+}
+
+impl Area<'_> {
+    fn file(&self) -> Option<&Path> {
+        self.name.starts_with(b"/").then(|| Path::new(OsStr::from_bytes(self.name)))
+    }
+}
+
+pub fn page_size() -> usize {
+    // SAFETY: it only returns a number.
+    unsafe { libc::getauxval(libc::AT_PAGESZ) as usize }
 }
 
 fn read() -> Option<Vec<u8>> {
@@ -22,19 +38,59 @@ fn areas(maps: &[u8]) -> impl Iterator<Item = Area<'_>> {
     maps.split(|&byte| byte == b'\n').filter_map(|line| {
         let mut fields = line.splitn(6, |&byte| byte == b' ');
         let (start, end) = str::from_utf8(fields.next()?).ok()?.split_once('-')?;
+        let permissions = fields.next()?;
         Some(Area {
             addresses: usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?,
-            is_readable: fields.next()?.starts_with(b"r"),
+            is_readable: permissions.contains(&b'r'),
+            is_writable: permissions.contains(&b'w'),
             name: fields.nth(3).unwrap_or_default().trim_ascii_start(),
         })
     })
 }
 
 /// The program or library that holds `address`.
-pub fn file_mapped_at(address: usize) -> Option<PathBuf> {
-    let maps = read()?;
-    let name = areas(&maps).find(|area| area.addresses.contains(&address))?.name;
-    name.starts_with(b"/").then(|| OsStr::from_bytes(name).into())
+pub fn file_mapped_at(address: usize) -> Option<Arc<Path>> {
+    let known = KNOWN_AREAS.with(|known| {
+        known.retain(|(addresses, file)| !addresses.contains(&address) || is_still_mapped(addresses, file));
+        known.iter().find(|(addresses, _)| addresses.contains(&address)).map(|(_, file)| Arc::clone(file))
+    });
+    known.flatten().or_else(|| {
+        let maps = read()?;
+        let area = areas(&maps).find(|area| area.addresses.contains(&address))?;
+        let file: Arc<Path> = area.file()?.into();
+        KNOWN_AREAS.with(|known| known.push((area.addresses, Arc::clone(&file))));
+        Some(file)
+    })
+}
+
+/// A library that is closed leaves its addresses to the next.
+fn is_still_mapped(Range { start, end }: &Range<usize>, file: &Path) -> bool {
+    std::fs::read_link(format!("/proc/self/map_files/{start:x}-{end:x}")).is_ok_and(|now| now == file)
+}
+
+/// The mapped files that `is_wanted` picks. One may be listed several times.
+pub fn mapped_files(is_wanted: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
+    let maps = read().unwrap_or_default();
+    areas(&maps).filter_map(|area| area.file().filter(|file| is_wanted(file)).map(Into::into)).collect()
+}
+
+/// Writes a word of a library's data, also where the dynamic loader has made that read-only.
+///
+/// # Safety
+/// `slot` is aligned and mapped, it is not code, and the library can bear the new value.
+pub unsafe fn overwrite(slot: *mut usize, value: usize) {
+    let Some(maps) = read() else { return };
+    let is_writable = areas(&maps).any(|area| area.is_writable && area.addresses.contains(&slot.addr()));
+    let page = slot.map_addr(|address| address - address % page_size()).cast();
+    // SAFETY: by this function's contract. The page ends up as it was.
+    unsafe {
+        if is_writable {
+            slot.write(value);
+        } else if libc::mprotect(page, 1, libc::PROT_READ | libc::PROT_WRITE) == 0 {
+            slot.write(value);
+            libc::mprotect(page, 1, libc::PROT_READ);
+        }
+    }
 }
 
 /// Where the run of readable areas that starts at `address` ends.

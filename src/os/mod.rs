@@ -1,10 +1,11 @@
 //! What the shim needs from Linux and glibc, behind safe interfaces.
 
 mod address_cache;
-mod buffer;
 mod bytes;
 mod cancel;
-mod loaded;
+mod jump;
+mod lease;
+pub mod link_map;
 mod maps;
 mod mutex;
 mod objects;
@@ -15,11 +16,11 @@ mod probe;
 mod unwatched;
 
 pub use address_cache::AddressCache;
-pub use buffer::Buffer;
 pub use bytes::Bytes;
 pub use cancel::Uncancellable;
-pub use loaded::{LoadedObject, object_at};
-pub use maps::file_mapped_at;
+pub(crate) use jump::jump_by;
+pub use lease::Lease;
+pub use maps::{file_mapped_at, mapped_files, overwrite};
 pub use mutex::Mutex;
 pub use objects::Objects;
 pub use panic::catch_panic;

@@ -6,18 +6,14 @@ use std::ffi::c_void;
 use std::os::fd::AsRawFd;
 use std::{io, ptr};
 
-use super::{Uncancellable, maps};
+use super::Uncancellable;
+use super::maps::{self, page_size};
 
 /// From here up, touching every page would cost seconds and megabytes of page tables.
 const TOO_LONG_TO_TOUCH: usize = 2 << 30;
 const PAGES_PER_CALL: usize = 128;
 /// Up to so many pages, asking for each is quicker than one `madvise`.
 const FEW_PAGES: usize = 4;
-
-pub fn page_size() -> usize {
-    // SAFETY: it only returns a number.
-    unsafe { libc::getauxval(libc::AT_PAGESZ) as usize }
-}
 
 /// How far memory is readable from `start`: to `end` or a little beyond if all is well, otherwise less.
 pub fn readable_until(start: usize, end: usize) -> usize {

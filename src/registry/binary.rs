@@ -1,6 +1,7 @@
 //! One registered fat binary.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
@@ -14,7 +15,7 @@ use crate::runtime::FatBinary;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
     /// Its symbols are registered under the placeholder.
-    Deferred,
+    HeldBack,
     /// The runtime took this long to register it.
     Immediate(Duration),
     /// The runtime would crash on it, or gave no handle. It knows none of its symbols.
@@ -27,7 +28,7 @@ pub struct Binary {
     pub(super) id: u64,
     /// In the program or library that registered it.
     address: usize,
-    library: OnceBox<Option<PathBuf>>,
+    library: OnceBox<Option<Arc<Path>>>,
     is_recorded: AtomicBool,
     is_used: AtomicBool,
 }
@@ -49,7 +50,7 @@ impl Binary {
 
     /// What the program holds.
     pub(super) fn handle(&self) -> usize {
-        let real = self.fat.real_handle().filter(|_| self.mode != Mode::Deferred);
+        let real = self.fat.real_handle().filter(|_| self.mode != Mode::HeldBack);
         real.unwrap_or_else(|| self.fat.placeholder())
     }
 
@@ -71,10 +72,10 @@ impl Binary {
         if !self.is_recorded.swap(true, Ordering::Relaxed) {
             diag::record(|| Event::BinaryRegistered {
                 binary: self.info(),
-                deferred: self.mode == Mode::Deferred && self.fat.real_handle().is_none(),
+                deferred: self.mode == Mode::HeldBack && self.fat.real_handle().is_none(),
                 started: match self.mode {
                     Mode::Immediate(took) => Instant::now().checked_sub(took),
-                    Mode::Deferred | Mode::Refused => None,
+                    Mode::HeldBack | Mode::Refused => None,
                 },
             });
         }

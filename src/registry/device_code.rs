@@ -2,11 +2,12 @@
 
 use hipshim_image::{Container, Damage, Extent, Image, SymbolIndex, Target, Unreadable, extent};
 
+use super::devices::{Devices, devices_by_code, targets_in};
 use crate::os::catch_panic;
-use crate::runtime::{FatBinary, Format};
+use crate::runtime::{self, FatBinary, Format};
 
-/// Checking a compressed bundle means decompressing it a second time, beside the runtime. Nine in ten of
-/// rocBLAS's, rocSOLVER's and rocSPARSE's are smaller than this.
+/// Checking a compressed bundle that was not held back means decompressing it a second time, beside the runtime.
+/// Nine in ten of rocBLAS's, rocSOLVER's and rocSPARSE's are smaller than this.
 const MOST_DECOMPRESSED_BYTES: u64 = 24 << 20;
 
 #[derive(Default)]
@@ -44,7 +45,7 @@ impl DeviceCode {
 pub(super) fn open<T>(
     fat: &FatBinary,
     target: Option<&Target>,
-    reader: impl FnOnce(&Image) -> T,
+    reader: impl Fn(&Image) -> T,
 ) -> Option<Result<T, Unreadable>> {
     let open = |bytes: &[u8]| match extent(bytes) {
         _ if fat.format() != Format::Image => None,
@@ -58,7 +59,17 @@ pub(super) fn open<T>(
             Some(checked.and_then(|()| Image::open(bytes, target)).map(|image| reader(&image)))
         }
     };
-    catch_panic(|| fat.read(open)).ok()?
+    catch_panic(|| fat.unpacked().map_or_else(|| fat.read(open), open)).ok()?
+}
+
+/// Decompresses a held-back bundle, so that its first use needs no temporary directory.
+pub(super) fn unpack(fat: &FatBinary, devices: &Devices) {
+    fat.unpack(|image| {
+        // HIP 6 stops at the first device with no code in a plain bundle, but goes on in a compressed one.
+        let (usable, lacking) = devices_by_code(&targets_in(image)?, &devices.caps);
+        let skips_a_device = lacking.first().is_some_and(|lacking| usable.last() > Some(lacking));
+        runtime::unpack(image, &devices.caps).filter(|_| !skips_a_device)
+    });
 }
 
 /// The bytes that the headers claim and those that are readable, if the second are fewer.

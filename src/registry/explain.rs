@@ -1,12 +1,13 @@
 //! Why a compiled-in kernel or variable cannot be used, and saying so once for each library.
 
-use hipshim_image::{Container, Extent, Target, Unreadable, bundle_targets, extent};
+use hipshim_image::{Container, Extent, Unreadable, extent};
 
-use super::binary::{Binary, Mode};
+use super::binary::Binary;
 use super::device_code;
+use super::devices::{devices_by_code, targets_in};
 use super::index;
 use super::symbols::{Kind, Symbol};
-use crate::diag::compiled_in::{Cause, Unusable};
+use crate::diag::compiled_in::{CallResult, Cause, Unusable};
 use crate::diag::{self, Message, recent};
 use crate::hip::{Device, Error};
 use crate::runtime::{DeviceCaps, Format, Hip};
@@ -26,8 +27,8 @@ pub(super) fn cause(binary: &Binary, devices: &[&DeviceCaps], device: Device) ->
     let target = caps.target.as_ref();
     match binary.fat.format() {
         Format::Image => {}
-        Format::Kpack if binary.mode == Mode::Refused => return Cause::KpackUnsupported(caps.version),
-        Format::Kpack => return Cause::KpackLacksCode { device, target: target.cloned() },
+        Format::Kpack if binary.fat.real_handle().is_none() => return Cause::KpackUnsupported(caps.version),
+        Format::Kpack => return kpack_cause(binary, devices, device, caps),
         Format::Unknown => return Cause::UnknownWrapper(caps.version),
     }
     if let Some((needs, has)) = device_code::truncation(&binary.fat) {
@@ -56,6 +57,15 @@ pub(super) fn cause(binary: &Binary, devices: &[&DeviceCaps], device: Device) ->
     }
 }
 
+/// With several kinds of GPU, HIP takes one kind's code from the archives and gives it to all.
+fn kpack_cause(binary: &Binary, devices: &[&DeviceCaps], device: Device, caps: &DeviceCaps) -> Cause {
+    let ordinals = 0..devices.len() as Device;
+    let is_alike = |other: &Device| devices.get(*other as usize).is_some_and(|it| it.target == caps.target);
+    let (alike, others): (Vec<_>, Vec<_>) = ordinals.partition(is_alike);
+    let hide = others.first().filter(|_| !binary.fat.was_rejected()).map(|&other| (other, alike));
+    Cause::KpackLacksCode { device, target: caps.target.clone(), hide }
+}
+
 /// The cause, if `device` has no code. A bundle also fails for a device after one that has none.
 pub(super) fn wrong_arch(
     binary: &Binary,
@@ -63,32 +73,27 @@ pub(super) fn wrong_arch(
     device: Device,
     is_bundle: bool,
 ) -> Option<Cause> {
-    let entries = binary.fat.read(bundle_targets).ok()?;
-    let entries = entries.into_iter().filter(|entry| entry.is_for_hip && entry.size > 0);
-    let targets: Vec<Target> = entries.map(|entry| entry.target).collect::<Option<_>>()?;
-    let has_code = |device: &Target| targets.iter().any(|target| target.runs_on(device));
-    let known = (0..).zip(devices).filter_map(|(ordinal, caps)| Some((ordinal, caps.target.as_ref()?)));
-    let (usable, lacking): (Vec<_>, Vec<_>) = known.partition(|(_, target)| has_code(target));
-    let usable = usable.into_iter().map(|(ordinal, _)| ordinal).collect();
-
-    if let Some((_, target)) = lacking.iter().find(|(ordinal, _)| *ordinal == device) {
-        return Some(Cause::WrongArch { targets, device, target: (*target).clone(), usable });
+    let targets = binary.fat.read(targets_in)?;
+    let (usable, lacking) = devices_by_code(&targets, devices);
+    let target_of = |device: Device| devices.get(device as usize)?.target.clone();
+    if lacking.contains(&device) {
+        return Some(Cause::WrongArch { targets, device, target: target_of(device)?, usable });
     }
-    let (other, target) = lacking.first().filter(|_| is_bundle)?;
-    Some(Cause::OtherDevice { targets, other: *other, target: (*target).clone(), usable })
+    let other = *lacking.first().filter(|&&other| is_bundle && other < device)?;
+    Some(Cause::OtherDevice { targets, other, target: target_of(other)?, usable })
 }
 
-/// `is_query` is for a call that programs make to learn whether a kernel can run.
-pub(super) fn report(hip: &Hip, binary: &Binary, symbol: &Symbol, cause: Cause, is_query: bool) {
+/// Says why a symbol cannot be used, once for each library unless the process is about to abort.
+pub(super) fn report(hip: &Hip, binary: &Binary, symbol: &Symbol, cause: Cause, result: CallResult) {
     let library = binary.library();
     let message = Message::Unusable(Box::new(Unusable {
         library: library.map(Into::into),
-        name: hip.demangle(&symbol.name),
+        name: hip.demangle(&binary.fat.read_name(&symbol.name)),
         is_kernel: symbol.kind == Kind::Kernel,
-        is_query,
+        result,
         cause,
     }));
-    if index::is_first_message(library, message.id(), message.level()) {
+    if index::is_first_message(library, message.id(), message.level()) || result == CallResult::Abort {
         diag::say(&message);
     }
     recent::remember(message);

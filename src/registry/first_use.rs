@@ -1,19 +1,19 @@
 //! The calls that name a kernel or variable which is not yet known to work.
 
+use std::ffi::CString;
 use std::sync::Arc;
 
-use hipshim_image::{Container, Extent, Unreadable, extent};
-use hipshim_settings::Sticky;
-use once_cell::race::OnceBox;
+use hipshim_image::Unreadable;
+use hipshim_settings::{BadLaunch, Sticky};
 
 use super::binary::{Binary, Mode};
-use super::index;
+use super::devices::Devices;
 use super::symbols::{Kind, Symbol};
-use super::{device_code, explain};
-use crate::diag::compiled_in::Cause;
+use super::{device_code, explain, index};
+use crate::diag::compiled_in::{CallResult, Cause};
 use crate::diag::{self, Activity};
 use crate::hip::{Device, Error, Status, Stream};
-use crate::runtime::{DeviceCaps, Hip, Quirk, Runtime};
+use crate::runtime::{DeviceCaps, Format, Hip, Quirk, Runtime};
 use crate::{config, last_error};
 
 /// One kernel or variable that a call names.
@@ -27,52 +27,36 @@ pub struct Use {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Need {
-    /// The code, and some releases crash if they cannot load it.
+    /// The code, for a launch that crashes some releases if they cannot load it.
     Launch,
+    /// The code, for a launch that returns an error if the runtime cannot load it.
+    CheckedLaunch,
     /// The code.
     Code,
     /// The code, but programs make this call to learn whether there is any.
     Query,
     /// The code, in releases that act on an attribute.
     Attribute,
+    /// The code in releases that keep a cache configuration, and only the registration in others.
+    CacheConfig,
     /// Only the registration. The call neither loads code nor fails for lack of it.
     Registration,
-}
-
-struct Devices {
-    caps: Vec<&'static DeviceCaps>,
-    /// Whether they have different targets, so that success on one says nothing of another.
-    are_mixed: bool,
-}
-
-static DEVICES: OnceBox<Devices> = OnceBox::new();
-
-fn devices(hip: &Hip) -> Result<&'static Devices, Error> {
-    DEVICES.get_or_try_init(|| {
-        let caps: Vec<_> = (0..hip.device_count()?).map(|device| hip.caps(device)).collect();
-        let are_mixed = caps.iter().zip(caps.iter().skip(1)).any(|(a, b)| a.target != b.target);
-        Ok(Box::new(Devices { caps, are_mixed }))
-    })
 }
 
 /// Makes the program's call through `real`, unless the runtime would crash in it.
 pub fn guard(hip: &Hip, uses: impl Iterator<Item = Use>, real: impl FnOnce() -> Status) -> Status {
     let mut first_uses: Vec<_> = uses.filter_map(|used| FirstUse::find(hip, used)).collect();
-    let Some((binary, name)) = first_uses.first().map(|it| (Arc::clone(&it.binary), it.symbol.name.clone()))
-    else {
+    let Some((binary, name)) = first_uses.first().map(|it| (Arc::clone(&it.binary), it.name.clone())) else {
         return real();
     };
     first_uses.iter().try_for_each(FirstUse::check_pending_error)?;
 
     let started = diag::clock();
     let _activity = diag::activity(|| Activity::FirstUse { binary: binary.info(), symbol: name.to_bytes() });
-    let outcome = first_uses.iter_mut().try_for_each(FirstUse::prepare).and_then(|()| {
-        let outcome = real();
-        first_uses.iter().for_each(|first_use| first_use.finish(outcome));
-        outcome
-    });
-    for FirstUse { binary, symbol, .. } in &first_uses {
-        binary.record_use(symbol.name.to_bytes(), started);
+    let prepared = first_uses.iter_mut().try_for_each(FirstUse::prepare);
+    let outcome = prepared.and_then(|()| first_uses.iter().fold(real(), |outcome, it| it.finish(outcome)));
+    for FirstUse { binary, name, .. } in &first_uses {
+        binary.record_use(name.to_bytes(), started);
     }
     outcome
 }
@@ -82,8 +66,16 @@ struct FirstUse<'a> {
     used: Use,
     binary: Arc<Binary>,
     symbol: Symbol,
+    name: CString,
     /// Where the call needs the code, if it does.
     device: Option<(&'static Devices, Device)>,
+}
+
+/// Why a call must not reach the runtime.
+struct Refusal {
+    cause: Cause,
+    /// False if the bare call would only return an error.
+    would_crash: bool,
 }
 
 impl<'a> FirstUse<'a> {
@@ -93,125 +85,190 @@ impl<'a> FirstUse<'a> {
         }
         let is_ready_here =
             || hip.device_of(used.stream).is_some_and(|it| index::is_ready_on(used.address, it));
-        if DEVICES.get().is_some_and(|devices| devices.are_mixed) && is_ready_here() {
+        if Devices::known().is_some_and(|devices| devices.are_mixed) && is_ready_here() {
             return None;
         }
         let (binary, symbol) = index::find(used.address)?;
-        Some(Self { hip, used, binary, symbol, device: None })
+        Some(Self { hip, used, name: binary.fat.read_name(&symbol.name), binary, symbol, device: None })
     }
 
     fn check_pending_error(&self) -> Status {
         let settings = config::settings();
         let is_checked = self.symbol.kind == Kind::Kernel
             && !self.symbol.is_used
-            && self.used.need != Need::Registration
+            && !matches!(self.used.need, Need::Registration | Need::CacheConfig)
             && settings.sticky != Sticky::Off
             && !settings.disable;
         if !is_checked {
             return Ok(());
         }
         match self.hip.peek() {
-            Ok(()) => last_error::check_pending(self.hip, self.symbol.name.to_bytes()),
-            Err(_) => last_error::check_pending(self.hip, &self.hip.demangle(&self.symbol.name)),
+            Ok(()) => last_error::check_pending(self.hip, self.name.to_bytes()),
+            Err(_) => last_error::check_pending(self.hip, &self.hip.demangle(&self.name)),
         }
     }
 
-    /// Registers the binary if that was deferred. An error here is the result of the program's call.
+    /// Registers the binary if it was held back. An error here is the result of the program's call.
     fn prepare(&mut self) -> Status {
-        if self.used.need == Need::Registration {
+        if !self.needs_code() {
             // Some of these calls leave the last error alone, so this makes none that would erase it.
-            self.activate();
+            self.register(|| Devices::without_side_effects(self.hip));
             return Ok(());
         }
         let current = self.hip.current_device()?;
-        let devices = devices(self.hip)?;
+        let devices = Devices::of(self.hip)?;
         let stream = Some(self.used.stream).filter(|&stream| stream != Stream::NULL);
         let device = stream.and_then(|stream| self.hip.device_of(stream)).unwrap_or(current);
         let caps = self.hip.caps(device);
         let is_ignored = self.used.need == Need::Attribute && caps.has(Quirk::IgnoresKernelAttributes);
         if is_ignored || config::settings().disable {
-            self.activate();
+            self.register(|| Some(devices));
             return Ok(());
         }
         self.device = Some((devices, device));
-
-        let cause = self.foreseen_crash(devices, caps).or_else(|| {
-            let is_loadable = self.activate() && self.survives_launch(caps, device, current);
-            (!is_loadable).then_some(None)
-        });
-        let Some(cause) = cause else { return Ok(()) };
-        self.explain(cause);
-        Err(match self.symbol.kind {
-            Kind::Kernel => self.hip.fail_for_unknown_kernel(),
-            Kind::Variable => self.hip.fail_for_unknown_variable(),
-        })
+        self.check_image(devices, caps)
+            .and_then(|()| self.check_loadable(devices, device, current))
+            .map_err(|refusal| self.refuse(refusal))
     }
 
-    /// Whether the runtime can follow the symbol to its binary.
-    fn activate(&self) -> bool {
-        let activate = |Binary { fat, mode, .. }: &Binary| match mode {
-            Mode::Deferred if fat.is_active() => true,
-            Mode::Deferred => device_code::truncation(fat).is_none() && fat.activate(self.hip.functions()),
-            Mode::Immediate(_) => true,
-            Mode::Refused => false,
-        };
-        for binary in index::alternatives(&self.binary, self.used.address) {
-            activate(&binary);
+    fn needs_code(&self) -> bool {
+        match self.used.need {
+            Need::Registration => false,
+            Need::CacheConfig => Devices::without_side_effects(self.hip).is_some_and(|devices| {
+                devices.caps.iter().any(|caps| caps.has(Quirk::LoadsCodeForCacheConfig))
+            }),
+            _ => true,
         }
-        activate(&self.binary)
     }
 
-    /// What the image shows that the runtime would crash or abort on, with the cause if that is known by now.
-    fn foreseen_crash(&self, devices: &Devices, caps: &'static DeviceCaps) -> Option<Option<Cause>> {
-        let (fat, target) = (&self.binary.fat, caps.target.as_ref());
-        if self.binary.mode == Mode::Deferred && !fat.is_active() {
-            let is_bundle = matches!(fat.read(extent), Extent::Exact { container: Container::Bundle, .. });
-            let lacks_a_device = || explain::wrong_arch(&self.binary, &devices.caps, 0, true).is_some();
-            if fat.read(|image| caps.mistakes_for_elf(image))
-                || (caps.has(Quirk::AbortsOnForeignBundle) && is_bundle && lacks_a_device())
+    /// Makes sure that the runtime can follow the symbol to its binary, if it takes that binary at all.
+    fn register(&self, devices: impl Fn() -> Option<&'static Devices>) {
+        let alternatives = index::alternatives(&self.binary, self.used.address);
+        for Binary { fat, mode, .. } in alternatives.iter().chain([&self.binary]).map(Arc::as_ref) {
+            if *mode == Mode::HeldBack
+                && !fat.is_placeholder_filled()
+                && device_code::truncation(fat).is_none()
             {
-                return Some(None);
+                devices().inspect(|devices| device_code::unpack(fat, devices));
+                fat.fill_placeholder(self.hip.functions());
             }
+        }
+    }
+
+    /// Looks in the image for what the runtime would crash or abort on.
+    fn check_image(&self, devices: &Devices, caps: &'static DeviceCaps) -> Result<(), Refusal> {
+        let (fat, target) = (&self.binary.fat, caps.target.as_ref());
+        if self.binary.mode == Mode::HeldBack {
+            device_code::unpack(fat, devices);
         }
         let code = index::device_code(&self.binary, target);
-        match code.damage {
-            Some(damage) => Some(Some(Cause::Invalid(Unreadable::Damaged(damage)))),
-            None if code.lacks(fat, target, self.symbol.name.to_bytes()) => {
-                Some(Some(Cause::Missing { target: target.cloned() }))
+        let cause = match code.damage {
+            Some(damage) => Cause::Invalid(Unreadable::Damaged(damage)),
+            None if code.lacks(fat, target, self.name.to_bytes()) => {
+                Cause::Missing { target: target.cloned() }
             }
-            None => None,
+            None => return Ok(()),
+        };
+        Err(Refusal { cause, would_crash: true })
+    }
+
+    fn check_loadable(
+        &self,
+        devices: &'static Devices,
+        device: Device,
+        current: Device,
+    ) -> Result<(), Refusal> {
+        let (fat, caps) = (&self.binary.fat, self.hip.caps(device));
+        let refusal =
+            |would_crash| Refusal { cause: explain::cause(&self.binary, &devices.caps, device), would_crash };
+        self.register(|| Some(devices));
+        if fat.real_handle().is_none() {
+            return Err(refusal(fat.format() == Format::Image || caps.has(Quirk::CrashesOnUnknownWrapper)));
+        }
+        let survives_no_code = !caps.has(Quirk::CrashesWithoutCode);
+        if self.is_launch() && fat.was_rejected() && !survives_no_code {
+            return Err(refusal(true));
+        }
+        if self.used.need != Need::Launch || !caps.has(Quirk::CrashesOnUnloadableKernel) {
+            return Ok(());
+        }
+        // Asking the runtime first would change the code that it gives a launch with no code for the device.
+        if survives_no_code && fat.format() == Format::Kpack && !devices.are_mixed {
+            return Ok(());
+        }
+        let lacks_code = || explain::wrong_arch(&self.binary, &devices.caps, device, true);
+        if survives_no_code
+            && fat.read(is_bundle)
+            && let Some(cause) = lacks_code()
+        {
+            // ROCm 7.10 passes for 7.11, and does crash, so the message must come first.
+            if matches!(cause, Cause::WrongArch { .. }) {
+                self.explain(cause, CallResult::Error);
+            }
+            return Ok(());
+        }
+        match self.load_on(device, current) {
+            Err(Error::INVALID_KERNEL_FILE) if survives_no_code => Ok(()),
+            outcome => outcome.map_err(|_| refusal(true)),
         }
     }
 
     /// Only the runtime knows all the reasons why it may not load code, so it is asked.
-    fn survives_launch(&self, caps: &DeviceCaps, device: Device, current: Device) -> bool {
-        if self.used.need != Need::Launch || !caps.has(Quirk::CrashesOnUnloadableKernel) {
-            return true;
-        }
+    fn load_on(&self, device: Device, current: Device) -> Status {
         let is_elsewhere = device != current && self.hip.set_device(device).is_ok();
         let outcome = self.hip.load_kernel(self.used.address);
         if is_elsewhere {
             let _ = self.hip.set_device(current);
         }
-        outcome.is_ok()
+        outcome
     }
 
-    /// It makes no call into HIP, so the last error stays as the program's call left it.
-    fn finish(&self, outcome: Status) {
-        match (self.device, outcome) {
-            (Some((devices, device)), Ok(())) => {
-                index::set_ready(self.used.address, devices.are_mixed.then_some(device));
-            }
-            (_, Err(code)) if explain::LOAD_ERRORS.contains(&code) => self.explain(None),
-            _ => {}
+    fn is_launch(&self) -> bool {
+        matches!(self.used.need, Need::Launch | Need::CheckedLaunch)
+    }
+
+    fn refuse(&self, Refusal { cause, would_crash }: Refusal) -> Error {
+        if would_crash && self.is_launch() && config::settings().bad_launch == BadLaunch::Abort {
+            self.explain(cause, CallResult::Abort);
+            std::process::abort();
+        }
+        self.explain(cause, self.failure());
+        match self.symbol.kind {
+            Kind::Kernel => self.hip.fail_for_unknown_kernel(),
+            Kind::Variable => self.hip.fail_for_unknown_variable(),
         }
     }
 
-    fn explain(&self, cause: Option<Cause>) {
-        let Some((devices, device)) = self.device else { return };
-        let _ = crate::os::catch_panic(|| {
-            let cause = cause.unwrap_or_else(|| explain::cause(&self.binary, &devices.caps, device));
-            explain::report(self.hip, &self.binary, &self.symbol, cause, self.used.need == Need::Query);
-        });
+    /// Returns the result of the program's call.
+    fn finish(&self, outcome: Status) -> Status {
+        let Some((devices, device)) = self.device else { return outcome };
+        match outcome {
+            Ok(()) => index::set_ready(self.used.address, devices.are_mixed.then_some(device)),
+            Err(code) if explain::LOAD_ERRORS.contains(&code) => {
+                self.explain(explain::cause(&self.binary, &devices.caps, device), self.failure());
+                // Without hipshim the kernel would have been registered under a null handle, which has its own code.
+                if self.binary.fat.was_rejected()
+                    && self.symbol.kind == Kind::Kernel
+                    && self.used.need != Need::Query
+                {
+                    return Err(self.hip.fail_for_unknown_kernel());
+                }
+            }
+            Err(_) => {}
+        }
+        outcome
     }
+
+    fn failure(&self) -> CallResult {
+        if self.used.need == Need::Query { CallResult::Answer } else { CallResult::Error }
+    }
+
+    fn explain(&self, cause: Cause, result: CallResult) {
+        let _ =
+            crate::os::catch_panic(|| explain::report(self.hip, &self.binary, &self.symbol, cause, result));
+    }
+}
+
+fn is_bundle(image: &[u8]) -> bool {
+    !image.starts_with(b"\x7fELF")
 }

@@ -50,7 +50,7 @@ pub enum Owner {
     /// The served runtime has it.
     Served,
     /// The served runtime has it as a placeholder, and may have a real handle too.
-    Deferred(Arc<Binary>),
+    HeldBack(Arc<Binary>),
     /// No runtime has it.
     Refused,
     Other(&'static Functions),
@@ -59,7 +59,7 @@ pub enum Owner {
 impl Index {
     fn owner_of(&self, handle: usize) -> Owner {
         match self.binaries.get(&handle).map(|registered| &registered.binary) {
-            Some(binary) if binary.mode == Mode::Deferred => Owner::Deferred(Arc::clone(binary)),
+            Some(binary) if binary.mode == Mode::HeldBack => Owner::HeldBack(Arc::clone(binary)),
             Some(binary) if binary.mode == Mode::Refused => Owner::Refused,
             Some(_) => Owner::Served,
             None => self.forwarded.get(&handle).map_or(Owner::Served, |functions| Owner::Other(functions)),
@@ -126,15 +126,16 @@ pub fn add_symbol(handle: usize, symbol: impl FnOnce(&FatBinary) -> Symbol) -> O
     if binary.mode == Mode::Refused { Owner::Refused } else { Owner::Served }
 }
 
-pub fn remove(handle: usize) -> Owner {
+pub fn remove(handle: usize) -> (Owner, Option<Arc<Binary>>) {
     let index = &mut *INDEX.lock();
     let owner = index.owner_of(handle);
     index.forwarded.remove(&handle);
     index.removals += 1;
-    for address in index.binaries.remove(&handle).iter().flat_map(|it| it.symbols.used()) {
+    let registered = index.binaries.remove(&handle);
+    for address in registered.iter().flat_map(|it| it.symbols.used()) {
         clear_ready(address, index.devices);
     }
-    owner
+    (owner, registered.map(|it| it.binary))
 }
 
 /// An address that no binary has registered, such as a `hipKernel_t`, is ready from now on.

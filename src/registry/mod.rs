@@ -5,10 +5,10 @@
 
 mod binary;
 mod device_code;
+mod devices;
 mod explain;
 mod first_use;
 mod index;
-mod policy;
 mod registration;
 mod symbols;
 
@@ -16,6 +16,5 @@ pub use first_use::{Need, Use, guard};
 pub use index::{
     Owner, add_symbol, hold_for_fork, is_ready, needs_guard, owner_of, remove, resume_after_fork,
 };
-pub use policy::{is_disabled, wants_report};
-pub use registration::{forwarded_to, register, register_now, start};
+pub use registration::{forwarded_to, register, register_now, start, stop_holding_back, wants_report};
 pub use symbols::{Kind, Symbol};

@@ -3,8 +3,7 @@
 //! Libraries register tens of thousands and use a few, so adding one only appends it. They are sorted when an
 //! address between the lowest and the highest is first looked up.
 
-use std::borrow::Cow;
-use std::ffi::CStr;
+use crate::runtime::SymbolName;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -16,7 +15,7 @@ pub enum Kind {
 pub struct Symbol {
     /// On the host.
     pub address: usize,
-    pub name: Cow<'static, CStr>,
+    pub name: SymbolName,
     pub kind: Kind,
     pub is_used: bool,
 }
@@ -63,12 +62,13 @@ mod tests {
     #[test]
     fn the_first_registration_of_an_address_is_found_in_any_order() {
         let mut symbols = Symbols::new();
-        for (address, name) in [(24, c"a"), (8, c"b"), (24, c"again"), (40, c"c"), (16, c"d")] {
-            symbols.push(Symbol { address, name: name.into(), kind: Kind::Kernel, is_used: false });
+        for (order, address) in [24, 8, 24, 40, 16].into_iter().enumerate() {
+            let (name, is_second) = (SymbolName::default(), order == 2);
+            symbols.push(Symbol { address, name, kind: Kind::Kernel, is_used: is_second });
             assert!(symbols.get(address).is_some());
         }
-        let mut name = |address| symbols.get(address).map(|symbol| symbol.name.to_bytes().to_vec());
-        assert_eq!([8, 16, 24, 40].map(&mut name), [b"b", b"d", b"a", b"c"].map(|name| Some(name.to_vec())));
-        assert_eq!([0, 32, 48].map(name), [None, None, None]);
+        let mut found = |address| symbols.get(address).map(|symbol| (symbol.address, symbol.is_used));
+        assert_eq!([8, 16, 24, 40].map(&mut found), [8, 16, 24, 40].map(|address| Some((address, false))));
+        assert_eq!([0, 32, 48].map(found), [None, None, None]);
     }
 }

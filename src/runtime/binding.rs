@@ -1,6 +1,5 @@
 //! The runtime that hipshim serves. It is the first one that a call needs, and is never released.
 
-use std::ffi::CStr;
 use std::hash::BuildHasher;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -28,7 +27,9 @@ pub struct Binding {
     pub own: Functions,
     pub(super) is_hrx: bool,
     pub(super) caps: [OnceBox<DeviceCaps>; DEVICES],
-    runtime: Found,
+    /// The program's calls pass hipshim by, so it must stay out of the few that reach it.
+    pub is_ahead_of_us: bool,
+    pub(super) runtime: Found,
     objects_checked: AtomicU64,
     candidates_checked: AtomicU64,
     second_runtime: OnceBox<PathBuf>,
@@ -64,9 +65,13 @@ fn search(caller: Option<usize>) -> Result<&'static Binding, Error> {
 
 /// The runtime, for a program that has just looked up the HIP function at `address`.
 pub fn bind_to_owner_of(address: usize) -> Option<&'static Binding> {
-    let binding = bound().or_else(|| find::global().or_else(|| find::through(address)).map(adopt))?;
-    binding.look_for_second_runtime();
-    Some(binding)
+    bound().or_else(|| find::global().or_else(|| find::through(address)).map(adopt))
+}
+
+/// The runtime that the program starts with, if any. A later first call could not search for it safely: its thread
+/// may be one that a holder of the dynamic loader's lock is waiting for.
+pub fn bind_at_start() -> Option<&'static Binding> {
+    bound().or_else(|| find::global().map(adopt))
 }
 
 /// Notes that this is a forked child, where the loader's list may have been left locked.
@@ -77,6 +82,8 @@ pub fn forked() {
 pub(super) fn adopt(runtime: Found) -> &'static Binding {
     let _unwatched = Unwatched::begin();
     let binding = BINDING.get_or_init(|| Box::new(Binding::to(runtime)));
+    #[cfg(not(test))]
+    super::unwinder::find_if_loaded();
     diag::recorder::set_runtime(binding.path());
     binding.look_for_second_runtime();
     binding
@@ -100,6 +107,7 @@ impl Binding {
                 .into_iter()
                 .any(|name| own(name).is_some()),
             caps: [const { OnceBox::new() }; DEVICES],
+            is_ahead_of_us: runtime.is_ahead_of_us(),
             runtime,
             objects_checked: AtomicU64::new(0),
             candidates_checked: AtomicU64::new(0),
@@ -113,10 +121,6 @@ impl Binding {
         &self.runtime.path
     }
 
-    pub(super) fn defines(&self, name: &CStr) -> bool {
-        loader::symbol(&self.runtime.library, name).is_some()
-    }
-
     /// Equal for two bindings to the same runtime.
     pub(super) fn identity(&self) -> usize {
         self.runtime.identity
@@ -128,19 +132,28 @@ impl Binding {
         let _unwatched = Unwatched::begin();
         let is_new = |said: &AtomicBool| !said.load(Ordering::Relaxed) && !said.swap(true, Ordering::Relaxed);
         if is_new(&self.is_announced) {
-            diag::say(&Message::Active { runtime: self.path().into() });
+            let runtime = self.path().into();
+            diag::say(&if self.is_ahead_of_us {
+                Message::Inactive { runtime }
+            } else {
+                Message::Active { runtime }
+            });
         }
         if let Some(other) = self.second_runtime.get().filter(|_| is_new(&self.is_second_announced)) {
             diag::say(&Message::TwoRuntimes { used: self.path().into(), other: other.clone() });
         }
     }
 
-    /// Whether a second runtime has ever been mapped. It is cheap while no library was loaded.
+    pub(super) fn has_found_second_runtime(&self) -> bool {
+        self.second_runtime.get().is_some()
+    }
+
+    /// Whether a second runtime has ever been mapped. It takes a lock of the dynamic loader, as a real load does.
     pub fn look_for_second_runtime(&self) -> bool {
         if self.second_runtime.get().is_none() && !IS_FORKED.load(Ordering::Relaxed) {
             self.scan_loaded_objects();
         }
-        self.second_runtime.get().is_some()
+        self.has_found_second_runtime()
     }
 
     pub(super) fn scan_loaded_objects(&self) {

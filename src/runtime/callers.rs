@@ -1,12 +1,14 @@
 //! Which runtime each caller would reach without hipshim. It differs only in a process with several.
 
+use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use once_cell::race::OnceBox;
+use rustc_hash::FxBuildHasher;
 
 use super::binding::{self, Binding};
 use super::{find, loader};
-use crate::os::{AddressCache, Unwatched, catch_panic};
+use crate::os::{self, AddressCache, Unwatched, catch_panic};
 
 /// Callers of any further runtime go to the served one.
 const MOST_OTHER_RUNTIMES: usize = 3;
@@ -28,13 +30,35 @@ pub fn other_runtime(caller: usize) -> Option<&'static Binding> {
         return other.get();
     }
     let served = served_for(caller)?;
-    let other = look_up(served, caller);
+    let other = may_have_other_runtime(served, caller).then(|| look_up(served, caller)).flatten();
     served.announce();
     other.map_or(&SERVED, |(_, callers)| callers).insert(caller);
     other?.0.get()
 }
 
-/// The same for a constructor. It says nothing, and works in a forked child, since `dlopen` just did.
+/// False in a process with one runtime. It takes no lock of the dynamic loader, since the bare call takes none, and
+/// the holder of such a lock may be waiting for this thread.
+fn may_have_other_runtime(served: &Binding, caller: usize) -> bool {
+    /// The hashes of the paths of libraries that have called. Whatever those link was mapped by then.
+    static CHECKED_LIBRARIES: AddressCache = AddressCache::new();
+    if served.has_found_second_runtime() {
+        return true;
+    }
+    let Some(library) = os::file_mapped_at(caller) else { return false };
+    let library = FxBuildHasher.hash_one(&library) as usize;
+    if CHECKED_LIBRARIES.contains(library) {
+        return false;
+    }
+    let mut runtimes = os::mapped_files(find::has_usual_name);
+    runtimes.dedup();
+    let is_alone = runtimes.len() <= usize::from(find::has_usual_name(served.path()));
+    if is_alone {
+        CHECKED_LIBRARIES.insert(library);
+    }
+    !is_alone
+}
+
+/// [`other_runtime`] for a constructor. It says nothing, and works in a forked child, since `dlopen` just did.
 pub fn other_runtime_of_new_library(caller: usize) -> Option<&'static Binding> {
     let served = served_for(caller)?;
     served.scan_loaded_objects();

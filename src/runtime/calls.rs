@@ -6,7 +6,7 @@ use std::ffi::{CStr, c_int, c_uint};
 use hipshim_image::Target;
 
 use super::functions::Opaque;
-use super::{Binding, DeviceCaps, Functions, Quirk, Runtime};
+use super::{Binding, DeviceCaps, Functions, Quirk, Runtime, quirks};
 use crate::hip::{Device, Error, Function, Handle, Status, Stream, Version, status};
 
 /// The runtime, as one exported call sees it.
@@ -76,7 +76,7 @@ impl Hip {
         // SAFETY: `number` is writable.
         unsafe { call!(self, hipRuntimeGetVersion(&mut number)) }.ok()?;
         let number = u32::try_from(number).ok()?;
-        Some(Version(number / 10_000_000, number / 100_000 % 100))
+        Some(quirks::release_of(Version(number / 10_000_000, number / 100_000 % 100), &self.binding.own))
     }
 
     fn target(&self, device: Device) -> Option<Target> {
@@ -174,6 +174,17 @@ impl Runtime for Hip {
         let mut function = Function::default();
         // SAFETY: as in `unload`, and `function` is writable.
         unsafe { call!(self, hipModuleGetFunction(&mut function, module, name.as_ptr())) }.map(|()| function)
+    }
+
+    fn start_unbundler(&self) {
+        self.binding.start_unbundler();
+    }
+
+    fn miss_a_variable(&self) {
+        let (mut address, mut size, module) = (0_usize, 0_usize, self.invalid_handle());
+        let (address, size) = ((&raw mut address).cast(), (&raw mut size).cast());
+        // SAFETY: both results are writable, and the runtime rejects the handle.
+        _ = unsafe { call!(self, hipModuleGetGlobal(address, size, module, c"none".as_ptr())) };
     }
 
     fn invalid_handle(&self) -> Handle {

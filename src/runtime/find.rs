@@ -8,12 +8,14 @@ use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
 
 use super::loader;
 use crate::config;
+use crate::os::link_map::LinkMap;
 
 /// Every runtime defines this, and tools that wrap a runtime leave it alone.
 const ANCHOR: &CStr = c"__hipPopCallConfiguration";
 
 pub struct Found {
     pub library: Library,
+    pub link_map: LinkMap,
     pub path: PathBuf,
     /// Equal for two objects that lead to the same runtime.
     pub identity: usize,
@@ -24,11 +26,22 @@ impl Found {
         loader::symbol(&library, c"hipModuleLoadData")?;
         let get_device = loader::symbol(&library, c"hipGetDevice")?;
         let identity = loader::symbol(&library, ANCHOR).unwrap_or(get_device);
-        Some(Found { path: loader::owner_of(get_device).unwrap_or_else(|| path.into()), library, identity })
+        let path = loader::owner_of(get_device).unwrap_or_else(|| path.into());
+        let handle = library.into_raw();
+        // SAFETY: the handle is the library's, which stays open beside its `link_map`.
+        let (library, link_map) = unsafe { (Library::from_raw(handle), LinkMap::from_handle(handle)) };
+        Some(Found { library, link_map, path, identity })
     }
 
     fn reopen(path: &Path) -> Option<Found> {
         Found::check(loader::reopen(path)?, path)
+    }
+
+    /// Whether the program's own references bind to it and not to hipshim, which was linked or opened after it.
+    pub fn is_ahead_of_us(&self) -> bool {
+        let load = c"hipModuleLoadData";
+        loader::first_symbol(load) == loader::symbol(&self.library, load)
+            || (loader::first_symbol(ANCHOR) == Some(self.identity) && !self.is_global())
     }
 
     /// Whether the program's own references to HIP can bind to it.
@@ -45,7 +58,7 @@ pub fn through(address: usize) -> Option<Found> {
     if has_usual_name(&owner) { Some(found) } else { Found::reopen(&found.path) }
 }
 
-fn has_usual_name(path: &Path) -> bool {
+pub fn has_usual_name(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name.to_string_lossy().contains("amdhip64"))
 }
 
@@ -61,7 +74,8 @@ pub fn all_mapped() -> impl Iterator<Item = Found> {
 
 /// The runtime that the program's own references bind to.
 pub fn global() -> Option<Found> {
-    all_mapped().find(Found::is_global).or_else(|| through(loader::next_symbol(ANCHOR)?))
+    let anchor = loader::first_symbol(ANCHOR)?;
+    all_mapped().find(|found| found.identity == anchor).or_else(|| through(anchor))
 }
 
 /// The runtime that the loader binds the object at `caller` to, if that object links one.
@@ -72,6 +86,15 @@ pub fn linked_by(caller: usize) -> Option<Found> {
     let position = |address| loader::object_at(address).map(|object| object.position);
     let came_first = |address| position(address) < position(global.identity);
     Some(if came_first(caller) && came_first(own.identity) { own } else { global })
+}
+
+/// Whether a search of the global scope, and then of the libraries that `caller` links, would find `name` without us.
+pub fn is_defined_without_us(name: &CStr, caller: Option<usize>) -> bool {
+    let in_object_at = |address, name| loader::symbol(&loader::reopen(&loader::owner_of(address)?)?, name);
+    // The caller may link hipshim too, so this goes by a function that only the runtime has.
+    let in_linked_runtime = |caller| in_object_at(in_object_at(caller, c"hipGetDevice")?, name);
+    loader::first_symbol(name).is_some_and(|first| !loader::is_ours(first))
+        || loader::next_symbol(name).or_else(|| in_linked_runtime(caller?)).is_some()
 }
 
 /// The runtime that a call from `caller` would have reached without us.

@@ -4,7 +4,7 @@
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 
-use crate::hip::{Device, Event, Function, Handle, Stream};
+use crate::hip::{Device, Event, Function, Graph, Handle, Stream};
 
 /// Any pointer that is only passed along.
 pub type Opaque = *mut c_void;
@@ -54,6 +54,16 @@ macro_rules! with_function_list {
                 hipStreamDestroy(stream: Stream);
                 hipDeviceReset();
 
+                hipGraphClone(clone: *mut Graph, graph: Graph);
+                hipGraphInstantiate(executable: *mut Graph, graph: Graph, node: Opaque, log: Opaque, size: usize);
+                hipGraphInstantiateWithFlags(executable: *mut Graph, graph: Graph, flags: u64);
+                hipGraphInstantiateWithParams(executable: *mut Graph, graph: Graph, params: Opaque);
+                hipGraphAddChildGraphNode(node: Opaque, graph: Graph, after: Opaque, count: usize, child: Graph);
+                hipGraphExecChildGraphNodeSetParams(executable: Graph, node: Opaque, child: Graph);
+                hipGraphExecUpdate(executable: Graph, graph: Graph, node: Opaque, result: Opaque);
+                hipGraphDestroy(graph: Graph);
+                hipGraphExecDestroy(executable: Graph);
+
                 hipGetProcAddress(
                     name: *const c_char, found: *mut usize, version: c_int, flags: u64, status: Opaque);
                 hipGetProcAddress_spt(
@@ -96,15 +106,15 @@ macro_rules! with_function_list {
                     config: Opaque, kernel: usize, arguments: Opaque) => configured_launch(kernel, config);
                 hipLaunchCooperativeKernel(
                     kernel: usize, grid: Dim3, block: Dim3, arguments: Opaque, shared_bytes: c_uint,
-                    stream: Stream) => code_on(kernel, stream);
+                    stream: Stream) => checked_launch(kernel, stream);
                 hipLaunchCooperativeKernel_spt(
                     kernel: usize, grid: Dim3, block: Dim3, arguments: Opaque, shared_bytes: c_uint,
-                    stream: Stream) => code_on(kernel, stream);
+                    stream: Stream) => checked_launch(kernel, stream);
                 hipLaunchCooperativeKernelMultiDevice(
                     launches: Opaque, count: c_int, flags: c_uint) => launch_list(launches, count);
                 hipExtLaunchMultiKernelMultiDevice(
                     launches: Opaque, count: c_int, flags: c_uint) => launch_list(launches, count);
-                hipLaunchByPtr(kernel: usize) => code(kernel);
+                hipLaunchByPtr(kernel: usize) => checked_launch(kernel, Stream::NULL);
 
                 hipGetFuncBySymbol(function: *mut Function, kernel: usize) => code(kernel);
                 hipFuncGetAttributes(attributes: Opaque, kernel: usize) => needing(Need::Query, kernel);
@@ -120,6 +130,8 @@ macro_rules! with_function_list {
                     limit: c_int) => code(kernel);
                 hipOccupancyAvailableDynamicSMemPerBlock(
                     bytes: Opaque, kernel: usize, blocks: c_int, block_size: c_int) => code(kernel);
+                hipOccupancyMaxActiveClusters(clusters: Opaque, kernel: usize, config: Opaque) => code(kernel);
+                hipOccupancyMaxPotentialClusterSize(size: Opaque, kernel: usize, config: Opaque) => code(kernel);
 
                 hipGraphAddKernelNode(
                     node: Opaque, graph: Opaque, after: Opaque, count: usize,
@@ -204,6 +216,8 @@ macro_rules! with_function_list {
                 hipGetDeviceProperties(properties: Opaque, device: Device);
                 hipGetDevicePropertiesR0600(properties: Opaque, device: Device);
                 hipGetStreamDeviceId(stream: Stream) -> Device;
+                hipFuncGetAttribute(value: *mut c_int, attribute: c_int, function: Function);
+                hipKernelGetParamInfo(kernel: Function, index: usize, offset: Opaque, size: Opaque);
 
                 hipMalloc(address: *mut usize, size: usize);
                 hipFree(address: usize);

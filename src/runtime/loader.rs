@@ -11,37 +11,50 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use libloading::os::unix::{Library, RTLD_LAZY};
 use once_cell::race::OnceBox;
 
-pub type Dlsym = unsafe extern "C-unwind" fn(*mut c_void, *const c_char) -> *mut c_void;
+use crate::os::link_map::LinkMap;
 
-#[cfg(target_arch = "x86_64")]
-const OLDEST_GLIBC: &CStr = c"GLIBC_2.2.5";
-#[cfg(target_arch = "aarch64")]
-const OLDEST_GLIBC: &CStr = c"GLIBC_2.17";
+pub type Dlsym = unsafe extern "C-unwind" fn(*mut c_void, *const c_char) -> *mut c_void;
 
 thread_local!(static LOOKING_UP: Cell<bool> = const { Cell::new(false) });
 
-/// The `dlsym` that the program would have without us: another preload's hook, or glibc's.
-///
-/// Sanitizers get here before they are ready, so this calls nothing that they intercept.
-pub fn next_dlsym() -> Dlsym {
-    static NEXT: AtomicUsize = AtomicUsize::new(0);
-    let mut next = NEXT.load(Ordering::Relaxed);
-    // SAFETY: every glibc has this version of `dlsym`, and whatever else has that name has its signature.
-    unsafe {
-        if next == 0 {
-            let name = c"dlsym".as_ptr();
-            let mut glibc = libc::dlvsym(libc::RTLD_NEXT, name, OLDEST_GLIBC.as_ptr());
-            if glibc.is_null() {
-                // The C library comes before us in the search order.
-                glibc = libc::dlvsym(libc::RTLD_DEFAULT, name, OLDEST_GLIBC.as_ptr());
-                next = glibc as usize;
-            } else {
-                next = mem::transmute::<*mut c_void, Dlsym>(glibc)(libc::RTLD_NEXT, name) as usize;
+/// Defines a function that gives the address of what the program would call without our hook.
+/// Sanitizers get here before they are ready, so it calls nothing that they intercept.
+macro_rules! next_function {
+    ($function:ident, $name:literal) => {
+        pub fn $function() -> usize {
+            static NEXT: AtomicUsize = AtomicUsize::new(0);
+            if NEXT.load(Ordering::Relaxed) == 0 {
+                NEXT.store(find_next($name), Ordering::Relaxed);
             }
-            NEXT.store(next, Ordering::Relaxed);
+            NEXT.load(Ordering::Relaxed)
         }
-        mem::transmute::<usize, Dlsym>(next)
-    }
+    };
+}
+
+next_function!(next_dlsym, b"dlsym\0");
+next_function!(next_dlvsym, b"dlvsym\0");
+next_function!(next_dlopen, b"dlopen\0");
+
+/// Another preload's hook, or glibc's function. `name` ends with a NUL.
+#[inline(never)]
+fn find_next(name: &'static [u8]) -> usize {
+    let Some(dlsym) = LinkMap::glibc_function(b"dlsym\0") else { std::process::abort() };
+    // SAFETY: this is glibc's `dlsym`, and the name is a C string.
+    let next = unsafe { mem::transmute::<usize, Dlsym>(dlsym)(libc::RTLD_NEXT, name.as_ptr().cast()) };
+    // There is none if the C library comes before us in the search order.
+    if next.is_null() { LinkMap::glibc_function(name).unwrap_or(0) } else { next.expose_provenance() }
+}
+
+/// `dlsym`, as if our hook were not there. `RTLD_NEXT` is relative to hipshim.
+///
+/// # Safety
+/// `handle` and `name` are as `dlsym` requires.
+#[inline(never)]
+pub unsafe fn real_dlsym(handle: *mut c_void, name: *const c_char) -> *mut c_void {
+    // SAFETY: whatever is named `dlsym` has its signature.
+    let found = unsafe { mem::transmute::<usize, Dlsym>(next_dlsym())(handle, name) };
+    // As a tail call, it would be relative to our caller, which may be the program.
+    std::hint::black_box(found)
 }
 
 /// Whether the current `dlsym` call is one of this module's, which must see the runtime as it is.
@@ -60,27 +73,21 @@ pub(super) fn symbol(library: &Library, name: &CStr) -> Option<usize> {
 
 /// The next definition of `name` in the global scope.
 pub(super) fn next_symbol(name: &CStr) -> Option<usize> {
-    // SAFETY: the name is a C string. Reading `dlerror` keeps our miss from the program.
-    let found = unsafe {
-        let found = next_dlsym()(libc::RTLD_NEXT, name.as_ptr());
-        libc::dlerror();
-        found
-    };
-    foreign(found)
+    foreign(look_up_quietly(libc::RTLD_NEXT, name))
 }
 
-/// Whether a reference from any object binds to our export of each name.
-pub(super) fn are_first_in_global_scope<'a>(mut names: impl Iterator<Item = &'a CStr>) -> bool {
-    let program = Library::this().into_raw();
-    names.all(|name| {
-        // SAFETY: the handle is the program's, and the name a C string. Reading `dlerror` hides a miss.
-        let found = unsafe {
-            let found = next_dlsym()(program, name.as_ptr());
-            libc::dlerror();
-            found
-        };
-        is_ours(found.addr())
-    })
+/// The definition of `name` that a reference from any object binds to, which may be ours.
+pub(super) fn first_symbol(name: &CStr) -> Option<usize> {
+    Some(look_up_quietly(LinkMap::program().handle(), name).addr()).filter(|&address| address != 0)
+}
+
+fn look_up_quietly(scope: *mut c_void, name: &CStr) -> *mut c_void {
+    // SAFETY: callers give `RTLD_NEXT` or the program. Reading `dlerror` keeps our miss from the program.
+    unsafe {
+        let found = real_dlsym(scope, name.as_ptr());
+        libc::dlerror();
+        found
+    }
 }
 
 fn foreign(address: *mut c_void) -> Option<usize> {
@@ -88,7 +95,7 @@ fn foreign(address: *mut c_void) -> Option<usize> {
 }
 
 /// `dladdr` could tell too, but it reads a whole symbol table each time.
-fn is_ours(address: usize) -> bool {
+pub fn is_ours(address: usize) -> bool {
     static SEGMENTS: OnceBox<Vec<Range<usize>>> = OnceBox::new();
     let find = || object_at(is_ours as *const () as usize).map(|object| object.read_only).unwrap_or_default();
     SEGMENTS.get_or_init(|| Box::new(find())).iter().any(|segment| segment.contains(&address))
@@ -98,6 +105,21 @@ fn describe(address: usize) -> Option<libc::Dl_info> {
     let mut info = MaybeUninit::uninit();
     // SAFETY: `dladdr` takes any address, and fills `info` when it succeeds.
     unsafe { (libc::dladdr(address as *const c_void, info.as_mut_ptr()) != 0).then(|| info.assume_init()) }
+}
+
+/// The object that holds `address`.
+///
+/// # Safety
+/// That object stays loaded for as long as the result is used.
+pub(super) unsafe fn link_map_at(address: usize) -> Option<LinkMap> {
+    const RTLD_DL_LINKMAP: c_int = 2;
+    let (mut info, mut map) = (MaybeUninit::uninit(), std::ptr::null_mut());
+    // SAFETY: `dladdr1` takes any address, and gives a `link_map` when it succeeds.
+    unsafe {
+        let is_found =
+            libc::dladdr1(address as *const c_void, info.as_mut_ptr(), &mut map, RTLD_DL_LINKMAP) != 0;
+        is_found.then(|| LinkMap::from_handle(map))
+    }
 }
 
 /// The name under which the loader knows the object that holds `address`.
@@ -128,6 +150,8 @@ pub(super) struct LoadedObject {
     /// In the order of loading.
     pub position: usize,
     pub read_only: Vec<Range<usize>>,
+    /// The part of each segment that comes from the file, writable or not.
+    pub from_file: Vec<Range<usize>>,
 }
 
 /// The object that holds `address`. Unlike `dladdr`, this does not wait for a `dlopen` in progress.
@@ -137,13 +161,18 @@ pub(super) fn object_at(address: usize) -> Option<LoadedObject> {
         // SAFETY: the program headers are valid during the visit.
         let headers = unsafe { std::slice::from_raw_parts(object.dlpi_phdr, object.dlpi_phnum.into()) };
         let segments = headers.iter().filter(|header| header.p_type == libc::PT_LOAD);
-        let range = |header: &libc::Elf64_Phdr| -> Range<usize> {
+        let range = |header: &libc::Elf64_Phdr, len: u64| -> Range<usize> {
             let start = object.dlpi_addr.wrapping_add(header.p_vaddr) as usize;
-            start..start + header.p_memsz as usize
+            start..start + len as usize
         };
-        if segments.clone().any(|segment| range(segment).contains(&address)) {
-            let read_only = segments.filter(|it| it.p_flags & (libc::PF_R | libc::PF_W) == libc::PF_R);
-            found = Some(LoadedObject { position, read_only: read_only.map(range).collect() });
+        if segments.clone().any(|segment| range(segment, segment.p_memsz).contains(&address)) {
+            let readable = segments.filter(|segment| segment.p_flags & libc::PF_R != 0);
+            let read_only = readable.clone().filter(|segment| segment.p_flags & libc::PF_W == 0);
+            found = Some(LoadedObject {
+                position,
+                read_only: read_only.map(|segment| range(segment, segment.p_memsz)).collect(),
+                from_file: readable.map(|segment| range(segment, segment.p_filesz)).collect(),
+            });
         }
         position += 1;
         found.is_none()

@@ -3,23 +3,30 @@
 mod binding;
 pub mod callers;
 mod calls;
-mod deferral;
 mod fat_binary;
 mod find;
 pub mod functions;
 mod graph;
+mod hold_back;
 pub mod loader;
 mod memory;
+pub mod own_pointers;
 mod quirks;
 mod symbols;
+mod unbundler;
+#[cfg(not(test))]
+mod unwinder;
 
 use std::ffi::CStr;
 
-pub use binding::{Binding, bind, bind_to_owner_of, bound, forked};
+pub use binding::{Binding, bind, bind_at_start, bind_to_owner_of, bound, forked};
 pub use calls::{Entry, Hip};
-pub use fat_binary::{FatBinary, Format};
+pub use fat_binary::{FatBinary, Format, SymbolName};
+pub use find::is_defined_without_us;
 pub use functions::Functions;
+pub use hold_back::leads_to_a_use;
 pub use quirks::{DeviceCaps, Quirk};
+pub use unbundler::unpack;
 
 use crate::hip::{Device, Error, Function, Handle, Status};
 
@@ -44,6 +51,10 @@ pub trait Runtime {
     /// The same, without harm to a stream capture that another thread may have begun.
     fn unload_beside_captures(&self, module: Handle, device: Device) -> Status;
     fn function(&self, module: Handle, name: &CStr) -> Result<Function, Error>;
+    /// For a compressed image whose load is put off. See [`Binding::start_unbundler`].
+    fn start_unbundler(&self) {}
+    /// Leaves `hipErrorNotFound` as the last error. From HIP 7.14, missing a kernel does not.
+    fn miss_a_variable(&self);
     /// A handle with which any call fails, safely, as it would with an unloaded one.
     fn invalid_handle(&self) -> Handle;
 }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use hipshim_image::{Container, Target};
 
+use super::Functions;
 use crate::hip::Version;
 
 const FIRST: Version = Version(0, 0);
@@ -33,7 +34,7 @@ quirks! {
     AbortsOnForeignBundle: FIRST..Version(5, 7), "Aborts on a bundle with no code for the device";
     TakesElfByClass: FIRST..Version(7, 0), "Follows ELF offsets in any image whose fifth byte is 1 or 2";
     TakesElfByMachine: Version(7, 0)..LAST, "Follows ELF offsets in any image with machine 224 and OS ABI 64, without the magic";
-    TrustsCompressedHeader: Version(6, 2)..Version(7, 15), "Reads as many bytes as offset 8 of a compressed bundle says, whatever its version";
+    TrustsCompressedHeader: Version(6, 2)..LAST, "Reads as many bytes as offset 8 of a compressed bundle says, whatever its version";
     TellsBadEntries: Version(7, 0)..LAST, "Gives 218, not 200, for a bundle whose entry for the device is damaged";
     CrashesOnDirectory: FIRST..Version(6, 0), "Crashes when `hipModuleLoad` is given a directory";
     UnloadInvalidatesCapture: Version(7, 0)..LAST, "An unload fails with 900 and invalidates an open capture, unless the thread is in relaxed mode";
@@ -42,7 +43,21 @@ quirks! {
     OrdersByUnrecordedEvent: FIRST..Version(6, 4), "Waiting for an unrecorded event orders a stream after NULL";
     AcceptsDestroyedStream: Version(7, 0)..LAST, "Most stream calls accept a destroyed stream, and some then crash";
     IgnoresKernelAttributes: FIRST..Version(6, 4), "`hipFuncSetAttribute` does nothing";
-    CrashesOnUnloadableKernel: Version(7, 0)..Version(7, 17), "Crashes at the launch of a compiled-in kernel that it cannot load";
+    LoadsCodeForCacheConfig: Version(7, 13)..LAST, "`hipFuncSetCacheConfig` loads a compiled-in kernel's code";
+    EnforcesSharedMemoryLimit: Version(7, 11)..LAST, "May refuse a launch above the kernel's limit on dynamic shared memory";
+    CrashesOnUnloadableKernel: Version(7, 0)..Version(7, 17), "Crashes at the launch of a compiled-in kernel whose code it has chosen but cannot load";
+    CrashesWithoutCode: Version(7, 0)..Version(7, 11), "Crashes at the launch of a compiled-in kernel that has no code for the device";
+    CrashesOnUnknownWrapper: FIRST..Version(7, 11), "Crashes at the launch of a kernel that was registered in a format that it does not know";
+}
+
+/// The release that the table goes by. The HIP of ROCm 7.10 to 7.12 calls itself 7.2, but has more functions.
+pub(super) fn release_of(reported: Version, functions: &Functions) -> Version {
+    match reported {
+        Version(7, 2) if functions.hipKernelSetAttribute.is_some() => Version(7, 12),
+        // 7.10 looks the same. Taking it for 7.11 leaves a crash as it is, and never aborts a launch that would return.
+        Version(7, 2) if functions.hipKernelGetParamInfo.is_some() => Version(7, 11),
+        other => other,
+    }
 }
 
 /// One device under one runtime.

@@ -19,9 +19,19 @@ impl Hip {
 
     /// Loads a kernel on the current device as its launch would, but cannot crash where that would.
     pub fn load_kernel(&self, address: usize) -> Status {
-        let Some(real) = self.binding.next.hipGetFuncBySymbol else { return Ok(()) };
-        // SAFETY: the result is writable, and the runtime only looks the address up.
-        status(unsafe { real(&mut Function::default(), address) })
+        let mut attributes = [0_u64; 32];
+        // SAFETY: there is room for any release's `hipFuncAttributes`, and the runtime only looks the address up.
+        unsafe { call!(self, hipFuncGetAttributes(attributes.as_mut_ptr().cast(), address)) }
+    }
+
+    /// One of a module's function's `hipFunction_attribute`s. The module's device must be current.
+    ///
+    /// # Safety
+    /// `function` is live.
+    pub unsafe fn function_attribute(&self, function: Function, attribute: c_int) -> Result<c_int, Error> {
+        let mut value = 0;
+        // SAFETY: by this function's contract, and `value` is writable.
+        unsafe { call!(self, hipFuncGetAttribute(&mut value, attribute, function)) }.map(|()| value)
     }
 
     /// Leaves the last error, and returns it, as for a kernel that was never registered.

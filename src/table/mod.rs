@@ -4,6 +4,7 @@
 
 #![forbid(unsafe_code)]
 
+mod graphs;
 mod handles;
 mod kernels;
 mod module;
@@ -21,13 +22,13 @@ use lru::LruCache;
 use module::Refs;
 pub use module::{Mode, Module, ModuleId, ModuleKey, View};
 use parts::Parts;
-pub use parts::{Claim, PartName};
+pub use parts::{Claim, PartName, RealModule};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use store::Store;
 
 use crate::code::Code;
 use crate::config::MOST_KEPT_MODULES;
-use crate::hip::{Device, Function, Handle};
+use crate::hip::{Device, Function, Graph, Handle};
 use crate::module::{LoadOutcome, ModuleInfo, Origin, Unshared};
 use crate::stats::Stats;
 
@@ -40,6 +41,8 @@ pub struct Table {
     aliases: Aliases,
     /// The modules with `Refs::is_postponed`.
     postponed: Vec<ModuleId>,
+    /// The modules that each graph holds. Each entry is one reference.
+    graphs: FxHashMap<Graph, Vec<ModuleId>>,
     /// Modules that were evicted, and whose real unload has not returned yet.
     evicting: u64,
     /// The images that were most recently loaded or unloaded.
@@ -89,6 +92,7 @@ impl Table {
             handles: FxHashMap::default(),
             aliases: Aliases::default(),
             postponed: Vec::new(),
+            graphs: FxHashMap::default(),
             evicting: 0,
             recent_keys: LruCache::unbounded_with_hasher(FxBuildHasher),
             counts: Stats::default(),
@@ -189,9 +193,9 @@ impl Table {
     }
 
     /// Records a real load. False if it is not needed after all, and the caller is to unload it.
-    pub fn set_loaded(&mut self, id: ModuleId, part: PartName, real: Handle, bytes: u64) -> bool {
+    pub fn set_loaded(&mut self, id: ModuleId, part: PartName, real: RealModule) -> bool {
         // The runtime reuses a handle only after an unload, so that one went past the shim.
-        if let Some(vanished) = self.store.owner_of_real_handle(real) {
+        if let Some(vanished) = self.store.owner_of_real_handle(real.handle) {
             self.store.remove(vanished);
             let entries: Vec<_> = self.handles.extract_if(|_, entry| entry.module == vanished).collect();
             for supplier in entries.iter().flat_map(|(_, entry)| entry.suppliers()) {
@@ -200,7 +204,7 @@ impl Table {
             }
         }
         self.counts.real_loads += 1;
-        self.store.set_loaded(id, part, real, bytes)
+        self.store.set_loaded(id, part, real)
     }
 
     fn remember_key(&mut self, key: Option<ContentKey>) {
@@ -274,6 +278,12 @@ impl Table {
         candidates.all(|module| module.code.key() == oldest.code.key()).then_some(oldest.id)
     }
 
+    /// The device of `function`, if the program has it through more than one handle.
+    pub fn device_if_shared(&self, function: Function) -> Option<Device> {
+        let module = self.store.get(self.store.owner_of_function(function)?)?;
+        (module.refs.handles > 1).then_some(module.device)
+    }
+
     /// All handles of a module have the same functions, so one whose attributes were set takes no more.
     pub fn set_attribute(
         &mut self,
@@ -328,7 +338,7 @@ impl Table {
 
     /// The runtime refused to unload a module that has no handle to go back to.
     pub fn insert_pinned(&mut self, mut module: Box<Module>) {
-        module.refs.is_pinned = true;
+        module.refs.is_stuck = true;
         self.store.insert(module);
     }
 
@@ -372,19 +382,6 @@ impl Table {
 
     pub fn has_postponed(&self) -> bool {
         !self.postponed.is_empty()
-    }
-
-    /// Pins each postponed module that a graph holds. `None` stands for a graph that may hold any.
-    pub fn pin_postponed(&mut self, in_graph: Option<&[Function]>) -> Vec<(ModuleInfo, Origin)> {
-        let ids = match in_graph {
-            Some(functions) => functions.iter().filter_map(|&it| self.store.owner_of_function(it)).collect(),
-            None => self.postponed.clone(),
-        };
-        let pin = |module: &mut Module| {
-            (module.refs.is_postponed && !std::mem::replace(&mut module.refs.is_pinned, true))
-                .then(|| (module.info(), module.origin.clone()))
-        };
-        ids.into_iter().filter_map(|id| self.store.update(id, pin)?).collect()
     }
 
     /// For when no capture is open.
@@ -493,9 +490,10 @@ impl Table {
                 handles: entries().filter(|entry| entry.module == module.id).count() as u64,
                 fallbacks: entries().flat_map(HandleEntry::suppliers).filter(|&id| id == module.id).count()
                     as u64,
+                graphs: self.graphs.values().flatten().filter(|&&id| id == module.id).count() as u64,
                 loads: 0,
                 is_postponed: self.postponed.contains(&module.id),
-                is_pinned: module.refs.is_pinned,
+                is_stuck: module.refs.is_stuck,
             };
             assert_eq!(module.refs, expected);
         }

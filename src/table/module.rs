@@ -44,12 +44,14 @@ pub(super) struct Refs {
     pub handles: u64,
     /// Handles of other modules that got one of this module's kernels as a fallback.
     pub fallbacks: u64,
+    /// Graphs that captured its kernels while it lost a handle, and those that were made from them.
+    pub graphs: u64,
     /// Load calls that have not returned yet.
     pub loads: u64,
     /// It lost a handle during a stream capture, and waits to see whether a graph holds its kernels.
     pub is_postponed: bool,
-    /// It is never unloaded.
-    pub is_pinned: bool,
+    /// The runtime refused to unload it, so it stays for good.
+    pub is_stuck: bool,
 }
 
 pub struct Module {
@@ -123,8 +125,9 @@ impl Module {
         self.refs.handles
     }
 
+    /// Whether it would stay on the device with no handle.
     pub fn is_pinned(&self) -> bool {
-        self.refs.is_pinned
+        self.refs.is_stuck || self.refs.graphs > 0
     }
 
     pub fn unshared(&self) -> Option<Unshared> {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use hipshim_image::Buffer;
 use rustc_hash::FxHashMap;
 
 use crate::hip::Handle;
@@ -13,12 +14,21 @@ pub enum PartName<'a> {
     Slice(&'a [u8]),
 }
 
+/// The result of one real load.
+#[derive(Clone)]
+pub struct RealModule {
+    pub handle: Handle,
+    pub device_bytes: u64,
+    /// What the runtime was given, unless that was the module's own copy. Debuggers and profilers read it there.
+    pub _image: Option<Arc<Buffer>>,
+}
+
 #[derive(Default)]
 enum Part {
     #[default]
     Deferred,
     Loading(Arc<Latch>),
-    Loaded(Handle),
+    Loaded(RealModule),
 }
 
 /// The answer to a thread that needs a part.
@@ -55,7 +65,7 @@ impl Parts {
 
     pub fn claim(&mut self, name: PartName) -> Claim {
         match self.part(name) {
-            Part::Loaded(handle) => Claim::Loaded(*handle),
+            Part::Loaded(real) => Claim::Loaded(real.handle),
             Part::Loading(latch) => Claim::Wait(Arc::clone(latch)),
             part @ Part::Deferred => {
                 let latch = Arc::new(Latch::default());
@@ -72,11 +82,11 @@ impl Parts {
     }
 
     /// False if another thread has loaded it first.
-    pub fn set_loaded(&mut self, name: PartName, handle: Handle, bytes: u64) -> bool {
-        let part = self.part(name);
+    pub fn set_loaded(&mut self, name: PartName, real: RealModule) -> bool {
+        let (part, bytes) = (self.part(name), real.device_bytes);
         let is_first = !matches!(part, Part::Loaded(_));
         if is_first {
-            *part = Part::Loaded(handle);
+            *part = Part::Loaded(real);
             self.count += 1;
             self.bytes += bytes;
         }
@@ -95,7 +105,7 @@ impl Parts {
     /// The runtime's handles.
     pub fn loaded(&self) -> impl Iterator<Item = Handle> {
         let parts = [&self.whole].into_iter().chain(self.slices.values());
-        parts.filter_map(|part| if let Part::Loaded(handle) = part { Some(*handle) } else { None })
+        parts.filter_map(|part| if let Part::Loaded(real) = part { Some(real.handle) } else { None })
     }
 
     pub fn is_any_loaded(&self) -> bool {

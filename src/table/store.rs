@@ -7,7 +7,7 @@ use lru::LruCache;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::module::{Module, ModuleId, ModuleKey};
-use super::parts::PartName;
+use super::parts::{PartName, RealModule};
 use crate::hip::{Device, Function, Handle};
 use crate::stats::Stats;
 
@@ -115,10 +115,11 @@ impl Store {
     }
 
     /// False if the module is gone, or has that part already.
-    pub fn set_loaded(&mut self, id: ModuleId, part: PartName, real: Handle, bytes: u64) -> bool {
-        let is_taken = self.update(id, |module| module.parts.set_loaded(part, real, bytes)) == Some(true);
+    pub fn set_loaded(&mut self, id: ModuleId, part: PartName, real: RealModule) -> bool {
+        let handle = real.handle;
+        let is_taken = self.update(id, |module| module.parts.set_loaded(part, real)) == Some(true);
         if is_taken {
-            self.by_real_handle.insert(real, id);
+            self.by_real_handle.insert(handle, id);
         }
         is_taken
     }
@@ -194,5 +195,5 @@ fn count(totals: &mut Stats, module: &Module, apply: impl Fn(u64, u64) -> u64) {
     totals.live_modules = apply(totals.live_modules, module.is_on_device().into());
     totals.live_bytes = apply(totals.live_bytes, module.parts.bytes());
     totals.deferred_modules = apply(totals.deferred_modules, is_deferred.into());
-    totals.pinned_modules = apply(totals.pinned_modules, module.refs.is_pinned.into());
+    totals.pinned_modules = apply(totals.pinned_modules, module.is_pinned().into());
 }

@@ -1,14 +1,12 @@
 //! Decompression: a bundle's header as a stream, so that most decompression bombs end at their first bytes, and then the
 //! whole bundle in one call, which needs no window and no copy.
 
-use std::ops::Deref;
-
-use memmap2::{Advice, MmapMut};
 use miniz_oxide::inflate::stream::{self as zlib, InflateState};
 use miniz_oxide::{DataFormat, MZFlush, MZStatus};
 use zstd::zstd_safe::zstd_sys::ZSTD_ErrorCode;
 use zstd::zstd_safe::{DCtx, ErrorCode, InBuffer, OutBuffer};
 
+use crate::buffer::Buffer;
 use crate::damage::Flaw;
 use crate::extent::extent;
 use crate::format::{Compression, Container, Extent};
@@ -19,51 +17,33 @@ use crate::{compressed, limits};
 const STEP: u64 = 1 << 20;
 /// Alignment may leave some bytes after a bundle's last entry.
 const MAX_PADDING: u64 = 1 << 20;
-/// From here up, page faults would cost about as much as decompressing.
-const HUGE_PAGES_FROM: usize = 4 << 20;
 const BAD_STREAM: Unreadable = Unreadable::Unsupported(Unsupported::BadStream);
-
-/// An anonymous mapping. It takes memory only where it is written, and gives it all back when dropped.
-pub(crate) struct Buffer {
-    mapping: MmapMut,
-    len: usize,
-}
-
-impl Buffer {
-    fn zeroed(len: usize) -> Result<Self, Unreadable> {
-        let mapping = MmapMut::map_anon(len).map_err(|_| Unreadable::OutOfMemory)?;
-        if len >= HUGE_PAGES_FROM {
-            let _ = mapping.advise(Advice::HugePage);
-        }
-        Ok(Self { mapping, len })
-    }
-}
-
-impl Deref for Buffer {
-    type Target = [u8];
-
-    fn deref(&self) -> &[u8] {
-        self.mapping.get(..self.len).unwrap_or_default()
-    }
-}
 
 /// The plain bundle inside `image`. As in the runtime, `claimed` is only an upper bound on its size.
 pub(crate) fn bundle(image: &[u8], claimed: u64) -> Result<Buffer, Unreadable> {
-    if claimed > limits::DECOMPRESSED_BYTES {
-        return Err(Unreadable::PastLimit(Limit::DecompressedBytes));
-    }
-    let (_, len) = header(image)?;
-    check_ratio(image, len.min(claimed))?;
-    let mut buffer = Buffer::zeroed(claimed.min(len.saturating_add(MAX_PADDING)) as usize)?;
-    let output = &mut buffer.mapping[..];
-    buffer.len = match compressed::stream(image).ok_or(BAD_STREAM)? {
+    let (_, len) = header_within_limits(image, claimed)?;
+    let mut buffer = Buffer::sparse(claimed.min(len.saturating_add(MAX_PADDING)) as usize)
+        .map_err(|_| Unreadable::OutOfMemory)?;
+    let output = &mut buffer[..];
+    let written = match compressed::stream(image).ok_or(BAD_STREAM)? {
         (Compression::Zstd, input) => zstd_context()?.decompress(output, input).map_err(zstd_error)?,
         (Compression::Zlib, input) => {
             miniz_oxide::inflate::decompress_slice_iter_to_slice(output, [input].into_iter(), true, false)
                 .map_err(|_| BAD_STREAM)?
         }
     };
+    buffer.truncate(written);
     Ok(buffer)
+}
+
+/// As [`header`], but it refuses a bundle that is too large to decompress.
+pub(crate) fn header_within_limits(image: &[u8], claimed: u64) -> Result<(Vec<u8>, u64), Unreadable> {
+    if claimed > limits::DECOMPRESSED_BYTES {
+        return Err(Unreadable::PastLimit(Limit::DecompressedBytes));
+    }
+    let (header, len) = header(image)?;
+    check_ratio(image, len.min(claimed))?;
+    Ok((header, len))
 }
 
 /// The header of the bundle inside `image`, and the length that it gives the bundle.
@@ -112,18 +92,38 @@ fn zstd_error(code: ErrorCode) -> Unreadable {
     }
 }
 
-enum Stream<'a> {
+pub(crate) enum Stream<'a> {
     Zlib(Box<InflateState>, &'a [u8]),
     Zstd(DCtx<'static>, InBuffer<'a>),
     Ended,
 }
 
 impl<'a> Stream<'a> {
-    fn new(image: &'a [u8]) -> Result<Self, Unreadable> {
+    pub fn new(image: &'a [u8]) -> Result<Self, Unreadable> {
         Ok(match compressed::stream(image).ok_or(BAD_STREAM)? {
             (Compression::Zlib, input) => Self::Zlib(InflateState::new_boxed(DataFormat::Zlib), input),
             (Compression::Zstd, input) => Self::Zstd(zstd_context()?, InBuffer::around(input)),
         })
+    }
+
+    pub fn read_exact(&mut self, mut output: &mut [u8]) -> Result<(), Unreadable> {
+        while !output.is_empty() {
+            match self.read(output)? {
+                0 => return Err(BAD_STREAM),
+                read => output = &mut output[read..],
+            }
+        }
+        Ok(())
+    }
+
+    pub fn skip(&mut self, mut len: u64) -> Result<(), Unreadable> {
+        let mut discarded = vec![0; len.min(128 << 10) as usize];
+        while len > 0 {
+            let step = len.min(discarded.len() as u64);
+            self.read_exact(&mut discarded[..step as usize])?;
+            len -= step;
+        }
+        Ok(())
     }
 
     /// Gives 0 only at the proper end of the stream.

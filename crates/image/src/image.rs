@@ -3,20 +3,20 @@
 use std::ops::Deref;
 
 use crate::analysis::Analysis;
+use crate::buffer::Buffer;
 use crate::checked::slice;
 use crate::code_object::CodeObject;
 use crate::damage::{Damage, Flaw};
-use crate::decompress::{self, Buffer};
 use crate::extent::extent;
 use crate::format::{Container, Extent};
 use crate::index::SymbolIndex;
 use crate::sharing::State;
 use crate::target::{Fit, Target};
 use crate::unreadable::{Limit, Unreadable};
-use crate::{bundle, elf, limits, metadata};
+use crate::{bundle, decompress, elf, limits, metadata};
 
 /// From 6.0, HIP reads only so much of a plain bundle's header, and 7.2 refuses a longer one.
-const HEADER_WINDOW: u64 = 4096;
+pub(crate) const HEADER_WINDOW: u64 = 4096;
 
 /// Refuses an image whose structure would crash the runtime on `device`; `None` stands for every device.
 /// It never decompresses. What [`extent`] does not understand passes.
@@ -30,7 +30,10 @@ pub fn check(image: &[u8], device: Option<&Target>) -> Result<(), Damage> {
 }
 
 /// The entries that a runtime may read for `device`, whatever they hold.
-fn entries_for<'a>(bundle: &'a [u8], device: Option<&Target>) -> impl Iterator<Item = bundle::Entry<'a>> {
+pub(crate) fn entries_for<'a>(
+    bundle: &'a [u8],
+    device: Option<&Target>,
+) -> impl Iterator<Item = bundle::Entry<'a>> {
     let may_be_read = move |entry: &bundle::Entry| {
         device.is_none_or(|device| CodeObject::bundled(bundle, *entry, true).is_chosen_for(device) != Fit::No)
     };
@@ -87,8 +90,7 @@ pub struct Image<'a> {
 
 enum Bytes<'a> {
     Borrowed(&'a [u8]),
-    Copied(Vec<u8>),
-    Mapped(Buffer),
+    Owned(Buffer),
 }
 
 impl Deref for Bytes<'_> {
@@ -97,8 +99,7 @@ impl Deref for Bytes<'_> {
     fn deref(&self) -> &[u8] {
         match self {
             Self::Borrowed(bytes) => bytes,
-            Self::Copied(bytes) => bytes,
-            Self::Mapped(bytes) => bytes,
+            Self::Owned(bytes) => bytes,
         }
     }
 }
@@ -112,15 +113,14 @@ impl<'a> Image<'a> {
         };
         let bundle = decompress::bundle(image, decompressed)?;
         check(&bundle, device).map_err(Unreadable::Damaged)?;
-        Ok(Self { container, plain: Bytes::Mapped(bundle) })
+        Ok(Self { container, plain: Bytes::Owned(bundle) })
     }
 
     /// Copies the bytes, unless they were decompressed.
     pub fn into_owned(self) -> Image<'static> {
         let plain = match self.plain {
-            Bytes::Borrowed(bytes) => Bytes::Copied(bytes.to_vec()),
-            Bytes::Copied(bytes) => Bytes::Copied(bytes),
-            Bytes::Mapped(bytes) => Bytes::Mapped(bytes),
+            Bytes::Borrowed(bytes) => Bytes::Owned(bytes.to_vec().into()),
+            Bytes::Owned(bytes) => Bytes::Owned(bytes),
         };
         Image { container: self.container, plain }
     }

@@ -13,6 +13,7 @@
 #![forbid(unsafe_code)]
 
 mod analysis;
+mod buffer;
 mod bundle;
 mod checked;
 mod code_object;
@@ -37,9 +38,11 @@ mod sharing;
 mod slice;
 mod symbols;
 mod target;
+mod unpack;
 mod unreadable;
 
 pub use analysis::Analysis;
+pub use buffer::Buffer;
 pub use code_object::CodeObject;
 pub use damage::Damage;
 pub use eager::Eager;
@@ -57,6 +60,7 @@ pub use sharing::State;
 pub use slice::{Slicer, Unsliceable};
 pub use symbols::{Symbol, SymbolKind, name_hash};
 pub use target::{Fit, Target};
+pub use unpack::unpack;
 pub use unreadable::{Limit, Unreadable, Unsupported};
 
 /// A hash of this crate's sources. It is part of the key of a cached [`Analysis`] or slice, so that a fix to a

@@ -34,6 +34,7 @@ pub struct Settings {
     pub cache: CacheLocation,
     pub cache_size: u64,
     pub defer: bool,
+    pub bad_launch: BadLaunch,
     pub fallback: bool,
     /// A filter that `env_logger` accepts whole. Its targets are `hipshim::MESSAGE-ID`.
     pub log: String,
@@ -52,6 +53,14 @@ pub enum Sticky {
     Off,
     Warn,
     Fail,
+}
+
+/// What becomes of a launch on which the runtime would crash.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BadLaunch {
+    /// `<<<>>>` returns nothing, so a program that carried on could print wrong results and succeed.
+    Abort,
+    Error,
 }
 
 /// When a module's code goes to the device.
@@ -94,6 +103,7 @@ impl Default for Settings {
             cache: CacheLocation::Default,
             cache_size: 2 << 30,
             defer: true,
+            bad_launch: BadLaunch::Abort,
             fallback: false,
             log: filter::DEFAULT.to_owned(),
             log_file: None,

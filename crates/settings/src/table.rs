@@ -127,8 +127,15 @@ pub static TABLE: &[Setting] = &[
         variable: "HIPSHIM_DEFER",
         form: Form::Switch,
         default: "on",
-        meaning: "Register compiled-in kernels with HIP only when they are first used",
+        meaning: "Hold back the compressed kernels of a library that is opened after HIP has started, until their first use",
         store: |to, text| value::switch(text).map(|on| to.defer = on),
+    },
+    Setting {
+        variable: "HIPSHIM_BAD_LAUNCH",
+        form: Form::Choice(value::BAD_LAUNCH_MODES),
+        default: "abort",
+        meaning: "What follows the message about a launch on which HIP would crash: an abort, or an error code",
+        store: |to, text| value::bad_launch(text).map(|mode| to.bad_launch = mode),
     },
     Setting {
         variable: "HIPSHIM_FALLBACK",

@@ -3,9 +3,10 @@
 use std::ffi::OsStr;
 use std::fmt;
 
-use crate::{Bytes, Lazy, Sticky};
+use crate::{BadLaunch, Bytes, Lazy, Sticky};
 
 pub const STICKY_MODES: &[&str] = &["off", "warn", "fail"];
+pub const BAD_LAUNCH_MODES: &[&str] = &["abort", "error"];
 pub const LAZY_MODES: &[&str] = &["off", "on", "kernels"];
 
 /// Why a value was refused.
@@ -49,6 +50,17 @@ pub fn switch(text: &OsStr) -> Result<bool, BadValue> {
         "1" | "true" | "yes" | "on" => Ok(true),
         "0" | "false" | "no" | "off" => Ok(false),
         _ => Err(BadValue { expected: "on or off", nearest: None }),
+    }
+}
+
+pub fn bad_launch(text: &OsStr) -> Result<BadLaunch, BadValue> {
+    match word(text).as_str() {
+        "abort" => Ok(BadLaunch::Abort),
+        "error" => Ok(BadLaunch::Error),
+        other => Err(BadValue {
+            expected: "abort or error",
+            nearest: nearest(other, BAD_LAUNCH_MODES.iter().copied()),
+        }),
     }
 }
 

@@ -147,6 +147,10 @@ impl Runtime for Fake {
         Ok(Function(module.0 * FUNCTIONS_PER_MODULE + index))
     }
 
+    fn miss_a_variable(&self) {
+        self.gpu().last_error = Some(Error::NOT_FOUND);
+    }
+
     fn invalid_handle(&self) -> Handle {
         Handle(usize::MAX)
     }

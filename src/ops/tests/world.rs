@@ -8,7 +8,7 @@ use hipshim_settings::Lazy;
 use super::fake::Fake;
 use crate::captures::StreamId;
 use crate::code::ImageRef;
-use crate::hip::{Error, Function, Handle, Status, Stream};
+use crate::hip::{Error, Function, Graph, Handle, Status, Stream};
 use crate::module::{Origin, Source};
 use crate::ops::cache::DiskCache;
 use crate::ops::load::{self, LoadCall};
@@ -66,7 +66,7 @@ impl World {
             self.fake.gpu().is_capturing = false;
             Ok(())
         };
-        capture::end(self.ops(), STREAM, end, || Some(in_graph)).unwrap();
+        capture::end(self.ops(), STREAM, end, || Some((Graph(1), Some(in_graph)))).unwrap();
     }
 
     pub fn check_invariants(&self) {

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::ptr;
 
-use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
+use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY};
 
 use super::findings::{Device, Problem, ProblemId};
 
@@ -122,9 +122,10 @@ impl Shim {
 pub struct Hip(Library);
 
 impl Hip {
+    /// In the global scope, as if it were linked. Only then does a lookup there find the shim's functions.
     pub fn open(name: &Path) -> Result<Hip, libloading::Error> {
         // SAFETY: the library's constructors may do anything, which is why the probe is a process of its own.
-        unsafe { Library::open(Some(name), RTLD_LAZY | RTLD_LOCAL) }.map(Hip)
+        unsafe { Library::open(Some(name), RTLD_LAZY | RTLD_GLOBAL) }.map(Hip)
     }
 
     pub fn path(&self) -> Result<PathBuf, Problem> {

@@ -13,6 +13,7 @@ mod slices;
 mod targets;
 mod text;
 mod tools;
+mod unpack;
 
 use hipshim_image::{CodeObject, Image, Target};
 

@@ -1,31 +1,9 @@
-/* A fat binary reaches the runtime at its first use, and no sooner. */
+/* Kernels and variables work at their first use, whether or not their fat binary was held back. */
 #include <dlfcn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "libraries.h"
-
-static void start_hip(void) { CHECK_OK(hipFree(NULL)); }
-
-static void check_deferred(library opened) {
-  CHECK_EQ(opened.parsed(), 0);
-  CHECK_EQ(run_kernel(opened.symbols->answer), ANSWER_A);
-  CHECK_EQ(opened.parsed(), 1);
-  CHECK_EQ(run_kernel(opened.symbols->second), ANSWER_B);
-}
-
-TEST(a_late_library_costs_nothing_until_it_is_used) {
-  start_hip();
-  FOR_EACH_BUILD(build) check_deferred(open_library(build));
-}
-
-TEST(an_early_library_costs_nothing_when_hip_starts) {
-  library opened[3];
-  int count = 0;
-  FOR_EACH_BUILD(build) opened[count++] = open_library(build);
-  start_hip();
-  while (count--) check_deferred(opened[count]);
-}
 
 TEST(a_variable_can_be_the_first_thing_that_hip_is_asked_for, "passes bare") {
   size_t size;
@@ -44,20 +22,20 @@ static void use_every_function_first(void *(*find)(const char *name), const char
     const void *symbol = use->takes_variable ? fresh.symbols->counter : fresh.symbols->answer;
     int codes[2], results[2];
     for (int is_warm = 0; is_warm < 2; is_warm++) {
-      CHECK_EQ(fresh.parsed(), is_warm);
+      if (is_packed(build)) CHECK_EQ(fresh.parsed(), is_warm);
       *out = 0;
       codes[is_warm] =
           use->call(find(use->function), symbol, use->takes_variable ? other->counter : other->second, out);
       (void)hipGetLastError();
       CHECK_OK(hipDeviceSynchronize());
       results[is_warm] = *out;
-      /* HIP 5 refuses every copy node before it looks at the symbol. */
-      if (hip_major() > 5) CHECK_EQ(fresh.parsed(), 1);
+      if (is_packed(build)) CHECK_EQ(fresh.parsed(), 1);
       CHECK_EQ(run_kernel(fresh.symbols->answer), ANSWER_A);
     }
     CHECK_EQ(codes[0], codes[1]);
     CHECK_EQ(results[0], results[1]);
-    CHECK(codes[0] ? hip_major() == 5 || strstr(use->function, "Cooperative") : results[0]);
+    bool needs_another_gpu = strstr(use->function, "Cooperative") || strstr(use->function, "Cluster");
+    CHECK(codes[0] ? hip_major() == 5 || needs_another_gpu : results[0]);
     close_library(fresh);
   }
 }
@@ -71,8 +49,12 @@ static void *by_proc_address(const char *name) {
   return function;
 }
 
-TEST(every_function_can_make_the_first_use) { use_every_function_first(in_global_scope, "plain"); }
-TEST(every_function_can_be_found_by_dlsym) { use_every_function_first(on_runtime_handle, "plain"); }
+TEST(every_function_can_make_the_first_use) {
+  FOR_EACH_BUILD(build) if (strcmp(build, "rdc") != 0) use_every_function_first(in_global_scope, build);
+}
+TEST(every_function_can_be_found_by_dlsym, "hip 6+") {
+  use_every_function_first(on_runtime_handle, "compressed");
+}
 TEST(every_function_can_be_found_by_hip, "hip 6+") {
   use_every_function_first(by_proc_address, "compressed");
 }
@@ -89,14 +71,23 @@ static library open_sharing(const char *build, const void *address) {
   return opened;
 }
 
-TEST(a_shared_kernel_runs_after_its_first_library_is_reopened, "passes bare") {
+static void reopen_a_shared_kernel(const char *build) {
   static const char shared;
-  library first = open_sharing("plain", &shared);
+  library first = open_sharing(build, &shared);
   open_sharing("rdc", &shared);
   start_hip();
   close_library(first);
-  open_sharing("plain", &shared);
+  open_sharing(build, &shared);
   CHECK_EQ(run_kernel(&shared), ANSWER_A);
+}
+
+TEST(a_shared_kernel_runs_after_its_first_library_is_reopened, "passes bare") {
+  reopen_a_shared_kernel("plain");
+}
+
+TEST(a_shared_kernel_runs_after_its_held_back_library_is_reopened, "hip 6+", "passes bare") {
+  start_hip();
+  reopen_a_shared_kernel("compressed");
 }
 
 TEST(a_reopened_library_starts_afresh, "passes bare") {
@@ -112,29 +103,36 @@ TEST(a_reopened_library_starts_afresh, "passes bare") {
 
 TEST(closing_a_library_frees_its_code, "passes bare") {
   start_counting();
-  library opened = open_library("plain");
-  CHECK_EQ(run_kernel(opened.symbols->answer), ANSWER_A);
-  CHECK_EQ(live_code(), 1);
-  close_library(opened);
-  CHECK_EQ(live_code(), 0);
+  FOR_EACH_BUILD(build) {
+    library opened = open_library(build);
+    CHECK_EQ(run_kernel(opened.symbols->answer), ANSWER_A);
+    CHECK_EQ(live_code(), 1);
+    close_library(opened);
+    CHECK_EQ(live_code(), 0);
+  }
 }
 
 TEST(a_kernel_in_two_binaries_comes_from_the_first, "passes bare") {
-  const compiled_library *symbols = open_library("plain").symbols;
-  CHECK_EQ(run_kernel(symbols->second), ANSWER_B);
-  CHECK_EQ(run_kernel(symbols->shared), 1);
+  start_hip();
+  FOR_EACH_BUILD(build) {
+    const compiled_library *symbols = open_library(build).symbols;
+    CHECK_EQ(run_kernel(symbols->second), ANSWER_B);
+    CHECK_EQ(run_kernel(symbols->shared), 1);
+  }
 }
 
 TEST(each_device_has_its_own_variables, "passes bare") {
   need_two_devices();
-  const compiled_library *symbols = open_library("plain").symbols;
-  for (int step = 0; step < 4; step++) {
-    CHECK_OK(hipSetDevice(step % 2));
-    CHECK_EQ(run_kernel(symbols->next), COUNTER_START + step / 2);
+  FOR_EACH_BUILD(build) {
+    const compiled_library *symbols = open_library(build).symbols;
+    for (int step = 0; step < 4; step++) {
+      CHECK_OK(hipSetDevice(step % 2));
+      CHECK_EQ(run_kernel(symbols->next), COUNTER_START + step / 2);
+    }
   }
 }
 
-static const compiled_library *contended[3];
+static const compiled_library *contended[MOST_BUILDS];
 static int contended_count;
 
 static void use_all(int thread) {
@@ -176,7 +174,8 @@ TEST(the_first_use_can_be_captured, "passes bare") {
 static int last_result;
 void ran_outside_main(int result) { last_result = result; }
 
-TEST(a_constructor_and_an_exit_handler_can_make_the_first_use, "passes bare") {
+TEST(a_constructor_and_an_exit_handler_can_make_the_first_use, "hip 6+", "passes bare") {
+  start_hip();
   library opened = open_library("outside_main");
   CHECK_EQ(last_result, ANSWER_A);
   close_library(opened);
@@ -202,52 +201,11 @@ TEST(a_function_of_a_module_is_forwarded, "hip 7+", "passes bare") {
 }
 
 TEST(a_managed_variable_works_at_once, "hip 6+", "passes bare") {
+  start_hip();
   library opened = open_library("managed");
   int (*read_managed)(void) = dlsym(opened.handle, "read_managed");
   CHECK_EQ(read_managed(), COUNTER_START);
   CHECK_EQ(run_kernel(opened.symbols->second), ANSWER_B);
   CHECK_EQ(run_kernel(opened.symbols->next), COUNTER_START);
   CHECK_EQ(read_managed(), COUNTER_START);
-}
-
-static void check_not_deferred(void) {
-  start_hip();
-  library opened = open_library("plain");
-  CHECK_EQ(opened.parsed(), 2);
-  CHECK_EQ(run_kernel(opened.symbols->answer), ANSWER_A);
-  close_library(opened);
-}
-
-TEST(deferral_can_be_turned_off, "HIPSHIM_DEFER=off") { check_not_deferred(); }
-TEST(nothing_is_deferred_without_the_dlsym_hook, "HIPSHIM_DLSYM=off") { check_not_deferred(); }
-TEST(nothing_is_deferred_when_disabled, "HIPSHIM_DISABLE=1", "passes bare") { check_not_deferred(); }
-
-TEST(nothing_is_deferred_if_hip_is_told_not_to, "HIP_ENABLE_DEFERRED_LOADING=0") {
-  start_hip();
-  library opened = open_library("complete");
-  CHECK_EQ(opened.parsed(), 2);
-  CHECK_EQ(run_kernel(opened.symbols->answer), ANSWER_A);
-}
-
-TEST(settings_can_still_change_after_a_registration) {
-  library opened = open_library("plain");
-  setenv("HIPSHIM_DLSYM", "off", 1);
-  setenv("HIPSHIM_LOG", "info", 1);
-  int *out = new_output();
-  CHECK(on_runtime_handle("hipLaunchKernel") != in_global_scope("hipLaunchKernel"));
-  CHECK_OK(USES[0].call(on_runtime_handle("hipLaunchKernel"), opened.symbols->answer, NULL, out));
-  CHECK_OK(hipDeviceSynchronize());
-  CHECK_EQ(*out, ANSWER_A);
-  CHECK_EQ(run_kernel(opened.symbols->second), ANSWER_B);
-  CHECK_MESSAGE("info[active]");
-}
-
-TEST(each_binary_has_its_events, "HIPSHIM_LOG=debug") {
-  library opened = open_library("plain");
-  for (int round = 0; round < 2; round++) CHECK_EQ(run_kernel(opened.symbols->next), COUNTER_START + round);
-  CHECK_EQ(run_kernel(opened.symbols->answer), ANSWER_A);
-  open_library("rdc");
-  CHECK_EQ(count_messages("debug[event]", "fat binary", "deferred"), 3);
-  CHECK_EQ(count_messages("debug[event]", "first use"), 1);
-  CHECK_MESSAGE("debug[event]", "first use", "next");
 }

@@ -1,0 +1,30 @@
+//! Libraries that keep HIP's functions in global pointers of the same names, as Orochi does.
+//!
+//! The dynamic loader binds such a library's references to hipshim's function in place of its own variable, and
+//! the library would crash as it stores to that.
+
+use super::loader;
+use crate::diag::{self, Message, Name};
+use crate::os;
+
+/// Gives the library at `caller` its variables back. It is about to fill one with the result of `dlsym`.
+///
+/// # Safety
+/// `caller` is the return address of a call that is in progress.
+pub unsafe fn rebind(caller: usize) {
+    // SAFETY: a library stays loaded while it makes a call.
+    let Some(library) = (unsafe { loader::link_map_at(caller) }) else { return };
+    let mut variable = None;
+    for reference in library.references_to_own_variables().filter(|it| it.slot.is_aligned()) {
+        // SAFETY: the dynamic loader has written the slot, and would have written `own_address` without hipshim.
+        unsafe {
+            if reference.name.to_bytes().starts_with(b"hip") && loader::is_ours(reference.slot.read()) {
+                os::overwrite(reference.slot, reference.own_address);
+                variable = Some(Name(reference.name.to_bytes().into()));
+            }
+        }
+    }
+    if let Some(variable) = variable {
+        diag::say(&Message::NameClash { library: loader::owner_of(caller).unwrap_or_default(), variable });
+    }
+}
