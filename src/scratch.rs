@@ -109,7 +109,7 @@ impl HipDevice {
 impl Drop for HipDevice {
     fn drop(&mut self) {
         if let Some(event) = self.unrecorded_event {
-            self.destroy_event(scratch::Event(event.0));
+            self.destroy_event(scratch::EventHandle(event.0));
         }
     }
 }
@@ -144,23 +144,23 @@ impl Device for HipDevice {
         })
     }
 
-    fn create_event(&self) -> Result<scratch::Event, scratch::Error> {
-        Ok(scratch::Event(self.hip().create_event()?.0))
+    fn create_event(&self) -> Result<scratch::EventHandle, scratch::Error> {
+        Ok(scratch::EventHandle(self.hip().create_event()?.0))
     }
 
-    fn destroy_event(&self, event: scratch::Event) {
+    fn destroy_event(&self, event: scratch::EventHandle) {
         _ = self.hip().without_side_effects(|| self.hip().destroy_event(Event(event.0)));
     }
 
-    fn record(&self, event: scratch::Event, stream: Queue) -> scratch::Status {
+    fn record(&self, event: scratch::EventHandle, stream: Queue) -> scratch::Status {
         Ok(self.hip().record_event(Event(event.0), handle_of(stream).ok_or(Error::INVALID_HANDLE)?)?)
     }
 
-    fn has_finished(&self, event: scratch::Event, recorded_on: Queue) -> bool {
+    fn has_finished(&self, event: scratch::EventHandle, recorded_on: Queue) -> bool {
         self.unless_capturing(recorded_on, || self.hip().query_event(Event(event.0))).is_ok()
     }
 
-    fn wait(&self, event: scratch::Event, recorded_on: Queue) -> scratch::Status {
+    fn wait(&self, event: scratch::EventHandle, recorded_on: Queue) -> scratch::Status {
         Ok(self.unless_capturing(recorded_on, || self.hip().wait_for_event(Event(event.0)))?)
     }
 }

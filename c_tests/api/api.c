@@ -21,7 +21,7 @@ static hipshim_stats stats(void) {
   return now;
 }
 
-TEST(its_loads_share_with_hips_own) {
+TEST(api_loads_share_with_hip_loads) {
   start_counting();
   image code = read_kernel("a.hsaco");
   hipModule_t modules[] = {load_with(code, 0, 0), load(code), load_with(code, code.size, 0),

@@ -13,7 +13,7 @@ static bool equal(hipshim_key a, hipshim_key b) {
   return a.length == b.length && a.hash_low == b.hash_low && a.hash_high == b.hash_high;
 }
 
-TEST(the_version_is_the_projects) {
+TEST(hipshim_version_gives_the_projects_version) {
   unsigned major = 99, minor = 99, patch = 99;
   CHECK_OK(hipshim_version(&major, &minor, &patch));
   CHECK_EQ(major, MAJOR);

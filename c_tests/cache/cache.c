@@ -90,7 +90,7 @@ TEST(a_later_process_takes_everything_from_a_private_cache) {
   check_warm();
 }
 
-TEST(a_bundle_is_cached_too) {
+TEST(slices_of_a_bundle_are_cached) {
   file = "cached.bundle";
   check_run(NULL, NULL);
   check_warm();
@@ -133,7 +133,7 @@ static void wait_for_all_ranks(void) {
   CHECK_EQ(read(go[0], &(char){0}, 1), 0);
 }
 
-TEST(eight_ranks_fill_it_at_once, "hip 7+") {
+TEST(eight_ranks_fill_the_cache_at_once, "hip 7+") {
   pid_t ranks[RANKS];
   CHECK(pipe(ready) == 0 && pipe(go) == 0);
   for (int i = 0; i < RANKS; i++) ranks[i] = start_run(wait_for_all_ranks);

@@ -5,7 +5,7 @@ import re
 import shutil
 from typing import Any
 
-from .support import COMMAND, KERNELS, RUNTIME, Case, execute, report_of, size_of, summary_of
+from .support import COMMAND, KERNELS, Case, execute, report_of, size_of, summary_of
 
 
 def advice(report: Any) -> dict[str, str]:
@@ -51,7 +51,7 @@ class Advice(Case):
         command = advice(report_of(["path it's here", "lookup answer"] * 5))["state"].split("run hipshim ")[1]
         self.assertIn("variable", execute("sh", "-c", f'"$0" {command}', COMMAND).stdout)
 
-    def test_lazy(self) -> None:
+    def test_unused_modules_stay_off_the_device_when_lazy(self) -> None:
         steps = ["load large.hsaco", "lookup absent", "load large.hsaco", *["load large_variable.hsaco"] * 3]
         steps += ["load b.hsaco", "unload", "load a.hsaco", "run"]
         idle = {
@@ -59,30 +59,23 @@ class Advice(Case):
             "bytes": sum(map(size_of, ["large.hsaco", "b.hsaco", *["large_variable.hsaco"] * 3])),
         }
         report = report_of(steps)
-        self.assert_has(report["lazy_would_save"], **idle)
-        self.assertIn("HIPSHIM_LAZY=on", advice(report)["lazy"])
+        self.assert_has(report["unused"], **idle)
+        self.assertIn("HIPSHIM_LAZY=kernels", advice(report)["kernels"])
 
         followed = report_of(steps, HIPSHIM_LAZY="on")
         self.assert_has(followed["never_on_device"], **idle)
         self.assert_has(followed, loads=7, real_loads=1, real_load_bytes=size_of("a.hsaco"))
         self.assert_has(followed["callers"][0], loads=7, real_loads=1)
-        self.assertNotIn("lazy", advice(followed))
+        self.assertEqual(list(advice(followed)), ["explain"])
         self.assertRegex(
             summary_of(steps, HIPSHIM_LAZY="on"), r"5 modules \(12\S* MiB\) never reached the device"
         )
 
-    if RUNTIME != "5.2":  # which crashes on device constructors
-
-        def test_lazy_is_not_advised_for_code_that_must_load_at_once(self) -> None:
-            report = report_of(["load with_constructor.hsaco"])
-            self.assertEqual((report["unused"]["loads"], report["lazy_would_save"]["loads"]), (1, 0))
-            self.assertEqual(advice(report), {})
-
     def test_kernels(self) -> None:
-        steps = ["load many.hsaco", "run", "lookup kernel_7", "load large.hsaco", "run"]
-        report = report_of(steps)
+        report = report_of(["load many.hsaco", "run", "load a.hsaco", "run"])
         self.assert_has(report["barely_used"], loads=1, bytes=size_of("many.hsaco"))
-        self.assert_has(report, barely_used_kernels=2)
+        self.assert_has(report, barely_used_kernels=1)
+        steps = ["load many.hsaco", "run", "lookup kernel_7", "load large.hsaco", "run"]
         for is_warm in [False, True]:
             followed = report_of(steps, HIPSHIM_LAZY="kernels", HIPSHIM_CACHE="cache")
             self.assert_has(followed["slices"], loads=2)
@@ -94,11 +87,11 @@ class Advice(Case):
             summary_of(steps, HIPSHIM_LAZY="kernels"), r"kernels  2 of 40\d loaded one at a time; "
         )
 
-    def test_kernels_is_advised_just_while_no_module_would_be_loaded_whole(self) -> None:
-        for lookups in [33, 34]:
+    def test_a_module_is_barely_used_while_it_has_256_kib_for_each_kernel_found(self) -> None:
+        most = size_of("many.hsaco") // (256 << 10)
+        for lookups, barely_used in [(most, 1), (most + 1, 0)]:
             steps = ["load many.hsaco", *[f"lookup kernel_{number + 1}" for number in range(lookups)]]
-            whole = report_of(steps, HIPSHIM_LAZY="kernels")["loaded_whole"]["loads"]
-            self.assertEqual((report_of(steps)["barely_used"]["loads"], whole), (34 - lookups, lookups - 33))
+            self.assert_has(report_of(steps)["barely_used"], loads=barely_used)
 
     def test_a_tidy_program_gets_none(self) -> None:
         self.assertEqual(advice(report_of(["load a.hsaco", "load a.hsaco", "run", "unload", "unload"])), {})

@@ -37,7 +37,7 @@ class CompiledIn(Case):
             self.assert_has(rows[UNUSED], binaries=2, used_binaries=0, spared_binaries=2 * spared)
             self.assertGreater(min(rows[USED]["used_bytes"], rows[USED]["ns"]), 0)
             self.assertEqual(rows[UNUSED]["spared_bytes"], spared * rows[UNUSED]["bytes"])
-            self.assertEqual((report["loads"], report["defer_would_save"]["loads"]), (0, 3 - 3 * spared))
+            self.assertEqual(report["loads"], 0)
 
     def test_the_summary_and_the_timeline(self) -> None:
         summary = run("--trace=t.json").stderr

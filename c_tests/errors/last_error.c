@@ -22,7 +22,7 @@ static void leave_an_error(void) { CHECK_EQ(hipSetDevice(-1), hipErrorInvalidDev
     CHECK_EQ(shimmed.last, bare.last);                                                                       \
   }
 
-TEST(hits_and_shared_unloads, "HIPSHIM_STICKY=off") {
+TEST(shared_loads_and_unloads_leave_the_last_error_as_bare_ones_do, "HIPSHIM_STICKY=off") {
   start_counting();
   image code = read_kernel("a.hsaco");
   load(code);
@@ -54,7 +54,7 @@ static void check_lookups_alike(hipModule_t ours, hipModule_t theirs) {
   }
 }
 
-TEST(live_and_unloaded_handles, "HIPSHIM_STICKY=off") {
+TEST(live_and_unloaded_handles_leave_the_last_error_as_bare_ones_do, "HIPSHIM_STICKY=off") {
   image code = read_kernel("a.hsaco");
   hipModule_t ours[] = {load(code), load(code)};
   hipModule_t keeper = load(code);

@@ -38,7 +38,7 @@ TEST(the_report_names_the_call_only_if_the_shim_saw_it) {
   CHECK_EQ(count_messages(STICKY, "101", "hipModuleLoad"), 0);
 }
 
-TEST(off_says_nothing, "HIPSHIM_STICKY=off", "HIPSHIM_LOG=info") {
+TEST(sticky_off_reports_no_pending_error, "HIPSHIM_STICKY=off", "HIPSHIM_LOG=info") {
   hipModule_t module = load(read_kernel("a.hsaco"));
   leave_invalid_device();
   CHECK_OK(look_up(module));
@@ -46,7 +46,7 @@ TEST(off_says_nothing, "HIPSHIM_STICKY=off", "HIPSHIM_LOG=info") {
   CHECK_EQ(count_messages(STICKY), 0);
 }
 
-TEST(fail_returns_the_error_and_leaves_it_pending, "HIPSHIM_STICKY=fail") {
+TEST(sticky_fail_returns_the_error_and_leaves_it_pending, "HIPSHIM_STICKY=fail") {
   hipModule_t module = load(read_kernel("a.hsaco"));
   leave_invalid_device();
   CHECK_EQ(look_up(module), hipErrorInvalidDevice);

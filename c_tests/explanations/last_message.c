@@ -15,7 +15,7 @@ static void miss(hipModule_t module, const char *name) {
   CHECK_EQ(hipModuleGetFunction(&function, module, name), hipErrorNotFound);
 }
 
-TEST(it_explains_the_latest_failure_and_prints_nothing) {
+TEST(the_message_explains_the_latest_failure_and_is_not_printed) {
   hipModule_t module = load_path(KERNEL_PATH("a.hsaco")), failed;
   CHECK_EQ(strlen(hipshim_last_message()), 0);
 
@@ -35,7 +35,7 @@ TEST(it_explains_the_latest_failure_and_prints_nothing) {
   CHECK_EQ(count_messages(""), 0);
 }
 
-TEST(it_outlives_the_callers_buffers_and_the_module) {
+TEST(the_message_outlives_the_callers_buffers_and_the_module) {
   char name[] = "anwser";
   hipModule_t module = load_path(KERNEL_PATH("a.hsaco"));
   miss(module, name);
@@ -50,7 +50,7 @@ TEST(it_outlives_the_callers_buffers_and_the_module) {
   CHECK_LAST("wrong-arch", OTHER_ARCH);
 }
 
-TEST(it_recognises_a_stale_buffer) {
+TEST(the_message_recognises_a_stale_buffer) {
   image a = read_kernel("a.hsaco"), b = read_kernel("b.hsaco"), buffer = new_image(a.size + b.size);
   memcpy(buffer.bytes, a.bytes, a.size);
   hipModule_t module = load(buffer);
@@ -59,7 +59,7 @@ TEST(it_recognises_a_stale_buffer) {
   CHECK_LAST("stale-buffer", "\"helper\"");
 }
 
-TEST(it_works_with_logging_off, "HIPSHIM_LOG=off") {
+TEST(the_message_is_there_with_logging_off, "HIPSHIM_LOG=off") {
   hipModule_t module;
   write_file("cut.hsaco", read_kernel("a.hsaco").bytes, 1000);
   CHECK(hipModuleLoad(&module, "cut.hsaco") != hipSuccess);
@@ -79,14 +79,14 @@ static void miss_own_names(int thread) {
   }
 }
 
-TEST(each_thread_has_its_own) {
+TEST(each_thread_has_its_own_message) {
   shared_module = load_path(KERNEL_PATH("a.hsaco"));
   miss(shared_module, "of_the_main_thread");
   run_threads(8, miss_own_names);
   CHECK_LAST("kernel-not-found", "of_the_main_thread");
 }
 
-TEST(it_reads_the_names_of_large_images_again) {
+TEST(the_message_reads_the_names_of_large_images_again) {
   hipModule_t by_path = load_path(KERNEL_PATH("large.hsaco"));
   load(read_kernel("large_variable.hsaco"));
   miss(by_path, "next");
@@ -94,7 +94,7 @@ TEST(it_reads_the_names_of_large_images_again) {
   CHECK_LAST("kernel-not-found", "has it");
 }
 
-TEST(it_keeps_no_large_image_after_its_unload, "HIPSHIM_LAZY=on") {
+TEST(the_message_keeps_no_large_image_after_its_unload, "HIPSHIM_LAZY=on") {
   hipModule_t module = load_path(KERNEL_PATH("large.hsaco"));
   miss(module, "anwser");
   CHECK_OK(hipModuleUnload(module));

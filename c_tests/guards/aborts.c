@@ -23,7 +23,7 @@ TEST(a_kernel_lookup_from_another_device_succeeds, "crashes bare on hip 5", "cra
   CHECK_EQ(run(function), ANSWER_A);
 }
 
-TEST(a_later_handle_may_be_used_from_another_device_too, "crashes bare on hip 5", "crashes bare on hip 6") {
+TEST(a_second_handle_may_be_used_from_another_device, "crashes bare on hip 5", "crashes bare on hip 6") {
   hipFunction_t shared = function_of(load(read_kernel("a.hsaco")), "answer");
   CHECK(function_of(load_on_another_device(KERNEL_PATH("a.hsaco")), "answer") == shared);
   CHECK_MESSAGE("warn[wrong-device]");
@@ -151,15 +151,16 @@ TEST(a_function_that_is_no_kernel_is_not_found, "crashes bare on hip <7.14") {
   look_up_a_plain_function("not_a_kernel.hsaco");
 }
 
-TEST(a_function_that_is_no_kernel_in_a_large_image, "crashes bare on hip <7.14") {
+TEST(a_function_that_is_no_kernel_is_not_found_in_a_large_image, "crashes bare on hip <7.14") {
   look_up_a_plain_function("large_not_a_kernel.hsaco");
 }
 
-TEST(a_function_that_is_no_kernel_in_a_bundle, "crashes bare on hip <7.14") {
+TEST(a_function_that_is_no_kernel_is_not_found_in_a_bundle, "crashes bare on hip <7.14") {
   look_up_a_plain_function("not_a_kernel.bundle");
 }
 
-TEST(a_function_that_is_no_kernel_in_a_compressed_bundle, "hip 6+", "crashes bare on hip <7.14") {
+TEST(a_function_that_is_no_kernel_is_not_found_in_a_compressed_bundle, "hip 6+",
+     "crashes bare on hip <7.14") {
   look_up_a_plain_function("not_a_kernel.v2.zstd");
 }
 

@@ -55,13 +55,13 @@ static void load_half_a_buffer(const char *name) {
 }
 
 /* What the bare runtime finds past the end of a mapped file is a matter of luck. */
-TEST(half_an_elf_file) { load_half_a_file("many.hsaco"); }
-TEST(half_a_large_elf_file) { load_half_a_file("large.hsaco"); }
-TEST(half_a_bundle_file) { load_half_a_file("large.bundle"); }
-TEST(half_a_compressed_file, "hip 6+") { load_half_a_file("a.v2.zstd"); }
-TEST(half_an_elf_in_memory, "crashes bare") { load_half_a_buffer("many.hsaco"); }
-TEST(half_a_bundle_in_memory, "crashes bare") { load_half_a_buffer("large.bundle"); }
-TEST(half_a_compressed_bundle_in_memory, "crashes bare") { load_half_a_buffer("a.v2.zstd"); }
+TEST(half_an_elf_file_is_refused) { load_half_a_file("many.hsaco"); }
+TEST(half_a_large_elf_file_is_refused) { load_half_a_file("large.hsaco"); }
+TEST(half_a_bundle_file_is_refused) { load_half_a_file("large.bundle"); }
+TEST(half_a_compressed_file_is_refused, "hip 6+") { load_half_a_file("a.v2.zstd"); }
+TEST(half_an_elf_in_memory_is_refused, "crashes bare") { load_half_a_buffer("many.hsaco"); }
+TEST(half_a_bundle_in_memory_is_refused, "crashes bare") { load_half_a_buffer("large.bundle"); }
+TEST(half_a_compressed_bundle_in_memory_is_refused, "crashes bare") { load_half_a_buffer("a.v2.zstd"); }
 
 TEST(truncation_at_any_length_is_refused) {
   const char *names[] = {"a.hsaco", "a.bundle", "a.v2.zstd", "a.v3.zlib"};
@@ -93,7 +93,7 @@ TEST(a_truncated_image_is_no_hit_on_the_whole_one) {
   CHECK_EQ(count_messages(TRUNCATED), 2 * COUNT_OF(names));
 }
 
-TEST(an_unreadable_page_inside_an_image, "crashes bare") {
+TEST(an_image_with_an_unreadable_page_is_refused, "crashes bare") {
   const char *names[] = {"many.hsaco", "large.hsaco", "large.bundle"};
   for (size_t i = 0; i < COUNT_OF(names); i++) {
     context("%s", names[i]);
@@ -105,7 +105,7 @@ TEST(an_unreadable_page_inside_an_image, "crashes bare") {
   CHECK_EQ(count_messages(TRUNCATED), COUNT_OF(names));
 }
 
-TEST(a_pointer_to_nothing, "crashes bare") {
+TEST(a_pointer_to_unmapped_memory_is_refused, "crashes bare") {
   image nothing = before_guard_page(read_kernel("a.hsaco"), 0);
   check_refused_in_memory(nothing.bytes);
   check_refused_in_memory((void *)1);
@@ -113,7 +113,7 @@ TEST(a_pointer_to_nothing, "crashes bare") {
   CHECK_EQ(count_messages(TRUNCATED), 3);
 }
 
-TEST(a_mapped_file_that_has_shrunk, "crashes bare") {
+TEST(a_mapped_file_that_has_shrunk_is_refused, "crashes bare") {
   image code = read_kernel("many.hsaco");
   write_file("shrinking.co", code.bytes, code.size);
   FILE *file = fopen("shrinking.co", "rb");
@@ -125,7 +125,7 @@ TEST(a_mapped_file_that_has_shrunk, "crashes bare") {
 }
 
 /* A file that was given its size first, and whose writer died. */
-TEST(an_image_whose_second_half_is_zeros) {
+TEST(an_image_whose_second_half_is_zeros_is_refused) {
   const char *names[] = {"many.hsaco", "large.hsaco", "large.bundle"};
   for (size_t i = 0; i < COUNT_OF(names); i++) {
     context("%s", names[i]);
@@ -158,7 +158,7 @@ static size_t section_header(image elf, uint32_t type) {
   return (const unsigned char *)section - elf.bytes;
 }
 
-TEST(elf_headers_that_point_outside, "crashes bare") {
+TEST(elf_headers_that_point_outside_are_refused, "crashes bare") {
   image code = read_kernel("a.hsaco");
   size_t symbols = section_header(code, SHT_DYNSYM);
   check_far_values_refused(code, offsetof(Elf64_Ehdr, e_shoff));
@@ -171,7 +171,7 @@ TEST(elf_headers_that_point_outside, "crashes bare") {
   check_hip_still_works();
 }
 
-TEST(elf_tables_that_contradict_each_other) {
+TEST(elf_tables_that_contradict_each_other_are_refused) {
   image code = read_kernel("a.hsaco");
   size_t symbols = section_header(code, SHT_DYNSYM);
   const Elf64_Shdr *table = (const Elf64_Shdr *)(code.bytes + symbols);
@@ -184,7 +184,7 @@ TEST(elf_tables_that_contradict_each_other) {
   check_hip_still_works();
 }
 
-TEST(bundle_headers_that_point_outside, "crashes bare") {
+TEST(bundle_headers_that_point_outside_are_refused, "crashes bare") {
   image code = read_kernel("b.bundle");
   uint64_t host_id_length;
   memcpy(&host_id_length, code.bytes + FIRST_ENTRY + ENTRY_ID_LENGTH, sizeof host_id_length);
@@ -201,7 +201,7 @@ TEST(bundle_headers_that_point_outside, "crashes bare") {
   check_hip_still_works();
 }
 
-TEST(compressed_headers_that_point_outside) {
+TEST(compressed_headers_that_point_outside_are_refused) {
   check_lie_refused(read_kernel("a.v2.zstd"), COMPRESSED_TOTAL, sizeof(uint32_t), UINT32_MAX);
   check_far_values_refused(read_kernel("a.v3.zstd"), COMPRESSED_TOTAL);
   CHECK_EQ(count_messages(TRUNCATED), 12);

@@ -38,7 +38,7 @@ static void check_survived(image intact) {
   CHECK_EQ(answer_of(load(intact)), ANSWER_A);
 }
 
-TEST(any_changed_byte_of_an_elf, "crashes bare") {
+TEST(no_changed_byte_of_an_elf_crashes_the_program, "crashes bare") {
   image code = guarded("a.hsaco");
   change_each_byte(code, code.size);
   CHECK_MESSAGE("warn[invalid-image]");
@@ -46,7 +46,7 @@ TEST(any_changed_byte_of_an_elf, "crashes bare") {
   check_survived(code);
 }
 
-TEST(any_changed_byte_of_a_bundles_header, "crashes bare") {
+TEST(no_changed_byte_of_a_bundles_header_crashes_the_program, "crashes bare") {
   image code = guarded("a.bundle");
   const char *last_id = "hipv4-amdgcn-amd-amdhsa--" THIS_ARCH;
   const unsigned char *found = memmem(code.bytes, code.size, last_id, strlen(last_id));

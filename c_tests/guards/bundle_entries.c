@@ -34,7 +34,9 @@ TEST(damage_in_an_entry_for_another_gpu_is_ignored, "passes bare") {
   check_damage_to_the_other_entry_is_ignored();
 }
 
-TEST(also_by_a_lazy_load, "HIPSHIM_LAZY=on") { check_damage_to_the_other_entry_is_ignored(); }
+TEST(a_lazy_load_ignores_damage_in_an_entry_for_another_gpu, "HIPSHIM_LAZY=on") {
+  check_damage_to_the_other_entry_is_ignored();
+}
 
 TEST(a_file_that_ends_inside_another_gpus_entry_loads, "passes bare") {
   image bundle = read_kernel("foreign_last.bundle");
@@ -90,7 +92,7 @@ TEST(a_long_header_fails_a_lazy_load_at_once, "hip 7", "passes bare", "HIPSHIM_L
   check_fails_at_the_load(with_a_long_header());
 }
 
-TEST(so_does_native_code_when_spirv_is_forced, "hip 7+", "passes bare", "HIPSHIM_LAZY=on",
+TEST(forcing_spirv_fails_a_lazy_load_of_a_native_bundle_at_once, "hip 7+", "passes bare", "HIPSHIM_LAZY=on",
      "HIP_FORCE_SPIRV_CODEOBJECT=1") {
   check_fails_at_the_load(read_kernel("a.bundle"));
   check_fails_at_the_load(read_kernel("a.v3.zstd"));

@@ -21,23 +21,24 @@ static image changed(const char *name, size_t offset, size_t width, uint64_t val
   return before_guard_page(code, code.size);
 }
 
-TEST(junk_with_the_machine_of_an_amd_gpu, "hip 7+", "crashes bare") {
+TEST(junk_with_the_machine_of_an_amd_gpu_is_refused, "hip 7+", "crashes bare") {
   image junk = changed("a.hsaco", offsetof(Elf64_Ehdr, e_shoff), 8, 1 << 20);
   memcpy(junk.bytes, "junk", SELFMAG);
   check_refused(junk);
 }
 
-TEST(a_compressed_bundle_that_claims_more_than_memory, "hip 7+", "crashes bare", "AMD_COMGR_CACHE=0") {
+TEST(a_compressed_bundle_that_claims_more_than_memory_is_refused, "hip 7+", "crashes bare",
+     "AMD_COMGR_CACHE=0") {
   check_refused(changed("a.v3.zstd", V3_DECOMPRESSED_SIZE_AT, 8, 1ull << 45));
 }
 
-TEST(an_unknown_compressed_version_with_a_huge_size, "hip 7+", "crashes bare") {
+TEST(an_unknown_compressed_version_with_a_huge_size_is_refused, "hip 7+", "crashes bare") {
   image code = changed("a.v2.zstd", STORED_SIZE_AT, 4, 0x7fffffff);
   code.bytes[VERSION_AT] = 9;
   check_refused(code);
 }
 
-TEST(compressed_version_1_before_an_unreadable_page, "hip 6+", "crashes bare") {
+TEST(compressed_version_1_before_an_unreadable_page_is_refused, "hip 6+", "crashes bare") {
   image code = read_kernel("a.v1.zlib");
   hipModule_t module;
   CHECK_FAILS(hipModuleLoadData(&module, before_guard_page(code, code.size).bytes));

@@ -84,7 +84,7 @@ TEST(a_claim_to_decompress_past_the_limit_is_forwarded, "hip 6+", "HIPSHIM_LOG=i
   check_forwarded_unshared(code);
 }
 
-TEST(bounds_come_before_limits, "HIPSHIM_LOG=info") {
+TEST(a_truncated_image_is_refused_even_past_a_limit, "HIPSHIM_LOG=info") {
   image truncated = before_guard_page(bundle_of(2, IMAGE_LIMIT + 1), FILLER_OFFSET);
   write_file("cut.co", truncated.bytes, truncated.size);
   hipModule_t module;

@@ -59,7 +59,7 @@ TEST(a_miss_is_a_miss_whatever_the_settings, "HIPSHIM_LAZY=on", "HIPSHIM_FALLBAC
   }
 }
 
-TEST(bad_options_are_refused_on_a_hit_too, "passes bare") {
+TEST(bad_options_are_refused_on_a_shared_load, "passes bare") {
   image code = read_kernel("a.hsaco");
   hipModule_t module;
   CHECK_EQ(hipModuleLoadDataEx(&module, code.bytes, 1, NULL, NULL), hipErrorInvalidValue);

@@ -29,7 +29,7 @@ static void check_kernels_are_listed(void) {
 }
 
 TEST(kernels_are_listed_through_any_handle, "passes bare") { check_kernels_are_listed(); }
-TEST(listing_kernels_loads_deferred_code, "HIPSHIM_LAZY=on") { check_kernels_are_listed(); }
+TEST(listing_kernels_loads_a_lazy_module, "HIPSHIM_LAZY=on") { check_kernels_are_listed(); }
 
 TEST(the_module_of_a_library_is_the_runtimes_business, "passes bare") {
   void *library;

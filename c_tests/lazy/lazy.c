@@ -25,21 +25,21 @@ static void check_deferred(const char *name) {
   CHECK_EQ(live_code(), 0);
 }
 
-TEST(every_format_is_deferred_and_its_bytes_are_copied, "HIPSHIM_LAZY=on") {
+TEST(every_format_is_loaded_lazily_from_a_copy_of_its_bytes, "HIPSHIM_LAZY=on") {
   const char *names[] = {"a.hsaco",        "a.bundle",   "large.hsaco",          "large.bundle",
                          "variable.hsaco", "cuid.hsaco", "large_variable.hsaco", "partial_suffix.hsaco"};
   start_counting();
   for (size_t i = 0; i < COUNT_OF(names); i++) check_deferred(names[i]);
 }
 
-TEST(compressed_bundles_wait_too, "HIPSHIM_LAZY=on", "hip 6+") {
+TEST(compressed_bundles_are_loaded_lazily, "HIPSHIM_LAZY=on", "hip 6+") {
   const char *names[] = {"a.v2.zstd", "a.v2.zlib", "large.v2.zstd", "variable.v2.zstd"};
   start_counting();
   for (size_t i = 0; i < COUNT_OF(names); i++) check_deferred(names[i]);
   if (hip_major() >= 7) check_deferred("a.v3.zstd");
 }
 
-TEST(an_undefined_symbol_that_nothing_uses_prevents_neither_sharing_nor_deferral, "HIPSHIM_LAZY=on") {
+TEST(an_unused_undefined_symbol_prevents_neither_sharing_nor_a_lazy_load, "HIPSHIM_LAZY=on") {
   image code = read_kernel("unused_symbol.hsaco");
   CHECK(memmem(code.bytes, code.size, "UNDEF", 5));
   start_counting();
@@ -75,7 +75,7 @@ TEST(misses_and_unloads_never_touch_the_device, "HIPSHIM_LAZY=on") {
   CHECK_EQ(hipModuleGetFunction(&function, module, "answer"), hipErrorNotFound);
 }
 
-TEST(a_variable_brings_its_module_alone, "HIPSHIM_LAZY=on") {
+TEST(a_variable_lookup_loads_only_its_own_module, "HIPSHIM_LAZY=on") {
   start_counting();
   hipModule_t first = load(read_kernel("variable.hsaco")), second = load(read_kernel("variable.hsaco"));
   hipDeviceptr_t address;
@@ -87,7 +87,7 @@ TEST(a_variable_brings_its_module_alone, "HIPSHIM_LAZY=on") {
   CHECK_EQ(run(function_of(second, "next")), COUNTER_START);
 }
 
-TEST(it_lands_on_the_device_of_its_load, "HIPSHIM_LAZY=on") {
+TEST(lazy_code_goes_to_the_device_of_its_load, "HIPSHIM_LAZY=on") {
   need_two_devices();
   CHECK_OK(hipSetDevice(1));
   hipModule_t module = load(read_kernel("a.hsaco"));
@@ -131,18 +131,19 @@ TEST(what_might_not_load_goes_to_the_runtime_at_once, "HIPSHIM_LAZY=on") {
   for (size_t i = 0; i < COUNT_OF(names); i++) check_eager(names[i]);
 }
 
-TEST(so_does_a_compressed_version_that_is_too_new, "HIPSHIM_LAZY=on", "hip 5", "hip 6") {
+TEST(a_compressed_version_that_is_too_new_goes_to_the_runtime_at_once, "HIPSHIM_LAZY=on", "hip 5", "hip 6") {
   start_counting();
   check_eager("a.v3.zstd");
 }
 
-TEST(so_does_a_version_that_is_too_new, "HIPSHIM_LAZY=on", "hip 5") {
+TEST(a_code_object_version_that_is_too_new_goes_to_the_runtime_at_once, "HIPSHIM_LAZY=on", "hip 5") {
   start_counting();
   check_eager("version5.hsaco");
 }
 
 /* Bare HIP 5.2 survives none of these. */
-TEST(so_do_constructors_foreign_bundles_and_unknown_formats, "HIPSHIM_LAZY=on", "hip 6+") {
+TEST(constructors_foreign_bundles_and_unknown_formats_go_to_the_runtime_at_once, "HIPSHIM_LAZY=on",
+     "hip 6+") {
   start_counting();
   check_eager("with_constructor.hsaco");
   check_eager("other_arch.bundle");

@@ -146,14 +146,14 @@ TEST(kept_code_is_evicted_when_the_device_is_full, "HIPSHIM_KEEP=1G", "SIMGPU_CO
   CHECK_EQ(count_messages(""), 0);
 }
 
-TEST(kept_code_is_evicted_for_code_with_state_too, "HIPSHIM_KEEP=1G", "SIMGPU_CODE_MB=5") {
+TEST(kept_code_is_evicted_for_code_with_state, "HIPSHIM_KEEP=1G", "SIMGPU_CODE_MB=5") {
   start_counting();
   use_large(1);
   CHECK_EQ(live_code(), 1);
   CHECK_EQ(answer_of(load_path(KERNEL_PATH("large_variable.hsaco"))), ANSWER_A);
 }
 
-TEST(a_load_that_cannot_fit_even_then_fails, "HIPSHIM_KEEP=1G", "SIMGPU_CODE_MB=5") {
+TEST(a_load_that_cannot_fit_after_every_eviction_fails, "HIPSHIM_KEEP=1G", "SIMGPU_CODE_MB=5") {
   start_counting();
   hipModule_t held = load(large(1));
   CHECK_OK(hipModuleUnload(load(answering(2))));

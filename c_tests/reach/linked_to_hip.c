@@ -26,7 +26,7 @@ static void *by_resolver(const char *name) {
   return function;
 }
 
-TEST(dlsym_on_any_handle) {
+TEST(dlsym_on_any_handle_reaches_the_shim) {
   CHECK(shares_through(on_handle));
   CHECK(shares_through(by_default));
   CHECK(shares_through(by_next));
@@ -56,7 +56,7 @@ TEST(dlerror_tells_hits_from_misses) {
   CHECK(dlerror() != NULL);
 }
 
-TEST(hip_get_proc_address, "hip 6+") {
+TEST(hip_get_proc_address_reaches_the_shim, "hip 6+") {
   resolver = on_handle("hipGetProcAddress"); /* as Triton does */
   CHECK(shares_through(by_resolver));
   resolver = by_default("hipGetProcAddress");

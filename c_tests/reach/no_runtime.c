@@ -21,7 +21,7 @@ static hipError_t load_a(hipModule_t *module) {
   return FOUND(in_the_shim, hipModuleLoad)(module, KERNEL_PATH("a.hsaco"));
 }
 
-TEST(every_call_fails_with_a_message, "HIPSHIM_RUNTIME=/nonexistent/libamdhip64.so") {
+TEST(without_a_runtime_every_call_fails_with_a_message, "HIPSHIM_RUNTIME=/nonexistent/libamdhip64.so") {
   hipModule_t module = (hipModule_t)&module;
   hipFunction_t function = NULL;
   CHECK(in_the_shim("hipModuleLoad"));

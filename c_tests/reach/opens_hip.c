@@ -13,12 +13,12 @@ static void open_hip(int flags) {
   CHECK(hip);
 }
 
-TEST(dlopen_local_then_dlsym) {
+TEST(dlsym_after_a_local_dlopen_reaches_the_shim) {
   open_hip(RTLD_NOW | RTLD_LOCAL);
   CHECK(shares_through(on_handle));
 }
 
-TEST(dlopen_global_then_dlsym) {
+TEST(dlsym_after_a_global_dlopen_reaches_the_shim) {
   open_hip(RTLD_LAZY | RTLD_GLOBAL);
   CHECK(shares_through(on_handle));
 }
@@ -31,7 +31,7 @@ static void *open_companion(const char *suffix) {
   return library;
 }
 
-TEST(a_local_plugin_that_links_hip) {
+TEST(a_local_plugin_that_links_hip_reaches_the_shim) {
   void (*share_in_plugin)(void) = dlsym(open_companion(".plugin"), "share_in_plugin");
   share_in_plugin();
 }
@@ -61,7 +61,7 @@ static void *by_proc_address_spt(const char *name) {
   return function;
 }
 
-TEST(the_resolvers_of_rocm_7) {
+TEST(the_resolvers_of_rocm_7_reach_the_shim) {
   hip = open_companion(".amdhip64");
   CHECK(shares_through(by_proc_address_spt));
   resolver = "hipGetDriverEntryPoint";

@@ -60,7 +60,7 @@ TEST(no_eviction_invalidates_a_capture, "HIPSHIM_KEEP=4K") {
   check_the_graph_runs();
 }
 
-TEST(dropping_deferred_code_invalidates_no_capture, "HIPSHIM_LAZY=on") {
+TEST(unloading_a_lazy_module_invalidates_no_capture, "HIPSHIM_LAZY=on") {
   capture_a_launch_from("a.hsaco");
   CHECK_OK(hipModuleUnload(load(answering(1))));
   unload(0);

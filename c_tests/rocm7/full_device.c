@@ -51,8 +51,7 @@ TEST(an_eviction_leaves_any_other_error_pending, "HIPSHIM_KEEP=1G", "SIMGPU_CODE
   cycle_with_pending(hipErrorFileNotFound, miss_a_cache_file);
 }
 
-TEST(a_deferred_load_that_fails_from_another_device_gives_its_own_error, "HIPSHIM_LAZY=on",
-     "SIMGPU_CODE_MB=5") {
+TEST(a_lazy_load_that_fails_from_another_device_gives_its_own_error, "HIPSHIM_LAZY=on", "SIMGPU_CODE_MB=5") {
   need_two_devices();
   hipModule_t filling = load(large(1)), deferred = load(large(2)), failed;
   function_of(filling, "answer");
@@ -66,7 +65,7 @@ TEST(a_deferred_load_that_fails_from_another_device_gives_its_own_error, "HIPSHI
   CHECK_MESSAGE("warn[lazy-load-failed]");
 }
 
-TEST(a_count_with_no_place_for_it_fails_alike_from_another_device, "passes bare") {
+TEST(a_function_count_with_a_null_result_fails_alike_from_another_device, "passes bare") {
   need_two_devices();
   hipModule_t module = load(read_kernel("a.hsaco"));
   CHECK_OK(hipSetDevice(1));

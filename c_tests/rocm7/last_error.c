@@ -63,7 +63,8 @@ TEST(a_missed_kernel_leaves_no_lasting_error, "hip 7.14+", "HIPSHIM_STICKY=off",
   check_a_miss_does_not_last();
 }
 
-TEST(nor_does_one_of_deferred_code, "hip 7.14+", "HIPSHIM_STICKY=off", "HIPSHIM_LAZY=on") {
+TEST(a_missed_kernel_of_a_lazy_module_leaves_no_lasting_error, "hip 7.14+", "HIPSHIM_STICKY=off",
+     "HIPSHIM_LAZY=on") {
   check_a_miss_does_not_last();
 }
 
@@ -85,7 +86,7 @@ static void check_hits_leave_no_error(void) {
 
 TEST(hits_leave_no_error) { check_hits_leave_no_error(); }
 
-TEST(deferred_loads_and_evictions_leave_no_error, "HIPSHIM_LAZY=on", "HIPSHIM_KEEP=8K") {
+TEST(lazy_loads_and_evictions_leave_no_error, "HIPSHIM_LAZY=on", "HIPSHIM_KEEP=8K") {
   check_hits_leave_no_error();
 }
 
@@ -102,7 +103,7 @@ static void check_a_fallback_leaves_no_error(void) {
 
 TEST(a_fallback_leaves_no_error, "HIPSHIM_FALLBACK=on") { check_a_fallback_leaves_no_error(); }
 
-TEST(a_fallback_to_deferred_code_leaves_no_error, "HIPSHIM_FALLBACK=on", "HIPSHIM_LAZY=on") {
+TEST(a_fallback_to_a_lazy_module_leaves_no_error, "HIPSHIM_FALLBACK=on", "HIPSHIM_LAZY=on") {
   check_a_fallback_leaves_no_error();
 }
 

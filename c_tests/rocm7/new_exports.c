@@ -35,7 +35,7 @@ static void check_kernels_are_counted(void) {
 }
 
 TEST(kernels_are_counted_through_any_handle, "passes bare") { check_kernels_are_counted(); }
-TEST(counting_kernels_loads_deferred_code, "HIPSHIM_LAZY=on") { check_kernels_are_counted(); }
+TEST(counting_kernels_loads_a_lazy_module, "HIPSHIM_LAZY=on") { check_kernels_are_counted(); }
 
 TEST(setting_a_kernels_attribute_ends_sharing, "hip 7.14+") {
   image code = read_kernel("a.hsaco");

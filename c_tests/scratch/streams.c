@@ -31,7 +31,7 @@ TEST(the_same_stream_reuses_a_block_at_once, "SIMGPU_KERNEL_US=500000") {
   CHECK_OK(hipStreamSynchronize(stream));
 }
 
-TEST(another_stream_reuses_it_only_after_the_work, "SIMGPU_KERNEL_US=500000") {
+TEST(another_stream_reuses_a_block_only_after_the_work, "SIMGPU_KERNEL_US=500000") {
   hipStream_t busy = new_stream(), other = new_stream();
   start(NO_LIMIT);
   char *block = free_while_in_use(2 * MIB, busy);
@@ -127,7 +127,7 @@ static char *on_a_new_thread(void *(*body)(void *)) {
 }
 
 /* HIP 5.2 crashes when a module's kernel is launched on hipStreamPerThread. */
-TEST(the_per_thread_stream_is_another_on_each_thread, "hip 6+", "SIMGPU_KERNEL_US=500000") {
+TEST(each_threads_per_thread_stream_has_its_own_frees, "hip 6+", "SIMGPU_KERNEL_US=500000") {
   start(NO_LIMIT);
   char *block = free_while_in_use(2 * MIB, hipStreamPerThread);
   CHECK(!kernel_has_run());

@@ -20,7 +20,7 @@ TEST(info_says_once_that_the_shim_is_active, "HIPSHIM_LOG=info") {
   CHECK_EQ(count_messages("info[active]", "libamdhip64"), 1);
 }
 
-TEST(off_silences_warnings, "HIPSHIM_LOG=off") {
+TEST(log_off_silences_warnings, "HIPSHIM_LOG=off") {
   unload_twice();
   CHECK_EQ(count_messages(""), 0);
 }

@@ -65,7 +65,7 @@ static bool exists(const char *pattern) {
   return has_match;
 }
 
-TEST(off_names_no_file, "HIPSHIM_DUMP=0", "HIPSHIM_LOG_FILE=off", "HIPSHIM_LOG=info") {
+TEST(a_path_setting_of_off_names_no_file, "HIPSHIM_DUMP=0", "HIPSHIM_LOG_FILE=off", "HIPSHIM_LOG=info") {
   CHECK(shares());
   CHECK_MESSAGE("info[active]");
   CHECK(!exists("*"));

@@ -68,9 +68,9 @@ static void check_loaded_twice(const char *name) {
 }
 
 TEST(code_with_a_constructor_is_not_shared, "hip 6+") { check_loaded_twice("with_constructor.hsaco"); }
-TEST(state_in_the_devices_entry_of_a_bundle_counts) { check_loaded_twice("variable.bundle"); }
+TEST(state_in_the_devices_entry_of_a_bundle_prevents_sharing) { check_loaded_twice("variable.bundle"); }
 
-TEST(state_in_an_entry_for_another_gpu_does_not) {
+TEST(state_in_an_entry_for_another_gpu_does_not_prevent_sharing) {
   image code = read_kernel("foreign_state.bundle");
   CHECK(function_of(load(code), "answer") == function_of(load(code), "answer"));
 }

@@ -44,9 +44,9 @@ static void check_every_format(void) {
 }
 
 TEST(every_format_is_sliced_by_path_and_from_memory) { check_every_format(); }
-TEST(also_without_the_cache, "HIPSHIM_CACHE=off") { check_every_format(); }
+TEST(every_format_is_sliced_without_the_cache, "HIPSHIM_CACHE=off") { check_every_format(); }
 
-TEST(a_small_module_is_deferred_and_loaded_whole) {
+TEST(a_small_module_is_loaded_lazily_and_whole) {
   start_counting();
   hipModule_t module = load(read_kernel("b.hsaco"));
   CHECK_EQ(real_loads(), 0);

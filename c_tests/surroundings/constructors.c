@@ -77,7 +77,7 @@ TEST(a_constructor_stops_waiting_for_a_load_that_needs_the_loader) {
   check_the_module_leaves(leaders_module);
 }
 
-TEST(a_constructor_stops_waiting_for_a_deferred_load_too, "HIPSHIM_LAZY=on") {
+TEST(a_constructor_stops_waiting_for_a_lazy_load_that_needs_the_loader, "HIPSHIM_LAZY=on") {
   check_the_module_leaves(construct_while_another_thread_leads());
 }
 

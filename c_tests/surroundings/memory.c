@@ -58,7 +58,7 @@ static void load_new_code_and_unload(int index) {
   CHECK_OK(hipModuleUnload(module));
 }
 
-TEST(ever_new_code_is_deferred_and_dropped, "HIPSHIM_LAZY=on", "no asan") {
+TEST(memory_stays_flat_as_new_lazy_modules_come_and_go, "HIPSHIM_LAZY=on", "no asan") {
   code = read_kernel("a.hsaco");
   answer_in_code = memmem(code.bytes, code.size, &(int){ANSWER_A}, sizeof(int));
   check_flat(MILLION / 10, load_new_code_and_unload);

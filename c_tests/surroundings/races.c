@@ -103,4 +103,6 @@ static void unload_as_a_capture_begins(void) {
 }
 
 TEST(an_unload_that_races_the_start_of_a_capture_harms_neither) { unload_as_a_capture_begins(); }
-TEST(nor_does_an_eviction, "HIPSHIM_KEEP=4K") { unload_as_a_capture_begins(); }
+TEST(an_eviction_that_races_the_start_of_a_capture_harms_neither, "HIPSHIM_KEEP=4K") {
+  unload_as_a_capture_begins();
+}

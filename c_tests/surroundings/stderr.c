@@ -48,17 +48,17 @@ static int pipe_with_no_reader(void) {
   return ends[1];
 }
 
-TEST(stderr_is_closed) {
+TEST(a_warning_survives_a_closed_stderr) {
   warn_into(CLOSED);
   check_recovers();
 }
 
-TEST(stderr_is_a_pipe_with_no_reader) {
+TEST(a_warning_survives_a_pipe_with_no_reader) {
   warn_into(pipe_with_no_reader());
   check_recovers();
 }
 
-TEST(stderr_is_a_full_pipe_that_nobody_drains) {
+TEST(a_warning_does_not_hang_on_a_full_pipe) {
   int ends[2];
   CHECK_EQ(pipe(ends), 0);
   int capacity = fcntl(ends[1], F_GETPIPE_SZ);
@@ -67,14 +67,14 @@ TEST(stderr_is_a_full_pipe_that_nobody_drains) {
   check_recovers();
 }
 
-TEST(stderr_is_on_a_full_disk) {
+TEST(a_warning_survives_a_full_disk) {
   int full = open("/dev/full", O_WRONLY);
   CHECK(full >= 0);
   warn_into(full);
   check_recovers();
 }
 
-TEST(stderr_is_a_file_at_its_size_limit) {
+TEST(a_warning_survives_a_file_at_its_size_limit) {
   enum { LIMIT = 64 << 20 };
   int file = open("stderr", O_WRONLY | O_CREAT | O_APPEND, 0600);
   CHECK_EQ(ftruncate(file, LIMIT), 0);

@@ -78,9 +78,7 @@ TEST(many_threads_revive_and_evict_kept_code, "HIPSHIM_KEEP=12K") {
   CHECK(stats.evictions > 0 && stats.kept_modules > 0 && stats.kept_bytes <= 12 << 10);
 }
 
-TEST(many_threads_place_deferred_code, "HIPSHIM_LAZY=on") {
-  CHECK_EQ(churn_on_all_threads().live_modules, 0);
-}
+TEST(many_threads_load_lazy_modules, "HIPSHIM_LAZY=on") { CHECK_EQ(churn_on_all_threads().live_modules, 0); }
 
 TEST(many_threads_with_every_setting_on, "HIPSHIM_LAZY=on", "HIPSHIM_KEEP=12K", "HIPSHIM_FALLBACK=on",
      "HIPSHIM_LOG=debug", "HIPSHIM_LOG_FILE=log", "HIPSHIM_REPORT=/dev/null", "HIPSHIM_DUMP=dump") {

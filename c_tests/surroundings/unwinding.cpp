@@ -134,11 +134,11 @@ TEST(an_exception_in_a_rotation_leaves_it_usable) {
 TEST(a_waiter_takes_over_from_a_leader_that_throws) { check_the_waiter_takes_over(throw_error); }
 TEST(a_waiter_takes_over_from_a_leader_that_exits, "no asan") { check_the_waiter_takes_over(exit_thread); }
 
-TEST(a_waiter_takes_over_a_deferred_load_that_throws, "HIPSHIM_LAZY=on") {
+TEST(a_waiter_takes_over_a_lazy_load_that_throws, "HIPSHIM_LAZY=on") {
   check_the_waiter_takes_over(throw_error);
 }
 
-TEST(a_waiter_takes_over_a_deferred_load_that_exits, "HIPSHIM_LAZY=on", "no asan") {
+TEST(a_waiter_takes_over_a_lazy_load_that_exits, "HIPSHIM_LAZY=on", "no asan") {
   check_the_waiter_takes_over(exit_thread);
 }
 

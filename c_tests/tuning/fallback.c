@@ -6,7 +6,7 @@ static hipError_t look_up_helper(hipModule_t module) {
   return hipModuleGetFunction(&function, module, "helper");
 }
 
-TEST(is_off_by_default, "passes bare") {
+TEST(fallback_is_off_by_default, "passes bare") {
   hipModule_t a = load(read_kernel("a.hsaco"));
   load(read_kernel("b.hsaco"));
   CHECK_EQ(look_up_helper(a), hipErrorNotFound);
@@ -41,7 +41,7 @@ TEST(the_function_outlives_its_supplier, "HIPSHIM_FALLBACK=on") {
   check_the_function_lasts_as_long_as_the_handle();
 }
 
-TEST(a_deferred_module_can_supply, "HIPSHIM_FALLBACK=on", "HIPSHIM_LAZY=on") {
+TEST(a_lazy_module_can_supply_a_missing_kernel, "HIPSHIM_FALLBACK=on", "HIPSHIM_LAZY=on") {
   check_the_function_lasts_as_long_as_the_handle();
 }
 

@@ -55,7 +55,7 @@ TEST(copies_are_not_shared_with_plain_loads) {
   CHECK_EQ(real_loads(), SLOTS + 1);
 }
 
-TEST(helpers_added_late_by_path_rotate_too) {
+TEST(helpers_added_late_by_path_rotate) {
   start_counting();
   hipshim_rotation *rotation = create(SLOTS);
   CHECK_OK(hipshim_rotation_add_file(rotation, KERNEL_PATH("large.hsaco"), 0));
@@ -186,7 +186,7 @@ TEST(bad_arguments_get_errors) {
   CHECK_EQ(add(rotation, a, 0), hipErrorInvalidHandle);
 }
 
-TEST(it_belongs_to_the_device_of_its_first_add) {
+TEST(a_rotation_belongs_to_the_device_of_its_first_add) {
   need_two_devices();
   hipshim_rotation *rotation = create(SLOTS);
   CHECK_OK(hipSetDevice(1));

@@ -1,6 +1,6 @@
 """Asks hipshim, from inside a running program, what loading GPU code has cost so far.
 
-Importing this does not put the shim in effect. Start the program with `hipshim run -- python ...`.
+Importing this does not load the shim. Start the program with `hipshim run -- python ...`.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ _process = ctypes.CDLL(None)
 
 
 class NotActiveError(RuntimeError):
-    """The shim is not in effect in this process. The message says how to start it."""
+    """The shim is not active in this process. The message says how to start it."""
 
 
 class Summary(str):
@@ -63,12 +63,15 @@ _inactive = _why_not_active()
 
 
 def is_active() -> bool:
-    """Whether the shim is in effect in this process."""
+    """Whether the shim is active in this process."""
     return _inactive is None
 
 
 def report() -> dict[str, Any]:
-    """This process's report so far, with the fields of the JSON report. It raises NotActiveError."""
+    """This process's report so far, with the fields of the JSON report.
+
+    Raises NotActiveError if the shim is not active.
+    """
     if _inactive:
         raise NotActiveError(_inactive)
     fields: dict[str, Any] = json.loads(_fetch(_JSON))
@@ -81,7 +84,10 @@ def summary() -> Summary:
 
 
 def last_message() -> str:
-    """Why this thread's last module call failed, as "id: text"; "" if none has; or how to start the shim."""
+    """Why this thread's last failed module call failed, as "id: text", or "" if none has failed.
+
+    If the shim is not active, the text says how to start it.
+    """
     if _inactive:
         return _inactive
     _process.hipshim_last_message.restype = ctypes.c_char_p

@@ -27,7 +27,7 @@ pub struct Code {
     prefix_hash: u64,
     /// What the runtime is given, and tools read until its unload. It is padded where the runtime reads past the image.
     copy: Option<Arc<Buffer>>,
-    deferrable_version: Option<u8>,
+    lazy_version: Option<u8>,
     sharing: OnceBox<Result<(), Unshared>>,
     symbols: OnceBox<Option<SymbolIndex>>,
     /// Apart from `symbols`, so that a lookup does the same whether or not a message was written before.
@@ -52,7 +52,7 @@ impl Code {
             target,
             prefix_hash: prefix_hash(image.bytes()),
             copy,
-            deferrable_version: None,
+            lazy_version: None,
             sharing: OnceBox::new(),
             symbols: OnceBox::new(),
             symbols_for_messages: OnceBox::new(),
@@ -61,10 +61,10 @@ impl Code {
         match examined {
             Examined::Nothing => {}
             Examined::Unshareable(why) => code.sharing = OnceBox::with_value(Box::new(Err(why))),
-            Examined::Fully(Analysis { symbols, sharing, deferrable_version }) => {
+            Examined::Fully(Analysis { symbols, sharing, lazy_version }) => {
                 code.symbols = OnceBox::with_value(Box::new(Some(symbols)));
                 code.sharing = OnceBox::with_value(Box::new(sharing.map_err(Unshared::HasState)));
-                code.deferrable_version = deferrable_version;
+                code.lazy_version = lazy_version;
             }
         }
         code
@@ -84,8 +84,8 @@ impl Code {
     }
 
     /// Its code object version, if a runtime that knows that is sure to load it and do nothing else.
-    pub fn deferrable_version(&self) -> Option<u8> {
-        self.deferrable_version
+    pub fn lazy_version(&self) -> Option<u8> {
+        self.lazy_version
     }
 
     /// What to give the runtime, if there is a copy.

@@ -34,12 +34,8 @@ pub enum Event<'a> {
         outcome: LoadOutcome,
         /// As far as it is known. A large image is examined only when it is loaded again.
         unshared: Option<Unshared>,
-        /// Whether `HIPSHIM_LAZY` defers such an image. For a large compressed one, by its header alone.
-        could_defer: bool,
         /// How many kernels it has, if it is a new module whose kernels are loaded one at a time.
         sliced_kernels: Option<u64>,
-        /// How many of a new module's kernels `HIPSHIM_LAZY=kernels` would load one at a time.
-        slice_limit: u64,
         started: Option<Instant>,
     },
     LoadFailed {
@@ -145,9 +141,8 @@ impl fmt::Display for Event<'_> {
                 }
                 took(f, started)
             }
-            Self::Loaded { module, origin, outcome, unshared, could_defer, started, .. } => {
+            Self::Loaded { module, origin, outcome, unshared, started, .. } => {
                 let how = match outcome {
-                    LoadOutcome::Loaded if *could_defer => "loaded, though it could have waited,",
                     LoadOutcome::Loaded => "loaded",
                     LoadOutcome::Deferred => "deferred",
                     LoadOutcome::Shared => "shared",

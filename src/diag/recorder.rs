@@ -8,7 +8,7 @@ use std::time::{Instant, UNIX_EPOCH};
 use std::{env, process};
 
 use hipshim_journal::{Job, Writer};
-use hipshim_report::record::{Entry, Output, Record, Start};
+use hipshim_report::record::{Output, Record, Start, TimedRecord};
 use hipshim_report::{Process, Report, Tally, Timeline, text_from_bytes};
 use hipshim_settings::Lazy;
 use once_cell::race::OnceBox;
@@ -158,7 +158,7 @@ impl Records {
         let (epoch, epoch_ns) = self.epoch;
         let end_ns = (epoch_ns + ns(epoch, now)).saturating_sub(ns(now, epoch));
         let took_ns = started.map_or(0, |started| ns(started, now));
-        let entry = Entry { thread: os::thread_id(), end_ns, took_ns, record };
+        let entry = TimedRecord { thread: os::thread_id(), end_ns, took_ns, record };
         self.journal.take_if(|journal| journal.append(&entry).is_err());
         self.tally.add(&entry);
         self.timeline.iter_mut().for_each(|timeline| timeline.add(&entry));
@@ -190,7 +190,6 @@ fn this_process() -> Start {
         process,
         loads_slices: settings.lazy == Lazy::Kernels,
         most_kept_modules: config::MOST_KEPT_MODULES,
-        defer_is_off: !settings.defer,
         outputs: Output::all(settings, config::resolve),
     }
 }

@@ -34,30 +34,10 @@ impl Translator {
                 let (module, call, symbol) = (module.into(), self.call(origin), symbol.map(text));
                 (Record::RealLoad { module, call, bytes, is_slice, symbol }, started)
             }
-            Event::Loaded {
-                module,
-                origin,
-                outcome,
-                unshared,
-                could_defer,
-                sliced_kernels,
-                slice_limit,
-                started,
-            } => {
+            Event::Loaded { module, origin, outcome, unshared, sliced_kernels, started } => {
                 let (module, call, outcome) = (module.into(), self.call(origin), outcome.into());
                 let unshared = unshared.map(|why| reason_for(why).into());
-                (
-                    Record::Loaded {
-                        module,
-                        call,
-                        outcome,
-                        unshared,
-                        could_defer,
-                        sliced_kernels,
-                        slice_limit,
-                    },
-                    started,
-                )
+                (Record::Loaded { module, call, outcome, unshared, sliced_kernels }, started)
             }
             Event::LoadFailed { origin, code, started } => {
                 (Record::LoadFailed { call: self.call(origin), error: error(code) }, started)
@@ -79,7 +59,7 @@ impl Translator {
                 None,
             ),
             Event::BinaryRegistered { binary, deferred, started } => {
-                (Record::BinaryRegistered { binary: self.binary(binary), deferred }, started)
+                (Record::BinaryRegistered { binary: self.binary(binary), held_back: deferred }, started)
             }
             Event::BinaryUsed { binary, symbol, started } => {
                 (Record::BinaryUsed { binary: self.binary(binary), symbol: text(symbol) }, started)
@@ -155,7 +135,7 @@ impl From<LoadOutcome> for Outcome {
     fn from(outcome: LoadOutcome) -> Self {
         match outcome {
             LoadOutcome::Loaded => Outcome::Loaded,
-            LoadOutcome::Deferred => Outcome::Deferred,
+            LoadOutcome::Deferred => Outcome::Lazy,
             LoadOutcome::Shared => Outcome::Shared,
             LoadOutcome::Reused => Outcome::Reused,
         }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use hipshim_cache::{Cache, Cause, Item, Key, Problem};
+use hipshim_cache::{Cache, Item, Key, Problem, ProblemKind};
 use hipshim_image::{ContentKey, RULES_VERSION, Target};
 use once_cell::race::OnceBox;
 
@@ -44,7 +44,7 @@ impl DiskCache {
         let Some(cache) = self.cache().filter(|_| !self.is_read_only.load(Ordering::Relaxed)) else { return };
         let key = Key { image, target: &target.to_string(), version: RULES_VERSION, item };
         if let Err(problem) = output::without_signals(|| cache.put(&key, &bytes())) {
-            self.is_read_only.store(!matches!(problem.cause, Cause::TooLarge { .. }), Ordering::Relaxed);
+            self.is_read_only.store(!matches!(problem.kind, ProblemKind::TooLarge { .. }), Ordering::Relaxed);
             self.warn::<()>(problem);
         }
     }

@@ -197,15 +197,14 @@ impl<R: Runtime> Load<'_, R> {
         displaced: Option<Unshared>,
     ) -> Result<Option<Handle>, Error> {
         let LoadOptions { device, defer, slice, .. } = self.options;
-        let (mode, outcome) =
-            if defer && code.copy().is_some() && self.is_deferrable(code.deferrable_version()) {
-                (
-                    Mode::Deferred { most_slices: if slice { slices::most_slices(code) } else { 0 } },
-                    LoadOutcome::Deferred,
-                )
-            } else {
-                (Mode::Eager, LoadOutcome::Loaded)
-            };
+        let (mode, outcome) = if defer && code.copy().is_some() && self.is_deferrable(code.lazy_version()) {
+            (
+                Mode::Deferred { most_slices: if slice { slices::most_slices(code) } else { 0 } },
+                LoadOutcome::Deferred,
+            )
+        } else {
+            (Mode::Eager, LoadOutcome::Loaded)
+        };
         if mode != Mode::Eager && self.call.image.bytes().starts_with(b"CCOB") {
             self.ops.runtime.start_unbundler();
         }
@@ -230,23 +229,11 @@ impl<R: Runtime> Load<'_, R> {
         let handle = table.with(|table| table.finish_load(view, real, outcome))?.ok_or(Error::UNKNOWN)?;
         diag::record(|| {
             let is_new = matches!(outcome, LoadOutcome::Loaded | LoadOutcome::Deferred);
-            let (state, could_defer, kernels) =
-                if is_new { self.estimate(&view.code) } else { (None, false, None) };
-            let slice_limit = if could_defer { slices::likely_limit(view.code.size(), kernels) } else { 0 };
             let is_sliced = is_new && matches!(view.mode, Mode::Deferred { most_slices: 1.. });
             let sliced_kernels =
                 is_sliced.then(|| Some(view.code.symbols()?.kernel_count() as u64)).flatten();
-            let unshared = unshared.or(state);
-            Event::Loaded {
-                module: view.info(),
-                origin,
-                outcome,
-                unshared,
-                could_defer,
-                sliced_kernels,
-                slice_limit,
-                started,
-            }
+            let unshared = unshared.or_else(|| is_new.then(|| self.why_unshareable(&view.code)).flatten());
+            Event::Loaded { module: view.info(), origin, outcome, unshared, sliced_kernels, started }
         });
         Ok(handle)
     }
@@ -260,32 +247,21 @@ impl<R: Runtime> Load<'_, R> {
         })
     }
 
-    /// For reports alone, so nothing is stored: why the code cannot be shared, whether it can be deferred, and
-    /// how many kernels it has. A large compressed image is taken by its header, since decompressing it would
-    /// slow the program.
-    fn estimate(&self, code: &Code) -> (Option<Unshared>, bool, Option<usize>) {
+    /// For reports alone, so nothing is stored. A large compressed image is not examined, since decompressing it
+    /// would slow the program.
+    fn why_unshareable(&self, code: &Code) -> Option<Unshared> {
         if self.options.analyse || code.key().is_none() {
-            return (
-                code.known_sharing().and_then(Result::err),
-                self.is_deferrable(code.deferrable_version()),
-                code.symbols().map(|symbols| symbols.kernel_count()),
-            );
+            return code.known_sharing().and_then(Result::err);
         }
         let is_compressed =
             matches!(self.call.image.form(), Form::Known { container: Container::Compressed { .. }, .. });
         if is_compressed && code.size() > SMALL_IMAGE_BYTES {
-            return (None, self.is_deferrable(Some(0)), None);
+            return None;
         }
-        match Image::open(self.call.image.bytes(), code.target())
-            .ok()
-            .and_then(|it| it.analyse(code.target()))
-        {
-            Some(it) => (
-                it.sharing.err().map(Unshared::HasState),
-                self.is_deferrable(it.deferrable_version),
-                Some(it.symbols.kernel_count()),
-            ),
-            None => (Some(Unshared::UnknownFormat), false, None),
+        let image = Image::open(self.call.image.bytes(), code.target()).ok();
+        match image.and_then(|image| image.analyse(code.target())) {
+            Some(analysis) => analysis.sharing.err().map(Unshared::HasState),
+            None => Some(Unshared::UnknownFormat),
         }
     }
 }

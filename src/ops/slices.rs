@@ -31,12 +31,6 @@ pub fn most_slices(code: &Code) -> usize {
     symbols.map_or(0, |symbols| symbols.kernel_count() / KERNELS_PER_SLICE)
 }
 
-/// What [`most_slices`] would be, for a report's advice. Uncounted kernels are taken to be of Tensile's size.
-pub fn likely_limit(bytes: u64, kernels: Option<usize>) -> u64 {
-    let kernels = kernels.map_or(bytes / (48 << 10), |kernels| kernels as u64);
-    if bytes >= SLICE_FROM_BYTES { kernels / KERNELS_PER_SLICE as u64 } else { 0 }
-}
-
 impl Slices {
     pub fn new(cache: DiskCache) -> Self {
         Self { cache, decompressed: Locked::new(LruCache::unbounded_with_hasher(FxBuildHasher)) }
@@ -49,7 +43,7 @@ impl Slices {
 
     pub fn add(&self, key: ContentKey, target: &Target, analysis: &Analysis, image: Image) {
         self.cache.put(key, target, Item::Index, || analysis.to_bytes());
-        if analysis.deferrable_version.is_some() && is_compressed(&image) {
+        if analysis.lazy_version.is_some() && is_compressed(&image) {
             self.keep_decompressed(key, Arc::new(image.into_owned()));
         }
     }

@@ -1,4 +1,5 @@
-//! Who could have written the cache. A checksum only catches accidents, and an entry is code that runs on the GPU.
+//! Refuses a cache that other users could have written. An entry is code that runs on the GPU, and its checksum
+//! catches only accidents.
 
 use std::fs::{File, Metadata};
 use std::io::ErrorKind;
@@ -7,7 +8,7 @@ use std::path::Path;
 
 use rustix::fs::{Mode, OFlags};
 
-use crate::problem::{Cause, Problem};
+use crate::problem::{Problem, ProblemKind};
 
 /// Opens and checks the directory. `None` if it does not exist.
 pub fn open_directory(path: &Path) -> Result<Option<File>, Problem> {
@@ -15,22 +16,22 @@ pub fn open_directory(path: &Path) -> Result<Option<File>, Problem> {
     let directory = match opened {
         Ok(directory) => File::from(directory),
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-        Err(error) => return Err(Cause::Read(error.into()).at(path)),
+        Err(error) => return Err(ProblemKind::Read(error.into()).at(path)),
     };
-    let checked = directory.metadata().map_err(Cause::Read).and_then(|metadata| check(&metadata));
-    checked.map(|()| Some(directory)).map_err(|cause| cause.at(path))
+    let checked = directory.metadata().map_err(ProblemKind::Read).and_then(|metadata| check(&metadata));
+    checked.map(|()| Some(directory)).map_err(|kind| kind.at(path))
 }
 
-pub fn check(metadata: &Metadata) -> Result<(), Cause> {
+pub fn check(metadata: &Metadata) -> Result<(), ProblemKind> {
     check_for(rustix::process::geteuid().as_raw(), metadata.uid(), metadata.mode())
 }
 
 /// Root is trusted, since it usually owns the files of a container image.
-fn check_for(user: u32, owner: u32, mode: u32) -> Result<(), Cause> {
+fn check_for(user: u32, owner: u32, mode: u32) -> Result<(), ProblemKind> {
     if owner != user && owner != 0 {
-        Err(Cause::OtherOwner { owner })
+        Err(ProblemKind::OtherOwner { owner })
     } else if mode & 0o022 != 0 {
-        Err(Cause::WritableByOthers)
+        Err(ProblemKind::WritableByOthers)
     } else {
         Ok(())
     }
@@ -47,9 +48,9 @@ mod tests {
             assert!(check_for(user, owner, mode).is_ok());
         }
         for user in [0, 1000] {
-            assert!(matches!(check_for(user, 1001, 0o555), Err(Cause::OtherOwner { owner: 1001 })));
+            assert!(matches!(check_for(user, 1001, 0o555), Err(ProblemKind::OtherOwner { owner: 1001 })));
             for mode in [0o770, 0o702, 0o1777] {
-                assert!(matches!(check_for(user, 0, mode), Err(Cause::WritableByOthers)));
+                assert!(matches!(check_for(user, 0, mode), Err(ProblemKind::WritableByOthers)));
             }
         }
     }

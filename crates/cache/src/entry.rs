@@ -19,7 +19,7 @@ use std::io::{ErrorKind, Read};
 
 use hipshim_image::ContentKey;
 
-use crate::problem::{Cause, MAX_ENTRY_SIZE};
+use crate::problem::{MAX_ENTRY_SIZE, ProblemKind};
 
 const MAGIC: &[u8; 8] = b"HIPSHIMC";
 const FORMAT_VERSION: u32 = 1;
@@ -74,15 +74,17 @@ pub fn header(key: &Key, payload: &[u8]) -> Vec<u8> {
 }
 
 /// The payload of an entry of `size` bytes, if the entry is exactly what would be written for it and `key`.
-pub fn read(key: &Key, mut entry: impl Read, size: u64) -> Result<Vec<u8>, Cause> {
+pub fn read(key: &Key, mut entry: impl Read, size: u64) -> Result<Vec<u8>, ProblemKind> {
     let mut expected = key.encode();
     let mut found = vec![0; expected.len() + LENGTH_AND_CHECKSUM];
-    let payload_len =
-        size.checked_sub(found.len() as u64).filter(|_| size <= MAX_ENTRY_SIZE).ok_or(Cause::Damaged)?;
+    let payload_len = size
+        .checked_sub(found.len() as u64)
+        .filter(|_| size <= MAX_ENTRY_SIZE)
+        .ok_or(ProblemKind::Damaged)?;
     let mut fill = |buffer: &mut [u8]| {
         entry.read_exact(buffer).map_err(|error| match error.kind() {
-            ErrorKind::UnexpectedEof => Cause::Damaged,
-            _ => Cause::Read(error),
+            ErrorKind::UnexpectedEof => ProblemKind::Damaged,
+            _ => ProblemKind::Read(error),
         })
     };
     fill(&mut found)?;
@@ -90,9 +92,9 @@ pub fn read(key: &Key, mut entry: impl Read, size: u64) -> Result<Vec<u8>, Cause
     if !found.starts_with(&expected) {
         let version = found.strip_prefix(MAGIC).and_then(|rest| rest.first_chunk().copied());
         let is_newer = version.is_some_and(|version| u32::from_le_bytes(version) > FORMAT_VERSION);
-        return Err(if is_newer { Cause::NewerFormat } else { Cause::Damaged });
+        return Err(if is_newer { ProblemKind::NewerFormat } else { ProblemKind::Damaged });
     }
     let mut payload = vec![0; payload_len as usize];
     fill(&mut payload)?;
-    if found == header(key, &payload) { Ok(payload) } else { Err(Cause::Damaged) }
+    if found == header(key, &payload) { Ok(payload) } else { Err(ProblemKind::Damaged) }
 }

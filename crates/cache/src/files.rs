@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use hipshim_image::ContentKey;
 
 use crate::entry::Key;
-use crate::problem::{Cause, Problem};
+use crate::problem::{Problem, ProblemKind};
 
 /// An entry's name is 32 hex digits and this.
 const SUFFIX: &str = ".hipshim-cache";
@@ -33,7 +33,7 @@ impl Usage {
     }
 }
 
-/// An entry, or a write that has not finished or never will.
+/// A complete entry, or the temporary file of a write that is in progress or was interrupted.
 pub struct Listed {
     pub path: PathBuf,
     pub size: u64,
@@ -85,7 +85,7 @@ pub fn unless_gone<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 pub fn usage(directory: &Path) -> Result<Usage, Problem> {
     let mut usage = Usage::default();
     list(directory)
-        .map_err(|error| Cause::Read(error).at(directory))?
+        .map_err(|error| ProblemKind::Read(error).at(directory))?
         .iter()
         .for_each(|file| usage.add(file));
     Ok(usage)
@@ -94,9 +94,9 @@ pub fn usage(directory: &Path) -> Result<Usage, Problem> {
 /// Deletes the cache's own files and no others, and returns what they held.
 pub fn clear(directory: &Path) -> Result<Usage, Problem> {
     let delete =
-        |path: &Path| unless_gone(fs::remove_file(path)).map_err(|error| Cause::Delete(error).at(path));
+        |path: &Path| unless_gone(fs::remove_file(path)).map_err(|error| ProblemKind::Delete(error).at(path));
     let mut deleted = Usage::default();
-    for file in list(directory).map_err(|error| Cause::Read(error).at(directory))? {
+    for file in list(directory).map_err(|error| ProblemKind::Read(error).at(directory))? {
         if delete(&file.path)?.is_some() {
             deleted.add(&file);
         }

@@ -19,7 +19,7 @@ use rustix::fs::{Mode, OFlags};
 
 pub use entry::{Item, Key};
 pub use files::{Usage, clear, usage};
-pub use problem::{Cause, Problem};
+pub use problem::{Problem, ProblemKind};
 
 /// Holds no descriptor and no lock between calls, so a forked child can go on using it.
 #[derive(Debug)]
@@ -32,7 +32,8 @@ impl Cache {
     /// Checks `directory` if it exists. The first `put` creates it. With a `limit` of 0 nothing is written.
     pub fn open(directory: PathBuf, limit: u64) -> Result<Cache, Problem> {
         // The program may change its working directory later.
-        let directory = path::absolute(&directory).map_err(|error| Cause::Read(error).at(&directory))?;
+        let directory =
+            path::absolute(&directory).map_err(|error| ProblemKind::Read(error).at(&directory))?;
         access::open_directory(&directory)?;
         Ok(Cache { directory, limit })
     }
@@ -41,7 +42,7 @@ impl Cache {
     pub fn get(&self, key: &Key) -> Result<Option<Vec<u8>>, Problem> {
         let Some(directory) = access::open_directory(&self.directory)? else { return Ok(None) };
         let name = files::entry_name(key);
-        self.read(&directory, &name, key).map_err(|cause| cause.at(&self.directory.join(name)))
+        self.read(&directory, &name, key).map_err(|kind| kind.at(&self.directory.join(name)))
     }
 
     /// Stores `payload`, after evicting the least recently used entries if the cache is full.
@@ -52,9 +53,9 @@ impl Cache {
         let header = entry::header(key, payload);
         let size = files::disk_size((header.len() + payload.len()) as u64);
         if size > self.limit.min(problem::MAX_ENTRY_SIZE) {
-            return Err(Cause::TooLarge { size }.at(&self.directory));
+            return Err(ProblemKind::TooLarge { size }.at(&self.directory));
         }
-        let failed = |error| Cause::Write(error).at(&self.directory);
+        let failed = |error| ProblemKind::Write(error).at(&self.directory);
         if access::open_directory(&self.directory)?.is_none() {
             DirBuilder::new().recursive(true).mode(0o700).create(&self.directory).map_err(failed)?;
             // Someone else may have created it first.
@@ -68,26 +69,28 @@ impl Cache {
         }
     }
 
-    fn read(&self, directory: &File, name: &str, key: &Key) -> Result<Option<Vec<u8>>, Cause> {
+    fn read(&self, directory: &File, name: &str, key: &Key) -> Result<Option<Vec<u8>>, ProblemKind> {
         // Without NONBLOCK, a FIFO in an entry's place would hang the program.
         let flags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NONBLOCK | OFlags::NOCTTY;
         let file = match rustix::fs::openat(directory, name, flags, Mode::empty()) {
             Ok(file) => File::from(file),
             Err(rustix::io::Errno::NOENT | rustix::io::Errno::STALE) => return Ok(None),
-            Err(error) => return Err(Cause::Read(error.into())),
+            Err(error) => return Err(ProblemKind::Read(error.into())),
         };
-        let metadata = file.metadata().map_err(Cause::Read)?;
+        let metadata = file.metadata().map_err(ProblemKind::Read)?;
         access::check(&metadata)?;
         let payload = match entry::read(key, &file, metadata.len()) {
             // On NFS, another host has replaced or evicted it.
-            Err(Cause::Read(error)) if error.kind() == ErrorKind::StaleNetworkFileHandle => return Ok(None),
+            Err(ProblemKind::Read(error)) if error.kind() == ErrorKind::StaleNetworkFileHandle => {
+                return Ok(None);
+            }
             read => read,
         };
         match &payload {
             _ if self.limit == 0 => {}
             Ok(_) => lru::mark_used(&file, &metadata),
-            // Or every later run that has nothing to put in its place would report it again.
-            Err(Cause::Damaged) => _ = fs::remove_file(self.directory.join(name)),
+            // Delete it now, since a run that stores no replacement would leave it to be reported again.
+            Err(ProblemKind::Damaged) => _ = fs::remove_file(self.directory.join(name)),
             Err(_) => {}
         }
         payload.map(Some)

@@ -1,4 +1,4 @@
-//! What can go wrong with the cache. None of it is worse than a miss.
+//! What can go wrong with the cache. The caller treats each as a miss.
 
 use std::fmt;
 use std::io::{self, ErrorKind};
@@ -12,11 +12,11 @@ pub const MAX_ENTRY_SIZE: u64 = 256 << 20;
 pub struct Problem {
     /// The directory, or the entry.
     pub path: PathBuf,
-    pub cause: Cause,
+    pub kind: ProblemKind,
 }
 
 #[derive(Debug)]
-pub enum Cause {
+pub enum ProblemKind {
     OtherOwner {
         owner: u32,
     },
@@ -32,9 +32,9 @@ pub enum Cause {
     Delete(io::Error),
 }
 
-impl Cause {
+impl ProblemKind {
     pub(crate) fn at(self, path: &Path) -> Problem {
-        Problem { path: path.to_owned(), cause: self }
+        Problem { path: path.to_owned(), kind: self }
     }
 }
 
@@ -42,36 +42,36 @@ impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const ELSEWHERE: &str = "set HIPSHIM_CACHE to another directory or to off";
         let path = format!("\"{}\"", self.path.as_os_str().as_encoded_bytes().escape_ascii());
-        match &self.cause {
-            Cause::OtherOwner { owner } => {
+        match &self.kind {
+            ProblemKind::OtherOwner { owner } => {
                 write!(f, "{path} is not used, since it belongs to user {owner}; {ELSEWHERE}")
             }
-            Cause::WritableByOthers => {
+            ProblemKind::WritableByOthers => {
                 write!(
                     f,
                     "{path} is not used, since other users can write to it; chmod go-w it, or {ELSEWHERE}"
                 )
             }
-            Cause::Damaged => {
+            ProblemKind::Damaged => {
                 write!(f, "{path} is damaged and was not used; if this recurs, run `hipshim cache clear`")
             }
-            Cause::NewerFormat => {
+            ProblemKind::NewerFormat => {
                 write!(
                     f,
                     "{path} has a newer format and was not used; if this recurs, run `hipshim cache clear`"
                 )
             }
-            Cause::TooLarge { size } if *size > MAX_ENTRY_SIZE => {
+            ProblemKind::TooLarge { size } if *size > MAX_ENTRY_SIZE => {
                 write!(f, "an entry of {size} bytes is too large for any cache; split the module")
             }
-            Cause::TooLarge { size } => {
+            ProblemKind::TooLarge { size } => {
                 write!(f, "an entry of {size} bytes does not fit in {path}; raise HIPSHIM_CACHE_SIZE")
             }
-            Cause::Read(error) if error.kind() == ErrorKind::PermissionDenied => {
+            ProblemKind::Read(error) if error.kind() == ErrorKind::PermissionDenied => {
                 write!(f, "cannot read {path}: {error}; chmod -R a+rX a cache that is shared, or {ELSEWHERE}")
             }
-            Cause::Read(error) => write!(f, "cannot read {path}: {error}; {ELSEWHERE}"),
-            Cause::Write(error) => {
+            ProblemKind::Read(error) => write!(f, "cannot read {path}: {error}; {ELSEWHERE}"),
+            ProblemKind::Write(error) => {
                 let remedy = match error.kind() {
                     ErrorKind::StorageFull | ErrorKind::QuotaExceeded => "free some space, or ",
                     ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => {
@@ -81,7 +81,9 @@ impl fmt::Display for Problem {
                 };
                 write!(f, "cannot write to {path}: {error}; {remedy}{ELSEWHERE}")
             }
-            Cause::Delete(error) => write!(f, "cannot delete {path}: {error}; check who owns its directory"),
+            ProblemKind::Delete(error) => {
+                write!(f, "cannot delete {path}: {error}; check who owns its directory")
+            }
         }
     }
 }

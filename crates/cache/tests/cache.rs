@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::{Duration, SystemTime};
 
-use hipshim_cache::{Cache, Cause, Item, Key, Usage, clear, usage};
+use hipshim_cache::{Cache, Item, Key, ProblemKind, Usage, clear, usage};
 use hipshim_image::ContentKey;
 use tempfile::TempDir;
 
@@ -92,7 +92,10 @@ fn no_truncated_extended_or_altered_entry_is_returned() {
     let altered = (0..valid.len()).map(|at| [&valid[..at], &[valid[at] ^ 1], &valid[at + 1..]].concat());
     for bytes in truncated.chain(altered).chain([[&valid[..], &[0]].concat(), other]) {
         fs::write(&file, &bytes).unwrap();
-        assert!(matches!(cache.get(&INDEX).unwrap_err().cause, Cause::Damaged | Cause::NewerFormat));
+        assert!(matches!(
+            cache.get(&INDEX).unwrap_err().kind,
+            ProblemKind::Damaged | ProblemKind::NewerFormat
+        ));
         cache.put(&INDEX, b"the payload").unwrap();
         assert_eq!(cache.get(&INDEX).unwrap().unwrap(), b"the payload");
     }
@@ -105,15 +108,15 @@ fn a_damaged_entry_is_reported_once_and_a_newer_one_is_left() {
     let mut newer = fs::read(&file).unwrap();
     newer[8] += 1;
     fs::write(&file, &newer).unwrap();
-    assert!(matches!(cache.get(&INDEX).unwrap_err().cause, Cause::NewerFormat));
+    assert!(matches!(cache.get(&INDEX).unwrap_err().kind, ProblemKind::NewerFormat));
     assert_eq!(fs::read(&file).unwrap(), newer);
 
     File::options().write(true).open(&file).unwrap().set_len(1 << 40).unwrap();
-    assert!(matches!(cache.get(&INDEX).unwrap_err().cause, Cause::Damaged));
+    assert!(matches!(cache.get(&INDEX).unwrap_err().kind, ProblemKind::Damaged));
     assert_eq!(cache.get(&INDEX).unwrap(), None);
 
     rustix::fs::mkfifoat(rustix::fs::CWD, &file, 0o600.into()).unwrap();
-    assert!(matches!(cache.get(&INDEX).unwrap_err().cause, Cause::Damaged));
+    assert!(matches!(cache.get(&INDEX).unwrap_err().kind, ProblemKind::Damaged));
 }
 
 #[test]
@@ -124,7 +127,7 @@ fn the_cache_is_private_and_what_others_can_write_is_not_used() {
         assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0, "{path:?}");
     }
     chmod(&file, 0o666);
-    assert!(matches!(cache.get(&INDEX).unwrap_err().cause, Cause::WritableByOthers));
+    assert!(matches!(cache.get(&INDEX).unwrap_err().kind, ProblemKind::WritableByOthers));
     chmod(&file, 0o644);
     chmod(&directory, 0o775);
     let reopened = Cache::open(directory.clone(), 1 << 20).err();
@@ -239,7 +242,7 @@ fn clear_deletes_only_the_files_of_the_cache() {
 }
 
 #[test]
-fn a_deleted_directory_is_made_again_and_a_file_in_its_place_is_one_line() {
+fn a_deleted_directory_is_made_again_and_a_file_in_its_place_is_reported() {
     let (parent, directory, cache) = new_cache(1 << 20);
     cache.put(&INDEX, b"x").unwrap();
     fs::remove_dir_all(&directory).unwrap();

@@ -1,12 +1,11 @@
 //! `hipshim cache`: where the disk cache is and how full, and emptying it.
 
 use std::env;
-use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::bail;
 use hipshim_cache::{Cache, Usage};
-use hipshim_report::Plain;
+use hipshim_report::{Plain, count};
 use hipshim_settings::{Bytes, CacheLocation, Settings};
 use serde::Serialize;
 
@@ -63,23 +62,18 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     };
     let directory = directory.as_deref().map(path_text);
     let state = State { directory, entries, bytes, limit_bytes: settings.cache_size, unused_because };
-    if args.json {
-        output::json(&state)?;
-        return Ok(ExitCode::SUCCESS);
-    }
-
-    let out = &mut output::stdout();
-    let (size, limit) = (Bytes(bytes), Bytes(state.limit_bytes));
-    let entries = format!("{entries} {}", if entries == 1 { "entry" } else { "entries" });
-    let directory = Plain(state.directory.as_deref().unwrap_or("none"));
-    if args.action.is_some() {
-        writeln!(out, "Removed {entries}, {size}, from {directory}")?;
-    } else {
+    output::print(&state, args.json, |out, state| {
+        let (size, limit, entries) = (Bytes(bytes), Bytes(state.limit_bytes), count(entries, "entry"));
+        let directory = Plain(state.directory.as_deref().unwrap_or("none"));
+        if args.action.is_some() {
+            return writeln!(out, "Removed {entries}, {size}, from {directory}");
+        }
         writeln!(out, "{STRONG}directory{STRONG:#}  {directory}")?;
         writeln!(out, "{STRONG}size{STRONG:#}       {size} of {limit}, in {entries}")?;
-        if let Some(why) = &state.unused_because {
-            writeln!(out, "{STRONG}not used{STRONG:#}   {}", Plain(why))?;
-        }
-    }
+        state
+            .unused_because
+            .iter()
+            .try_for_each(|why| writeln!(out, "{STRONG}not used{STRONG:#}   {}", Plain(why)))
+    })?;
     Ok(ExitCode::SUCCESS)
 }

@@ -5,18 +5,18 @@ use std::{env, fs};
 
 use hipshim_image::Target;
 
-/// With `_NODE` after it, it is for one GPU alone.
+/// With `_` and a node's number after it, the variable applies to that GPU alone.
 pub const OVERRIDE: &str = "HSA_OVERRIDE_GFX_VERSION";
 
 #[derive(Clone)]
 pub struct Gpu {
     pub node: u32,
     pub actual: Target,
-    /// What the runtime takes it for.
+    /// The target that the runtime reports, after any override.
     pub reported: Target,
 }
 
-/// Those that this process may use, in the runtime's order.
+/// The GPUs that this process may use, in the runtime's order.
 pub fn gpus() -> Vec<Gpu> {
     // ROCm's own variable for reading the topology from elsewhere.
     let topology =
@@ -38,7 +38,7 @@ pub fn gpus() -> Vec<Gpu> {
     gpus
 }
 
-/// Those that HIP would show. A mask that names a GPU by its UUID is not applied.
+/// The GPUs that HIP would show. A mask that names a GPU by its UUID is not applied.
 pub fn visible_gpus() -> Vec<Gpu> {
     let mut gpus = gpus();
     for mask in [env::var("ROCR_VISIBLE_DEVICES").ok(), hip_mask()].into_iter().flatten() {

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 
-/// A package without development files has only the second.
+/// A package without development files has only the versioned name.
 const NAMES: [&str; 2] = ["libhipshim.so", "libhipshim.so.0"];
 
 /// Looks only relative to the command itself, so that a prefix can be moved.

@@ -16,7 +16,7 @@ mod sigpipe;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 /// Share, guard and explain the HIP modules of a program, without changing it
 #[derive(Parser)]
@@ -36,7 +36,8 @@ enum Command {
     Cache(cache::Args),
     /// Print a completion script for a shell
     Completions {
-        shell: manual::Shell,
+        #[arg(value_parser = manual::shell_parser())]
+        shell: clap_complete::Shell,
     },
     /// Print the man page
     #[command(hide = true)]
@@ -49,8 +50,9 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
-        Command::Run(args) => Ok(run::main(args)),
+    let matches = Cli::command().get_matches();
+    let outcome = match Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command {
+        Command::Run(args) => Ok(run::main(args, matches.subcommand_matches("run").unwrap_or(&matches))),
         Command::Doctor(args) => doctor::main(args),
         Command::Check(args) => check::main(args),
         Command::Cache(args) => cache::main(args),

@@ -3,24 +3,18 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{Command, ValueEnum};
+use clap::Command;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap_complete::Shell;
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, bold, roman};
 use hipshim_settings::TABLE;
 
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Shell {
-    Bash,
-    Zsh,
-    Fish,
+pub fn shell_parser() -> impl TypedValueParser<Value = Shell> {
+    PossibleValuesParser::new(["bash", "zsh", "fish"]).try_map(|name| name.parse::<Shell>())
 }
 
 pub fn completions(mut command: Command, shell: Shell) -> anyhow::Result<ExitCode> {
-    let shell = match shell {
-        Shell::Bash => clap_complete::Shell::Bash,
-        Shell::Zsh => clap_complete::Shell::Zsh,
-        Shell::Fish => clap_complete::Shell::Fish,
-    };
     // The generator panics on a write error, so it gets a buffer.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut command, "hipshim", &mut script);

@@ -16,19 +16,32 @@ pub fn stdout() -> impl Write {
     anstream::stdout().lock()
 }
 
-pub fn json(value: &impl Serialize) -> anyhow::Result<()> {
-    let text = serde_json::to_string_pretty(value)?;
-    Ok(writeln!(io::stdout(), "{text}")?)
+/// Prints `value` as JSON, or else has `as_text` print it for people.
+pub fn print<T: Serialize>(
+    value: &T,
+    is_json: bool,
+    as_text: impl FnOnce(&mut dyn Write, &T) -> io::Result<()>,
+) -> anyhow::Result<()> {
+    if is_json {
+        return Ok(writeln!(io::stdout(), "{}", serde_json::to_string_pretty(value)?)?);
+    }
+    let mut out = io::BufWriter::new(stdout());
+    as_text(&mut out, value)?;
+    Ok(out.flush()?)
 }
 
 /// One line on stderr, with the error's causes.
 pub fn error(error: &anyhow::Error) {
-    // With stderr gone there is nowhere left to complain.
-    let _ = writeln!(anstream::stderr(), "{STRONG}hipshim:{STRONG:#} {BAD}error:{BAD:#} {error:#}");
+    to_stderr(format_args!("{BAD}error:{BAD:#} {error:#}"));
 }
 
 pub fn note(text: impl Display) {
-    let _ = writeln!(anstream::stderr(), "{STRONG}hipshim: note:{STRONG:#} {text}");
+    to_stderr(format_args!("{STRONG}note:{STRONG:#} {text}"));
+}
+
+pub fn to_stderr(text: impl Display) {
+    // With stderr gone there is nowhere left to complain.
+    let _ = writeln!(anstream::stderr(), "{STRONG}hipshim:{STRONG:#} {text}");
 }
 
 /// `a, b, c`
@@ -41,24 +54,12 @@ pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
 
-/// Columns as wide as their widest cell. `numeric` lists those that are aligned to the right.
+/// Prints [`hipshim_report::table`], with each cell escaped.
 pub fn table<const N: usize>(
-    out: &mut impl Write,
+    out: &mut dyn Write,
     rows: &[[String; N]],
-    numeric: &[usize],
+    numeric: &[(usize, usize)],
 ) -> io::Result<()> {
     let rows: Vec<_> = rows.iter().map(|row| row.each_ref().map(|cell| Plain(cell).to_string())).collect();
-    let widths: [usize; N] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
-    for row in &rows {
-        for (column, (cell, width)) in row.iter().zip(widths).enumerate() {
-            match column {
-                _ if numeric.contains(&column) => write!(out, "{cell:>width$}")?,
-                _ if column == N - 1 => write!(out, "{cell}")?,
-                _ => write!(out, "{cell:<width$}")?,
-            }
-            write!(out, "{}", if column == N - 1 { "\n" } else { "  " })?;
-        }
-    }
-    Ok(())
+    hipshim_report::table(&rows, numeric).iter().try_for_each(|line| writeln!(out, "{line}"))
 }

@@ -7,9 +7,12 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, bail};
-use hipshim_report::{Identity, Layout, Process, Report};
+use hipshim_report::{Layout, Report};
 
 use crate::output;
+
+/// A process's host, pid, start time and rank, which are equal in two reports of it.
+type Identity = (String, u32, u64, Option<u32>);
 
 /// Merge JSON reports into one summary
 ///
@@ -42,7 +45,7 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
             is_whole = false;
         }
     }
-    // A sum that lacks some ranks would look just like the whole.
+    // No sum is printed, since one that lacks some ranks would look complete.
     if !is_whole {
         return Ok(ExitCode::FAILURE);
     }
@@ -58,10 +61,11 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
 
 fn add_file(path: &Path, reports: &mut Vec<Report>, seen: &mut HashSet<Identity>) -> anyhow::Result<()> {
     let bytes = read(path).context("cannot read it")?;
-    // It heeds a byte order mark: Windows editors add one, and PowerShell's `>` writes UTF-16.
+    // The decoder follows a byte order mark: Windows editors add one, and PowerShell's `>` writes UTF-16.
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-    for report in Report::read_json(&text)? {
-        let processes: Vec<Identity> = report.processes.iter().map(Process::identity).collect();
+    for report in Report::read_json(&text).map_err(anyhow::Error::msg)? {
+        let processes: Vec<Identity> =
+            report.processes.iter().map(|it| (it.host.clone(), it.pid, it.started_ms, it.rank)).collect();
         match processes.iter().filter(|process| seen.contains(process)).count() {
             0 => {
                 seen.extend(processes);

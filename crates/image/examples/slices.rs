@@ -1,7 +1,7 @@
 //! Slices every kernel of a file. The tests on vendor libraries drive it.
 //!
 //! For each code object it prints a line of tab-separated fields: its number, its target, why it is not shared,
-//! why it is not deferred, how many kernels were sliced, and the id of each refusal. It writes the object as
+//! why it cannot be lazy, how many kernels were sliced, and the id of each refusal. It writes the object as
 //! `OUT/N.elf`, and the slices whose names have the lowest hashes as `OUT/N-K.slice`.
 
 use std::error::Error;
@@ -25,9 +25,9 @@ fn main() -> Result<(), Box<dyn Error>> {
             return Err(format!("code for {code} is labelled {label}").into());
         }
         let analysis = Image::open(object.bytes(), None)?.analyse(Some(&target)).ok_or("no analysis")?;
-        let Analysis { symbols, sharing, deferrable_version } = analysis;
+        let Analysis { symbols, sharing, lazy_version } = analysis;
         let eager = object.needs_eager_load();
-        if (sharing, deferrable_version.is_some()) != (object.sharing(), eager.is_none()) {
+        if (sharing, lazy_version.is_some()) != (object.sharing(), eager.is_none()) {
             return Err("the analysis contradicts the object".into());
         }
 

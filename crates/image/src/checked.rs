@@ -1,4 +1,4 @@
-//! Operations whose operands an image decides, so that they must be able to fail.
+//! Operations on offsets and sizes that come from an image. They return an error where others would panic.
 
 use std::ops::Range;
 
@@ -19,4 +19,8 @@ pub(crate) fn try_push<T>(list: &mut Vec<T>, item: T) -> Result<(), Flaw> {
     list.try_reserve(1).map_err(|_| Flaw::TooLarge)?;
     list.push(item);
     Ok(())
+}
+
+pub(crate) fn require<E>(condition: bool, otherwise: E) -> Result<(), E> {
+    if condition { Ok(()) } else { Err(otherwise) }
 }

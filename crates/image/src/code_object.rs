@@ -6,7 +6,7 @@ use crate::damage::{Damage, Flaw};
 use crate::eager::{self, Eager};
 use crate::elf::{self, Elf};
 use crate::kernel::{self, Kernel};
-use crate::metadata::Summary;
+use crate::metadata::Metadata;
 use crate::sharing::{self, State};
 use crate::symbols::{self, Symbol};
 use crate::target::{Fit, Target};
@@ -46,7 +46,7 @@ impl<'a> CodeObject<'a> {
         self.entry.and_then(|entry| entry.target()).or_else(|| self.elf_target())
     }
 
-    /// The targets of the bundle entry's id and of the ELF header, if the id promises a device that the code
+    /// The targets of the bundle entry's id and of the ELF header, if the id names a device that the code
     /// does not run on.
     pub fn mislabelled(&self) -> Option<(Target, Target)> {
         let (label, code) = (self.entry?.target()?, self.elf_target()?);
@@ -68,7 +68,7 @@ impl<'a> CodeObject<'a> {
     /// Every name that `hipModuleGetFunction` or `hipModuleGetGlobal` knows, in symbol table order.
     pub fn symbols(&self) -> Result<Vec<Symbol<'a>>, Damage> {
         let mut list = Vec::new();
-        self.read(|elf| symbols::append(elf, &Summary::read(elf)?, &mut list))?;
+        self.read(|elf| symbols::append(elf, &Metadata::read(elf)?, &mut list))?;
         Ok(list)
     }
 
@@ -90,11 +90,11 @@ impl<'a> CodeObject<'a> {
     /// Why loading this code might fail or have an effect, even on a device that it fits and with a
     /// runtime that knows its version.
     pub fn needs_eager_load(&self) -> Option<Eager> {
-        let check = |elf| eager::check(&elf, Summary::read(&elf).as_ref().map_err(|flaw| *flaw));
+        let check = |elf| eager::check(&elf, Metadata::read(&elf).as_ref().map_err(|flaw| *flaw));
         self.elf().map_err(Eager::from).and_then(check).err()
     }
 
-    /// Whether a runtime that looks through the bundle for `device` stops at this entry.
+    /// Whether a runtime that searches the bundle for `device` picks this entry.
     pub(crate) fn is_chosen_for(&self, device: &Target) -> Fit {
         let Some(entry) = self.entry else { return Fit::Yes };
         if !entry.is_for_hip() {

@@ -1,13 +1,13 @@
-//! Whether a load can be deferred: only if it is sure to succeed, and does nothing but place the code.
+//! Whether code can be loaded lazily: only if its load is sure to succeed, and does nothing but place the code.
 
 use std::fmt;
 
 use object::{LittleEndian as LE, elf};
 
-use crate::checked::slice;
+use crate::checked::{require, slice};
 use crate::damage::Flaw;
 use crate::elf::{Elf, Segment, Sym, code_object_version};
-use crate::metadata::Summary;
+use crate::metadata::Metadata;
 use crate::sharing;
 use crate::symbols::{self, Names, SymbolKind};
 
@@ -20,7 +20,7 @@ pub enum Eager {
     /// Its version is outside 4 to 6.
     Version,
     Metadata,
-    /// Its headers, segments, symbols or relocations are not as a linker leaves them.
+    /// Its headers, segments, symbols or relocations differ from what a linker writes.
     Layout,
 }
 
@@ -46,11 +46,7 @@ impl fmt::Display for Eager {
 /// Code that needs this much device memory might not get it.
 const MAX_ADDRESS: u64 = 1 << 32;
 
-fn require(condition: bool, otherwise: Eager) -> Result<(), Eager> {
-    if condition { Ok(()) } else { Err(otherwise) }
-}
-
-pub(crate) fn check(elf: &Elf, metadata: Result<&Summary, Flaw>) -> Result<(), Eager> {
+pub(crate) fn check(elf: &Elf, metadata: Result<&Metadata, Flaw>) -> Result<(), Eager> {
     require(matches!(code_object_version(elf.header), Some(4..=6)), Eager::Version)?;
     require(!sharing::has_init_or_fini_array(elf), Eager::InitOrFini)?;
     require(is_linked(elf).is_some(), Eager::Layout)?;

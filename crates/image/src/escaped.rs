@@ -1,4 +1,4 @@
-//! Showing names that came from outside.
+//! Escapes names that came from an image or a program.
 
 use std::fmt::{self, Write};
 

@@ -13,15 +13,15 @@ pub fn extent(prefix: &[u8]) -> Extent {
         Some(b'C') => (compressed::MAGIC, compressed::extent),
         Some(_) => return Extent::Opaque(Opaque::UnknownFormat),
     };
-    // A byte at a time: the "image" may be a C string that ends at the first difference.
+    // Bytes are asked for one at a time, since the "image" may be a short C string.
     if prefix.iter().zip(magic).any(|(found, expected)| found != expected) {
         Extent::Opaque(Opaque::UnknownFormat)
-    } else if prefix.len() < SURE_AFTER {
+    } else if prefix.len() < MAGIC_PREFIX_BYTES {
         Extent::AtLeast(prefix.len() as u64 + 1)
     } else {
         measure(prefix)
     }
 }
 
-/// So many matching bytes are taken as proof that a whole header follows.
-const SURE_AFTER: usize = 4;
+/// Once this many bytes of a magic number match, a whole header is assumed to follow.
+const MAGIC_PREFIX_BYTES: usize = 4;

@@ -48,7 +48,7 @@ pub enum Opaque {
     UnknownCompression,
     /// ELF, but not 64-bit little-endian. [`check`](crate::check) refuses it.
     ForeignElf,
-    /// The runtime would take another length than the ELF's contents have.
+    /// The runtime would compute a length other than that of the ELF's contents.
     DisagreeingExtents,
     TooManyEntries,
     /// Many bundle entries refer to the same bytes.
@@ -56,14 +56,15 @@ pub enum Opaque {
 }
 
 impl Opaque {
-    /// Whether the format is understood, and only the cost of examining the image stands in the way.
+    /// Whether the format is understood, but the image is too costly to examine.
     pub fn is_past_limit(self) -> bool {
         matches!(self, Self::TooManyEntries | Self::OverlappingEntries)
     }
 }
 
 impl Extent {
-    /// Gives up on an image, but only after the caller has shown that its `claimed` bytes exist.
+    /// `Opaque`, once `prefix` has the `claimed` bytes. Until then the image may be truncated, so it asks for
+    /// them.
     pub(crate) fn opaque_within(prefix: &[u8], claimed: u64, why: Opaque) -> Self {
         if claimed > prefix.len() as u64 { Self::AtLeast(claimed) } else { Self::Opaque(why) }
     }

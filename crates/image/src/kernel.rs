@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::checked::try_push;
 use crate::damage::Flaw;
 use crate::elf::{Elf, code_object_version};
-use crate::metadata::{self, Resources};
+use crate::metadata::{Argument, KernelRecord, Metadata, Resources};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Kernel {
@@ -22,29 +22,13 @@ pub struct Kernargs {
     implicit_block_size: u64,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Argument {
-    /// Empty unless the compiler kept it.
-    pub name: Vec<u8>,
-    /// Such as `global_buffer`, `by_value` or `hidden_block_count_x`.
-    pub kind: Vec<u8>,
-    pub offset: u64,
-    pub size: u64,
-}
-
-impl Argument {
-    pub fn is_implicit(&self) -> bool {
-        self.kind.starts_with(b"hidden_")
-    }
-}
-
 impl Kernargs {
     pub fn explicit_end(&self) -> u64 {
         let explicit = self.arguments.iter().filter(|argument| !argument.is_implicit());
         explicit.map(|argument| argument.offset.saturating_add(argument.size)).max().unwrap_or(0)
     }
 
-    /// Where the whole implicit block would lie, if the kernel declares any of it.
+    /// The offsets that the whole implicit block would cover, if the kernel declares any of it.
     pub fn implicit_block(&self) -> Option<Range<u64>> {
         let implicit = self.arguments.iter().filter(|argument| argument.is_implicit());
         let start = implicit.map(|argument| argument.offset).min()?;
@@ -65,15 +49,11 @@ impl Kernargs {
 pub(crate) fn list(elf: &Elf) -> Result<Vec<Kernel>, Flaw> {
     let implicit_block_size = if code_object_version(elf.header) >= Some(5) { 256 } else { 56 };
     let mut kernels = Vec::new();
-    metadata::for_each_kernel(elf, |record| {
-        let arguments = record.arguments(|argument| Argument {
-            name: argument.name.to_vec(),
-            kind: argument.kind.to_vec(),
-            offset: argument.offset,
-            size: argument.size,
-        })?;
+    for kernel in &Metadata::read(elf)?.kernels {
+        let record = KernelRecord::of(kernel)?;
+        let arguments = record.arguments()?;
         let kernargs = Kernargs { declared_size: record.kernarg_size, arguments, implicit_block_size };
-        try_push(&mut kernels, Kernel { name: record.name.to_vec(), resources: record.resources, kernargs })
-    })?;
+        try_push(&mut kernels, Kernel { name: record.name.to_vec(), resources: record.resources, kernargs })?;
+    }
     Ok(kernels)
 }

@@ -9,5 +9,5 @@ pub const DECOMPRESSED_BYTES: u64 = 4 << 30;
 /// The greatest compression ratio of a bundle that decompresses to over [`ANY_RATIO_BYTES`].
 pub const COMPRESSION_RATIO: u64 = 1000;
 pub const ANY_RATIO_BYTES: u64 = 256 << 20;
-/// How many times over a table's records may refer to the same bytes. It keeps all work linear.
+/// The bytes that a table's records refer to may add up to this many times the file's size, so work stays linear.
 pub(crate) const OVERLAP: u64 = 16;

@@ -1,4 +1,4 @@
-//! Whether code has state of its own, by which two loads that share one copy could notice each other.
+//! Whether code has state of its own. Two loads that shared such code would see each other's changes.
 
 use std::fmt;
 use std::ops::Range;
@@ -9,7 +9,7 @@ use object::{LittleEndian as LE, elf};
 use crate::checked::try_push;
 use crate::damage::Flaw;
 use crate::elf::{Elf, Segment};
-use crate::metadata::{self, Summary};
+use crate::metadata::{self, Metadata};
 use crate::symbols::{self, UNIT_ID};
 
 /// Why code cannot be shared.
@@ -17,9 +17,9 @@ use crate::symbols::{self, UNIT_ID};
 pub enum State {
     WritableData,
     InitOrFini,
-    /// Even a constant: `hipModuleGetGlobal` gives its address, and the host may write there.
+    /// This includes constants: `hipModuleGetGlobal` gives its address, and the host may write there.
     ExportedVariable,
-    /// One that a relocation uses.
+    /// A relocation uses a symbol that the code does not define.
     UndefinedSymbol,
     NotMachineCode,
 }
@@ -43,7 +43,7 @@ impl fmt::Display for State {
 }
 
 /// `metadata` saves a pass, if the caller has it.
-pub(crate) fn check(elf: &Elf, metadata: Option<&Summary>) -> Result<(), State> {
+pub(crate) fn check(elf: &Elf, metadata: Option<&Metadata>) -> Result<(), State> {
     if elf.segments_of(elf::PT_LOAD).next().is_none() || elf.sections_of(elf::SHT_DYNSYM).next().is_none() {
         return Err(State::NotMachineCode);
     }
@@ -86,7 +86,7 @@ fn has_init_or_fini_kernel(elf: &Elf) -> Result<bool, Flaw> {
         mentions_kind |= memmem::find(document, b".kind").is_some();
         Ok(())
     })?;
-    Ok(mentions_kind && Summary::read(elf)?.has_init_or_fini)
+    Ok(mentions_kind && Metadata::read(elf)?.has_init_or_fini)
 }
 
 pub(crate) fn has_init_or_fini_array(elf: &Elf) -> bool {

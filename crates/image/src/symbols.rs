@@ -10,7 +10,7 @@ use crate::checked::try_push;
 use crate::damage::Flaw;
 use crate::elf::{Elf, Sym};
 use crate::limits;
-use crate::metadata::Summary;
+use crate::metadata::Metadata;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Symbol<'a> {
@@ -54,7 +54,7 @@ impl<'a> Dynamic<'a> {
         self.raw.is_undefined(LE)
     }
 
-    /// Every function comes as `Function`: only the metadata can tell a kernel.
+    /// Kernels are returned as `Function` too, since only the metadata says which functions are kernels.
     pub fn export(&self) -> Option<Symbol<'a>> {
         let kind = match self.raw.st_type() {
             _ if self.is_undefined() => return None,
@@ -102,7 +102,7 @@ fn name_of<'a>(symbol: &Sym, strings: &'a [u8]) -> Result<&'a [u8], Flaw> {
 }
 
 /// Adds the exported symbols to `list`.
-pub(crate) fn append<'a>(elf: &Elf<'a>, metadata: &Summary, list: &mut Vec<Symbol<'a>>) -> Result<(), Flaw> {
+pub(crate) fn append<'a>(elf: &Elf<'a>, metadata: &Metadata, list: &mut Vec<Symbol<'a>>) -> Result<(), Flaw> {
     let mut kernels = Names::default();
     metadata.kernels.iter().try_for_each(|kernel| kernels.insert(kernel.name))?;
     for symbol in dynamic(elf)? {

@@ -3,6 +3,8 @@
 use std::fmt;
 
 use object::LittleEndian as LE;
+use object::elf::{EM_AMDGPU, ET_DYN, FileFlags};
+use object::write::elf::FileHeader;
 
 use crate::elf;
 
@@ -17,9 +19,9 @@ pub struct Target {
 /// Whether a device takes some code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fit {
-    /// With every runtime.
+    /// Every runtime loads it.
     Yes,
-    /// With none.
+    /// No runtime loads it.
     No,
     /// It depends on the runtime, as for generic targets and SPIR-V.
     Unknown,
@@ -77,6 +79,20 @@ impl Target {
         Some(Self { processor: (*processor).to_owned(), sramecc, xnack })
     }
 
+    /// The header of a linked code object for this target, if its processor is known here.
+    pub(crate) fn elf_header(&self, version: u8) -> Option<FileHeader> {
+        let (number, _) = PROCESSORS.iter().find(|(_, name)| *name == self.processor)?;
+        let bits = |setting: Option<bool>, supported_by: &[&str]| match setting {
+            Some(on) => 2 + u32::from(on),
+            None => supported_by.iter().any(|prefix| self.processor.starts_with(prefix)).into(),
+        };
+        let xnack = bits(self.xnack, &["gfx9", "gfx101"]);
+        let sramecc = bits(self.sramecc, &["gfx906", "gfx908", "gfx90a", "gfx94", "gfx95"]);
+        let e_flags = FileFlags(u32::from(*number) | xnack << 8 | sramecc << 10);
+        let (os_abi, abi_version) = (elf::OSABI_AMDGPU_HSA, version - 2);
+        Some(FileHeader { os_abi, abi_version, e_type: ET_DYN, e_machine: EM_AMDGPU, e_entry: 0, e_flags })
+    }
+
     pub fn processor(&self) -> &str {
         &self.processor
     }
@@ -86,15 +102,14 @@ impl Target {
         PROCESSORS.iter().any(|(_, name)| *name == self.processor)
     }
 
-    /// Whether it stands for several processors, as `gfx11-generic` does.
-    pub fn is_generic(&self) -> bool {
-        self.processor.ends_with("-generic")
+    pub fn is_spirv(&self) -> bool {
+        self.processor == SPIRV
     }
 
-    /// Whether ROCm 7 takes code for this target on `device`. A feature that `device` leaves out, as a person
-    /// does who types `gfx90a`, may have either setting.
+    /// Whether ROCm 7 takes code for this target on `device`. A feature that `device` leaves out, as in a
+    /// plain `gfx90a` on the command line, may have either setting.
     pub fn runs_on(&self, device: &Target) -> bool {
-        self.processor == SPIRV || self.covers(&device.processor) && self.features_fit(device) != Fit::No
+        self.is_spirv() || self.covers(&device.processor) && self.features_fit(device) != Fit::No
     }
 
     /// Whether it is that processor, or a generic target that includes it.
@@ -114,7 +129,7 @@ impl Target {
 
     /// Whether code for this target runs on `device`, with past and future runtimes too.
     pub fn fits(&self, device: &Target) -> Fit {
-        if self.processor == SPIRV {
+        if self.is_spirv() {
             return Fit::Unknown;
         }
         let processor = match self.processor.strip_suffix("-generic") {
@@ -127,6 +142,12 @@ impl Target {
             None => Fit::No,
         };
         processor.and(self.features_fit(device))
+    }
+}
+
+impl serde::Serialize for Target {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
     }
 }
 
@@ -160,7 +181,7 @@ const GENERIC: &[(&str, &[&str])] = &[
 
 /// The `EF_AMDGPU_MACH` numbers.
 #[rustfmt::skip]
-pub(crate) const PROCESSORS: &[(u8, &str)] = &[
+const PROCESSORS: &[(u8, &str)] = &[
     (0x20, "gfx600"), (0x21, "gfx601"), (0x3a, "gfx602"),
     (0x22, "gfx700"), (0x23, "gfx701"), (0x24, "gfx702"), (0x25, "gfx703"), (0x26, "gfx704"), (0x3b, "gfx705"),
     (0x28, "gfx801"), (0x29, "gfx802"), (0x2a, "gfx803"), (0x3c, "gfx805"), (0x2b, "gfx810"),

@@ -1,4 +1,5 @@
-//! What the crate asks of the allocator: nothing on the hot path, and little memory for a false size or a decompression bomb.
+//! What the crate asks of the allocator: nothing on the hot path, and little memory for a false size or a
+//! decompression bomb.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
@@ -109,7 +110,7 @@ fn a_lazy_load_allocates_nothing_for_each_symbol() {
 }
 
 #[test]
-fn a_bomb_is_dropped_at_its_first_bytes() {
+fn a_decompression_bomb_is_refused_at_its_first_bytes() {
     with_little_memory(|| {
         let most = limits::DECOMPRESSED_BYTES as usize;
         let zeros = most - MIB;
@@ -144,7 +145,7 @@ fn a_huge_window_is_not_granted() {
 }
 
 #[test]
-fn a_lack_of_memory_is_an_answer_and_not_an_abort() {
+fn running_out_of_memory_is_an_error_and_not_an_abort() {
     with_little_memory(|| {
         // Bytes after the frame keep the ratio within its limit.
         let frame = &zstd_bomb(20, &header_claiming(900 * MIB), 900 * MIB, 0)[32..];

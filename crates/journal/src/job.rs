@@ -15,12 +15,12 @@ use crate::file::named_descriptor;
 pub struct Job {
     started_ns: u64,
     pid: u32,
-    /// Those that the command keeps open, to write results to.
+    /// The descriptors that the command keeps open, so that it can write results to them.
     pub descriptors: Vec<RawFd>,
 }
 
 impl Job {
-    /// It is no setting, so it lacks their prefix.
+    /// It is not a setting, so it does not start with `HIPSHIM_`.
     pub const VARIABLE: &str = "_HIPSHIM_JOB";
 
     pub fn new(descriptors: Vec<RawFd>) -> Job {

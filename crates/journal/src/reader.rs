@@ -1,4 +1,4 @@
-//! The command's end. Nothing here blocks.
+//! Receives journals, in the command. Nothing here blocks.
 
 use std::fs::File;
 use std::io::{self, IoSliceMut};
@@ -19,7 +19,7 @@ const FLAGS: SocketFlags = SocketFlags::CLOEXEC.union(SocketFlags::NONBLOCK);
 
 pub struct Listener(OwnedFd);
 
-/// It brings one segment, or none.
+/// A connection delivers at most one segment.
 pub struct Connection {
     socket: OwnedFd,
     pid: i32,
@@ -27,7 +27,7 @@ pub struct Connection {
 
 pub struct Delivery {
     pub pid: i32,
-    /// Otherwise it follows the process's last segment, which is now complete.
+    /// If this is false, the segment follows the process's previous one, which is now complete.
     pub is_first: bool,
     pub segment: Segment,
     pub pidfd: Option<OwnedFd>,
@@ -43,7 +43,7 @@ impl Listener {
         Ok(Listener(socket))
     }
 
-    /// The next one that is waiting, from a process of this user.
+    /// The next connection that is waiting, from a process of this user.
     pub fn accept(&self) -> Option<Connection> {
         let sockets = std::iter::from_fn(|| net::accept_with(&self.0, FLAGS).ok());
         sockets.filter_map(|socket| Some(Connection { pid: trusted_peer(&socket).ok()?, socket })).next()

@@ -1,4 +1,4 @@
-//! The process's end. It never blocks: after any error the process reports for itself.
+//! Writes a journal, in the program. It never blocks: after any error the process writes its own report.
 
 use std::io::{self, IoSlice};
 use std::mem::MaybeUninit;
@@ -16,7 +16,7 @@ use serde::Serialize;
 use crate::job::{Job, trusted_peer};
 use crate::{HEADER_BYTES, SEGMENT_BYTES};
 
-/// A forked child must not use its parent's.
+/// A forked child must open its own, and not use its parent's.
 pub struct Writer {
     job: Job,
     segment: MmapRaw,

@@ -24,7 +24,7 @@ fn records_outlive_their_writer_and_keep_their_order_across_segments() {
 }
 
 #[test]
-fn a_writer_learns_that_nobody_will_read_on() {
+fn a_writer_learns_that_the_reader_has_closed() {
     let job = Job::new(vec![]);
     assert!(Writer::open(job.clone()).is_err());
     let listener = Listener::bind(&job).unwrap();

@@ -1,4 +1,4 @@
-//! What to change. Each piece of advice quotes what was measured in this run, and estimates nothing.
+//! Advice on what to change. Each piece of advice quotes what was measured in this run, and estimates nothing.
 
 use hipshim_settings::Bytes;
 use serde::Serialize;
@@ -6,7 +6,7 @@ use serde::Serialize;
 use crate::model::{Cost, Report, reason};
 use crate::words::{Plain, count, file_name, number, shortened, time};
 
-/// A setting is not worth a line for less than either of these.
+/// Advice is given only for a cost of at least this much time, or this much memory at the peak.
 const WORTHWHILE_NS: u64 = 50_000_000;
 const WORTHWHILE_BYTES: u64 = 10_000_000;
 /// More live modules than any vendor library ships suggests a program that compiles and never unloads.
@@ -14,7 +14,7 @@ const MANY_MODULES: u64 = 2000;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Advice {
-    /// Stable, unlike the text.
+    /// It stays the same from release to release, unlike the text.
     pub id: &'static str,
     pub text: String,
 }
@@ -33,10 +33,8 @@ impl Cost {
 impl Report {
     pub fn advice(&self) -> Vec<Advice> {
         [
-            // It does all that `HIPSHIM_LAZY=on` does, and the variable can have only one value.
-            self.kernels().map_or_else(|| ("lazy", self.lazy()), |text| ("kernels", Some(text))),
+            ("kernels", self.kernels()),
             ("keep", self.keep()),
-            ("defer", self.defer()),
             ("share", self.share()),
             ("state", self.state()),
             ("unload", self.unload()),
@@ -48,21 +46,12 @@ impl Report {
     }
 
     fn kernels(&self) -> Option<String> {
-        let (used, unused) = (self.barely_used, self.lazy_would_save);
-        used.worthwhile()?;
-        let both = Cost {
-            loads: used.loads.saturating_add(unused.loads),
-            bytes: 0,
-            ns: used.ns.saturating_add(unused.ns),
-            peak_bytes: used.peak_bytes.saturating_add(unused.peak_bytes).min(self.peak_bytes),
-        };
-        let (modules, kernels) = (count(both.loads, "module"), count(self.barely_used_kernels, "kernel"));
-        Some(format!("loading {modules} for {kernels} {}: set HIPSHIM_LAZY=kernels", both.worthwhile()?))
-    }
-
-    fn lazy(&self) -> Option<String> {
-        let (loads, took) = (count(self.lazy_would_save.loads, "load"), self.lazy_would_save.worthwhile()?);
-        Some(format!("{loads} of unused code {took}: set HIPSHIM_LAZY=on"))
+        let (modules, kernels) =
+            (count(self.barely_used.loads, "module"), count(self.barely_used_kernels, "kernel"));
+        Some(format!(
+            "loading {modules} for {kernels} {}: set HIPSHIM_LAZY=kernels",
+            self.barely_used.worthwhile()?
+        ))
     }
 
     fn keep(&self) -> Option<String> {
@@ -71,11 +60,6 @@ impl Report {
         let mebibytes = self.keep_needed_bytes.div_ceil(1 << 20).max(1);
         let reloads = count(self.reloads.loads, "reload");
         Some(format!("{reloads} of just-unloaded code {took}: set HIPSHIM_KEEP={mebibytes}M"))
-    }
-
-    fn defer(&self) -> Option<String> {
-        let binaries = count(self.defer_would_save.loads, "unused binary");
-        Some(format!("registering {binaries} {}: set HIPSHIM_DEFER=on", self.defer_would_save.worthwhile()?))
     }
 
     fn share(&self) -> Option<String> {
@@ -114,7 +98,7 @@ impl Report {
         })
     }
 
-    /// This one is about errors, so it has no threshold.
+    /// This advice is about errors, so it has no threshold.
     fn explain(&self) -> Option<String> {
         let failures =
             [(self.failed_loads, "failed load"), (self.missing_kernels.len() as u64, "missing kernel")];

@@ -1,6 +1,6 @@
 //! The report as a file.
 
-use std::{fmt, io};
+use std::io;
 
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
@@ -18,11 +18,11 @@ struct Written<'a> {
     format_version: u64,
     #[serde(flatten)]
     report: &'a Report,
-    /// For scripts. Readers work it out again, so that it fits the merged numbers.
+    /// It is written for scripts and never read back, since merging changes the numbers behind it.
     advice: Vec<Advice>,
 }
 
-/// Read first and alone, as a newer file may have any shape.
+/// The fields that identify a report. They are checked first, since a newer format may have any shape.
 #[derive(Deserialize)]
 #[serde(expecting = "a report")]
 struct Label {
@@ -36,43 +36,14 @@ struct Label {
     live_handles: Option<IgnoredAny>,
 }
 
-#[derive(Debug)]
-pub enum ReadError {
-    Empty,
-    NotJson,
-    Truncated,
-    Timeline,
-    NotAReport,
-    TooNew(u64),
-    Lacks(&'static str),
-    Invalid(serde_json::Error),
+const HOW_TO_WRITE_ONE: &str = "HIPSHIM_REPORT=FILE writes one";
+
+fn not_a_report() -> String {
+    format!("this JSON is not a hipshim report; {HOW_TO_WRITE_ONE}")
 }
 
-impl fmt::Display for ReadError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const HOW: &str = "HIPSHIM_REPORT=FILE writes one";
-        match self {
-            ReadError::Empty => f.write_str("the file is empty"),
-            ReadError::NotJson => write!(f, "this is not a JSON report; {HOW}"),
-            ReadError::Truncated => f.write_str("the JSON is truncated"),
-            ReadError::Timeline => f.write_str("this is a timeline, not a report; open it in Perfetto"),
-            ReadError::NotAReport => write!(f, "this JSON is not a hipshim report; {HOW}"),
-            ReadError::TooNew(version) => write!(
-                f,
-                "the report has format version {version}, and this hipshim reads up to {FORMAT_VERSION}; upgrade hipshim"
-            ),
-            ReadError::Lacks(field) => write!(f, "the report has no \"{field}\""),
-            ReadError::Invalid(error) => write!(f, "the report is damaged: {error}"),
-        }
-    }
-}
-
-impl std::error::Error for ReadError {}
-
-impl From<serde_json::Error> for ReadError {
-    fn from(error: serde_json::Error) -> Self {
-        if error.is_eof() { ReadError::Truncated } else { ReadError::Invalid(error) }
-    }
+fn damaged(error: serde_json::Error) -> String {
+    if error.is_eof() { "the JSON is truncated".into() } else { format!("the report is damaged: {error}") }
 }
 
 impl Report {
@@ -83,37 +54,40 @@ impl Report {
         out.write_all(b"\n")
     }
 
-    /// Reads a file: one report, or several that were joined with `cat`.
-    pub fn read_json(text: &str) -> Result<Vec<Report>, ReadError> {
+    /// Reads a file: one report, or several that were joined with `cat`. An error is a clause for the user.
+    pub fn read_json(text: &str) -> Result<Vec<Report>, String> {
         match text.trim_start().chars().next() {
-            None => return Err(ReadError::Empty),
+            None => return Err("the file is empty".into()),
             Some('{') => {}
-            Some('[') => return Err(ReadError::NotAReport),
-            Some(_) => return Err(ReadError::NotJson),
+            Some('[') => return Err(not_a_report()),
+            Some(_) => return Err(format!("this is not a JSON report; {HOW_TO_WRITE_ONE}")),
         }
         for label in serde_json::Deserializer::from_str(text).into_iter::<Label>() {
-            label?.check()?;
+            label.map_err(damaged)?.check()?;
         }
-        Ok(serde_json::Deserializer::from_str(text).into_iter().collect::<Result<_, _>>()?)
+        serde_json::Deserializer::from_str(text).into_iter().collect::<Result<_, _>>().map_err(damaged)
     }
 }
 
 impl Label {
-    fn check(self) -> Result<(), ReadError> {
+    fn check(self) -> Result<(), String> {
         if self.format.is_none_or(|format| format != FORMAT) {
-            return Err(self.trace_events.map_or(ReadError::NotAReport, |_| ReadError::Timeline));
+            let timeline = "this is a timeline, not a report; open it in Perfetto";
+            return Err(self.trace_events.map_or_else(not_a_report, |_| timeline.into()));
         }
-        match self.format_version {
-            None | Some(0) => return Err(ReadError::Lacks("format_version")),
-            Some(version) if version > FORMAT_VERSION => return Err(ReadError::TooNew(version)),
-            Some(_) => {}
+        if let Some(version) = self.format_version.filter(|&version| version > FORMAT_VERSION) {
+            return Err(format!(
+                "the report has format version {version}, and this hipshim reads up to {FORMAT_VERSION}; upgrade hipshim"
+            ));
         }
         let required = [
+            ("format_version", self.format_version.filter(|&version| version > 0).map(|_| IgnoredAny)),
             ("loads", self.loads),
             ("real_loads", self.real_loads),
             ("unloads", self.unloads),
             ("live_handles", self.live_handles),
         ];
-        required.into_iter().try_for_each(|(name, field)| field.map(drop).ok_or(ReadError::Lacks(name)))
+        let missing = required.iter().find(|(_, field)| field.is_none());
+        missing.map_or(Ok(()), |(name, _)| Err(format!("the report has no \"{name}\"")))
     }
 }

@@ -13,9 +13,9 @@ mod timeline;
 mod words;
 
 pub use advice::Advice;
-pub use json::{FORMAT_VERSION, ReadError};
+pub use json::FORMAT_VERSION;
 pub use model::*;
 pub use summary::{Layout, Summary};
 pub use tally::Tally;
 pub use timeline::{Timeline, write_timelines};
-pub use words::{Plain, clipped, count, text_from_bytes};
+pub use words::{Plain, Spelling, clipped, count, demangled, table, text_from_bytes};

@@ -1,4 +1,4 @@
-//! How two values of one field become one. Sums saturate, since a file can hold any number.
+//! Merges reports, field by field. Sums saturate, since a file can hold any number.
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;

@@ -33,40 +33,33 @@ mergeable! {
         pub real_load_ns: u64,
         /// Load calls that made no real load, and the shim's own time in them.
         pub shared_or_deferred: Cost,
-        /// The sum over all shared loads.
+        /// The total size of all shared loads.
         pub bytes_saved: u64,
-        /// Each shared load counts as the fastest real load of its code, less its own time. This can be
-        /// several times off, so the summary leaves it out.
-        pub time_saved_ns: u64,
         /// The most module code that one process had on its devices at once.
         pub peak_bytes: u64 => greatest,
-        /// How much higher that process's peak is with a whole copy for each handle, as HIP alone makes.
+        /// How much higher that peak would be on the bare runtime, which makes a whole copy for each handle.
         pub peak_bytes_saved: u64 => greatest,
 
         /// Real loads that made a module in which no lookup found a symbol.
         pub unused: Cost,
-        /// The part of `unused` that `HIPSHIM_LAZY` would have kept off the device.
-        pub lazy_would_save: Cost,
-        /// What `HIPSHIM_LAZY` did keep off the device.
+        /// Modules that `HIPSHIM_LAZY` kept off the device.
         pub never_on_device: Cost,
         /// Real loads of just-unloaded code that `HIPSHIM_KEEP` would have spared.
         pub reloads: Cost,
         /// The least `HIPSHIM_KEEP` that spares all of `reloads`.
         pub keep_needed_bytes: u64 => greatest,
-        /// Other real loads of code that the device had had before, by [`reason`].
+        /// Other real loads of code that had been on the device before, by [`reason`].
         pub unshared: std::collections::BTreeMap<String, Cost>,
-        /// Large modules that were loaded whole for a few kernels, for want of `HIPSHIM_LAZY=kernels`.
+        /// Modules that were loaded whole, with 256 KiB or more for each kernel that was found in them.
         pub barely_used: Cost,
         /// The kernels that were found in those.
         pub barely_used_kernels: u64,
-        /// Fat binaries that were never used, and that only `HIPSHIM_DEFER=off` had registered.
-        pub defer_would_save: Cost,
 
         /// Real loads of one kernel.
         pub slices: Cost,
         /// The kernels of the modules that are loaded one kernel at a time.
         pub kernels_available: u64,
-        /// Those modules that had to be loaded whole after all.
+        /// Sliced modules that had to be loaded whole after all.
         pub loaded_whole: Cost,
         pub cache_hits: u64,
         pub cache_misses: u64,
@@ -79,6 +72,11 @@ mergeable! {
         pub unread_errors: Vec<ErrorCount>,
         /// Events that count in the totals but are in no row, because a table was full.
         pub dropped_events: u64,
+
+        // These are 0 in a new report. A stored one keeps the estimates that it was written with.
+        pub time_saved_ns: u64,
+        pub lazy_would_save: Cost,
+        pub defer_would_save: Cost,
     }
 
     /// A number of loads, with their size and the time that they took.
@@ -91,7 +89,7 @@ mergeable! {
         pub peak_bytes: u64 => greatest,
     }
 
-    /// One content, on all devices.
+    /// All loads of equal bytes, on all devices.
     pub struct Module {
         /// The content key's 32 hex digits; empty for images of unknown format, which share one row.
         pub key: String => first,
@@ -127,10 +125,10 @@ mergeable! {
         pub bytes: u64,
         pub used_binaries: u64,
         pub used_bytes: u64,
-        /// Deferred and never used, so that the runtime never saw them.
+        /// Held back and never used, so that the runtime never saw them.
         pub spared_binaries: u64,
         pub spared_bytes: u64,
-        /// What the runtime took over registrations and first uses.
+        /// The time that the runtime spent in registrations and first uses.
         pub ns: u64,
     }
 
@@ -176,9 +174,9 @@ pub struct Process {
     pub hipshim_version: String,
     /// Recording began after the first HIP call, so earlier loads are not counted.
     pub partial: bool,
-    /// Only `hipshim run` knows.
+    /// It is known only under `hipshim run`.
     pub ended: Option<Ending>,
-    /// What its threads were in the middle of.
+    /// The calls that its threads had begun and not finished.
     pub unfinished: Vec<Activity>,
     /// The last kernel that it found or used for the first time.
     pub newest_kernel: Option<String>,
@@ -194,9 +192,9 @@ pub enum Ending {
         signal: i32,
     },
     Exec,
-    /// It ran its exit handlers, and its status could not be had.
+    /// It ran its exit handlers, and its exit status is not known.
     Normal,
-    /// It did not, and its status could not be had.
+    /// It ran no exit handlers, and its exit status is not known.
     Abrupt,
     /// It outlived the program that `hipshim run` started.
     Running,
@@ -214,16 +212,6 @@ pub struct Activity {
     pub kernel: Option<String>,
     /// The file that made the load call, or that the kernel is compiled into.
     pub caller: String,
-}
-
-/// Equal for two reports of one process.
-#[derive(PartialEq, Eq, Hash)]
-pub struct Identity(String, u32, u64, Option<u32>);
-
-impl Process {
-    pub fn identity(&self) -> Identity {
-        Identity(self.host.clone(), self.pid, self.started_ms, self.rank)
-    }
 }
 
 impl Report {

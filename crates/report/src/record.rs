@@ -1,7 +1,7 @@
-//! What a process tells of itself: one [`Start`], then an [`Entry`] for each event. Reports and timelines
+//! What a process records: one [`Start`], then a [`TimedRecord`] for each event. Reports and timelines
 //! are made from these alone, since a process that is killed leaves nothing else.
 //!
-//! They pass only between a library and a command of the same version, so their form can change freely.
+//! They pass only between a library and a command of the same version, so their format can change freely.
 
 use std::borrow::Cow;
 use std::ffi::OsString;
@@ -15,16 +15,14 @@ use crate::model::Process;
 /// The most bytes of a name or a path in a record.
 pub const LONGEST_TEXT: usize = 4096;
 /// The most bytes of a kernel's name that a report or a timeline keeps.
-pub(crate) const LONGEST_NAME: usize = 1024;
+pub(crate) const MAX_NAME_BYTES: usize = 1024;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Start {
     pub process: Process,
-    /// `HIPSHIM_LAZY=kernels`
+    /// Whether `HIPSHIM_LAZY` is `kernels`.
     pub loads_slices: bool,
-    /// `HIPSHIM_DEFER=off`
-    pub defer_is_off: bool,
-    /// The most that any `HIPSHIM_KEEP` keeps.
+    /// How many modules `HIPSHIM_KEEP` keeps at most, whatever its size.
     pub most_kept_modules: usize,
     /// What the process's settings ask for, with its own id, rank and working directory filled in.
     pub outputs: Vec<Output>,
@@ -38,11 +36,11 @@ pub enum Output {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Entry<'a> {
+pub struct TimedRecord<'a> {
     pub thread: i32,
     /// Unix time.
     pub end_ns: u64,
-    /// 0 for what is not timed.
+    /// It is 0 for an event that is not timed.
     pub took_ns: u64,
     pub record: Record<'a>,
 }
@@ -50,7 +48,7 @@ pub struct Entry<'a> {
 /// A program or library, by the order of the [`Record::File`]s. `None` is for code in no file.
 pub type FileIndex = Option<usize>;
 
-/// One copy of some code.
+/// One copy of a module on one device. Several handles may share it.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct ModuleCopy {
     /// Never reused.
@@ -85,17 +83,24 @@ pub struct HipError<'a> {
 /// How a load call was served.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Outcome {
+    /// The call made a real load.
     Loaded,
-    Deferred,
+    /// `HIPSHIM_LAZY` left the real load to the first lookup.
+    Lazy,
+    /// Another handle already had the code loaded.
     Shared,
+    /// `HIPSHIM_KEEP` had kept the code after its last unload.
     Reused,
 }
 
-/// The library's events, with names in place of addresses. `Event` in `src/diag` describes them.
+/// Something that happened in the library. It holds names, since addresses mean nothing to another process.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Record<'a> {
+    /// Gives the next [`FileIndex`] its path.
     File(Cow<'a, str>),
     Runtime(Cow<'a, str>),
+    /// The runtime put a module or a slice on a device. `symbol` is the lookup that needed it, if the load
+    /// was lazy.
     RealLoad {
         module: ModuleCopy,
         call: Call<'a>,
@@ -103,20 +108,21 @@ pub enum Record<'a> {
         is_slice: bool,
         symbol: Option<Cow<'a, str>>,
     },
+    /// A load call succeeded. If it made a real load, that record came first.
     Loaded {
         module: ModuleCopy,
         call: Call<'a>,
         outcome: Outcome,
         /// A [`crate::reason`].
         unshared: Option<Cow<'a, str>>,
-        could_defer: bool,
+        /// How many kernels it has, if it is a new module whose kernels are loaded one at a time.
         sliced_kernels: Option<u64>,
-        slice_limit: u64,
     },
     LoadFailed {
         call: Call<'a>,
         error: HipError<'a>,
     },
+    /// The first lookup of each kernel in a module, and each lookup of any other symbol.
     Found {
         module: ModuleCopy,
         name: Cow<'a, str>,
@@ -124,6 +130,7 @@ pub enum Record<'a> {
     Missed {
         name: Cow<'a, str>,
     },
+    /// `HIPSHIM_FALLBACK` answered a lookup.
     Fallback,
     CacheLookup {
         hit: bool,
@@ -135,13 +142,14 @@ pub enum Record<'a> {
         module: ModuleCopy,
         evicted: bool,
     },
+    /// A kernel lookup found an error that an earlier call had left unread.
     Sticky {
         error: HipError<'a>,
         left_by: Option<Cow<'a, str>>,
     },
     BinaryRegistered {
         binary: Binary,
-        deferred: bool,
+        held_back: bool,
     },
     BinaryUsed {
         binary: Binary,
@@ -182,7 +190,7 @@ impl Output {
         }
     }
 
-    /// What `settings` ask for, with each path as `resolve` gives it.
+    /// What `settings` ask for, with each path expanded by `resolve`.
     pub fn all(settings: &Settings, resolve: impl Fn(&PathPattern) -> PathBuf) -> Vec<Output> {
         let report = settings.report.as_ref().map(|to| match to {
             ReportTo::Stderr => Output::Summary,

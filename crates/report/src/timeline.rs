@@ -6,16 +6,18 @@ use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
 use crate::model::Process;
-use crate::record::{Binary, Call, Entry, FileIndex, Files, LONGEST_NAME, ModuleCopy, Outcome, Record};
-use crate::words::{clipped, demangled};
+use crate::record::{
+    Binary, Call, FileIndex, Files, MAX_NAME_BYTES, ModuleCopy, Outcome, Record, TimedRecord,
+};
+use crate::words::{Spelling, clipped, demangled};
 
-/// About 20 MB in memory, and twice that in the file.
-const MOST_EVENTS: usize = 1 << 17;
+/// This many take about 20 MB in memory, and twice that in the file.
+const MAX_EVENTS: usize = 1 << 17;
 
 /// One process's events.
 #[derive(Default)]
 pub struct Timeline {
-    events: Vec<Event>,
+    events: Vec<TraceEvent>,
     dropped: u64,
     files: Files,
     /// For the modules in `events`. A module's kernel is known only after its load.
@@ -23,7 +25,7 @@ pub struct Timeline {
     live_bytes: u64,
     counted_ns: u64,
     /// The calls that have begun and not finished, oldest first.
-    unfinished: Vec<Event>,
+    unfinished: Vec<TraceEvent>,
 }
 
 #[derive(Default)]
@@ -33,19 +35,19 @@ struct ModuleFacts {
     on_device: u64,
 }
 
-struct Event {
+struct TraceEvent {
     name: &'static str,
     thread: i32,
     start_ns: u64,
     took_ns: u64,
-    about: About,
+    subject: Subject,
     caller: FileIndex,
     path: Option<Box<str>>,
     kernel: Option<Box<str>>,
 }
 
-enum About {
-    /// With the bytes that the event concerns, which for a slice are not the module's.
+enum Subject {
+    /// The number is the size of what was loaded: the module, or a slice of it.
     Module(ModuleCopy, u64),
     Binary(Binary),
     Error(i32, Box<str>),
@@ -53,53 +55,57 @@ enum About {
     LiveBytes(u64),
 }
 
-impl Event {
-    fn new(entry: &Entry, name: &'static str, about: About) -> Event {
-        let Entry { thread, end_ns, took_ns, .. } = *entry;
+impl TraceEvent {
+    fn new(timed: &TimedRecord, name: &'static str, subject: Subject) -> TraceEvent {
+        let TimedRecord { thread, end_ns, took_ns, .. } = *timed;
         let start_ns = end_ns.saturating_sub(took_ns);
-        Event { name, thread, start_ns, took_ns, about, caller: None, path: None, kernel: None }
+        TraceEvent { name, thread, start_ns, took_ns, subject, caller: None, path: None, kernel: None }
     }
 
-    fn by(self, call: &Call) -> Event {
-        Event { caller: call.caller, path: call.path.as_deref().map(Into::into), ..self }
+    fn with_call(self, call: &Call) -> TraceEvent {
+        TraceEvent { caller: call.caller, path: call.path.as_deref().map(Into::into), ..self }
     }
 
-    fn of(self, symbol: Option<&str>) -> Event {
-        Event { kernel: symbol.and_then(kernel_name), ..self }
+    fn with_kernel(self, symbol: Option<&str>) -> TraceEvent {
+        TraceEvent { kernel: symbol.and_then(kernel_name), ..self }
     }
 }
 
 fn kernel_name(symbol: &str) -> Option<Box<str>> {
-    (!symbol.is_empty()).then(|| clipped(symbol.as_bytes(), LONGEST_NAME).into())
+    (!symbol.is_empty()).then(|| clipped(symbol.as_bytes(), MAX_NAME_BYTES).into())
 }
 
 impl Timeline {
-    pub fn add(&mut self, entry: &Entry) {
-        let event = |name, about| Event::new(entry, name, about);
-        let whole = |module: ModuleCopy| About::Module(module, module.bytes);
-        match entry.record {
+    pub fn add(&mut self, timed: &TimedRecord) {
+        let event = |name, subject| TraceEvent::new(timed, name, subject);
+        let whole = |module: ModuleCopy| Subject::Module(module, module.bytes);
+        match timed.record {
             Record::File(ref path) => self.files.0.push(path.to_string()),
             Record::Loaded { module, ref call, outcome, .. } => {
                 let name = match outcome {
                     Outcome::Loaded => "load",
-                    Outcome::Deferred => "deferred load",
+                    Outcome::Lazy => "deferred load",
                     Outcome::Shared | Outcome::Reused => "hit",
                 };
-                self.note(module, call);
-                self.push(event(name, whole(module)).by(call));
+                self.facts_of(module, call);
+                self.push(event(name, whole(module)).with_call(call));
             }
             Record::RealLoad { module, ref call, bytes, is_slice, ref symbol } => {
                 // Without a symbol it is part of a load call, which has its own event.
                 if symbol.is_some() {
                     let name = if is_slice { "kernel load" } else { "load" };
-                    self.push(event(name, About::Module(module, bytes)).by(call).of(symbol.as_deref()));
+                    self.push(
+                        event(name, Subject::Module(module, bytes))
+                            .with_call(call)
+                            .with_kernel(symbol.as_deref()),
+                    );
                 }
-                self.note(module, call).into_iter().for_each(|facts| facts.on_device += bytes);
-                self.count(entry, self.live_bytes.saturating_add(bytes));
+                self.facts_of(module, call).into_iter().for_each(|facts| facts.on_device += bytes);
+                self.set_live_bytes(timed, self.live_bytes.saturating_add(bytes));
             }
-            Record::LoadFailed { ref call, ref error } => {
-                self.push(event("failed load", About::Error(error.code, error.name.as_ref().into())).by(call))
-            }
+            Record::LoadFailed { ref call, ref error } => self.push(
+                event("failed load", Subject::Error(error.code, error.name.as_ref().into())).with_call(call),
+            ),
             Record::Found { module, ref name } => {
                 if let Some(facts @ ModuleFacts { kernel: None, .. }) = self.modules.get_mut(&module.id) {
                     facts.kernel = kernel_name(name);
@@ -111,22 +117,23 @@ impl Timeline {
                     self.push(event("eviction", whole(module)));
                 }
                 if let Some(&ModuleFacts { on_device: bytes @ 1.., .. }) = self.modules.get(&module.id) {
-                    self.count(entry, self.live_bytes.saturating_sub(bytes));
+                    self.set_live_bytes(timed, self.live_bytes.saturating_sub(bytes));
                 }
             }
-            Record::BinaryRegistered { binary, deferred } => self.push(event(
-                if deferred { "deferred registration" } else { "registration" },
-                About::Binary(binary),
+            Record::BinaryRegistered { binary, held_back } => self.push(event(
+                if held_back { "deferred registration" } else { "registration" },
+                Subject::Binary(binary),
             )),
             Record::BinaryUsed { binary, ref symbol } => {
-                self.push(event("first use", About::Binary(binary)).of(Some(symbol)))
+                self.push(event("first use", Subject::Binary(binary)).with_kernel(Some(symbol)))
             }
             Record::Began { first_use, ref call, ref symbol } => {
                 let name = if first_use { "unfinished first use" } else { "unfinished load" };
-                self.unfinished.push(event(name, About::Unfinished).by(call).of(symbol.as_deref()));
+                self.unfinished
+                    .push(event(name, Subject::Unfinished).with_call(call).with_kernel(symbol.as_deref()));
             }
             Record::Finished => {
-                if let Some(index) = self.unfinished.iter().rposition(|call| call.thread == entry.thread) {
+                if let Some(index) = self.unfinished.iter().rposition(|call| call.thread == timed.thread) {
                     self.unfinished.remove(index);
                 }
             }
@@ -134,52 +141,52 @@ impl Timeline {
         }
     }
 
-    fn note(&mut self, module: ModuleCopy, call: &Call) -> Option<&mut ModuleFacts> {
+    fn facts_of(&mut self, module: ModuleCopy, call: &Call) -> Option<&mut ModuleFacts> {
         let new = ModuleFacts { caller: call.caller, ..ModuleFacts::default() };
-        (self.events.len() < MOST_EVENTS).then(|| self.modules.entry(module.id).or_insert(new))
+        (self.events.len() < MAX_EVENTS).then(|| self.modules.entry(module.id).or_insert(new))
     }
 
-    fn count(&mut self, entry: &Entry, live_bytes: u64) {
+    fn set_live_bytes(&mut self, timed: &TimedRecord, live_bytes: u64) {
         self.live_bytes = live_bytes;
-        // The values must stay in the order in which they were added up.
-        self.counted_ns = entry.end_ns.max(self.counted_ns + 1);
-        let counter = Event::new(entry, "live bytes", About::LiveBytes(live_bytes));
-        self.push(Event { start_ns: self.counted_ns, ..counter });
+        // Threads record out of order, and a viewer sorts by time, so the counter's times must only rise.
+        self.counted_ns = timed.end_ns.max(self.counted_ns + 1);
+        let counter = TraceEvent::new(timed, "live bytes", Subject::LiveBytes(live_bytes));
+        self.push(TraceEvent { start_ns: self.counted_ns, ..counter });
     }
 
-    fn push(&mut self, event: Event) {
-        if self.events.len() < MOST_EVENTS && self.events.try_reserve(1).is_ok() {
+    fn push(&mut self, event: TraceEvent) {
+        if self.events.len() < MAX_EVENTS && self.events.try_reserve(1).is_ok() {
             self.events.push(event);
         } else {
             self.dropped += 1;
         }
     }
 
-    fn all(&self) -> impl Iterator<Item = &Event> {
+    fn all(&self) -> impl Iterator<Item = &TraceEvent> {
         self.events.iter().chain(&self.unfinished)
     }
 
-    fn to_json(&self, event: &Event, pid: u32, ts: f64) -> Value {
+    fn to_json(&self, event: &TraceEvent, pid: u32, ts: f64) -> Value {
         let (mut caller, mut kernel) = (event.caller, event.kernel.as_deref());
-        let (phase, mut args) = match &event.about {
-            About::LiveBytes(bytes) => ("C", json!({ "bytes": bytes })),
-            About::Module(module, bytes) => {
+        let (phase, mut args) = match &event.subject {
+            Subject::LiveBytes(bytes) => ("C", json!({ "bytes": bytes })),
+            Subject::Module(module, bytes) => {
                 let facts = self.modules.get(&module.id);
                 caller = caller.or(facts.and_then(|facts| facts.caller));
                 kernel = kernel.or(facts.and_then(|facts| facts.kernel.as_deref()));
                 let key = module.key_text();
                 ("X", json!({ "module": module.id, "device": module.device, "key": key, "bytes": bytes }))
             }
-            About::Binary(binary) => {
+            Subject::Binary(binary) => {
                 caller = binary.library;
                 ("X", json!({ "binary": binary.id, "bytes": binary.bytes }))
             }
-            About::Error(code, name) => ("X", json!({ "code": code, "error": name })),
-            About::Unfinished => ("B", json!({})),
+            Subject::Error(code, name) => ("X", json!({ "code": code, "error": name })),
+            Subject::Unfinished => ("B", json!({})),
         };
         if phase != "C" {
             args["path"] = json!(event.path);
-            args["kernel"] = json!(kernel.map(demangled));
+            args["kernel"] = json!(kernel.map(|name| demangled(name, Spelling::Name)));
             args["caller"] = json!(self.files.path(caller));
         }
         let mut json = json!({ "name": event.name, "ph": phase, "ts": ts, "pid": pid, "tid": event.thread, "args": args });

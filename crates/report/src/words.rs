@@ -1,7 +1,9 @@
-//! Numbers and other people's text, as the summary and the advice word them.
+//! Formats numbers, tables, and names that came from outside, for people to read.
 
 use std::borrow::Cow;
 use std::fmt::{self, Write};
+
+use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
 
 pub const NAME_WIDTH: usize = 44;
 
@@ -15,7 +17,7 @@ pub fn text_from_bytes(bytes: &[u8]) -> String {
     text
 }
 
-/// As [`text_from_bytes`], of the first `limit` bytes, and with no copy if it can be avoided.
+/// As [`text_from_bytes`], of the first `limit` bytes, and without a copy where possible.
 pub fn clipped(bytes: &[u8], limit: usize) -> Cow<'_, str> {
     match bytes.split_at_checked(limit) {
         Some((start, [_, ..])) => (text_from_bytes(start) + "...").into(),
@@ -23,14 +25,44 @@ pub fn clipped(bytes: &[u8], limit: usize) -> Cow<'_, str> {
     }
 }
 
-/// A C++ kernel's name without its parameters. Any other name stays as it is.
-pub fn demangled(name: &str) -> String {
-    let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
-    let symbol = name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name).ok()).flatten();
-    symbol.and_then(|symbol| symbol.demangle_with_options(&options).ok()).unwrap_or_else(|| name.into())
+/// How much of a C++ name [`demangled`] spells out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Spelling {
+    /// `gemm<float>`
+    Name,
+    /// `void gemm<float>(float*)`
+    Signature,
 }
 
-/// Displays text with whatever could break the line or steer a terminal escaped.
+/// It keeps the demangler within 80 KiB of stack. The kernels of ROCm's libraries nest less deeply.
+const MAX_NESTING: u32 = 64;
+
+/// A C++ symbol as its source has it. Any other name, or one that nests too deeply, stays as it is.
+pub fn demangled(symbol: &str, spelling: Spelling) -> Cow<'_, str> {
+    let parsing = ParseOptions::default().recursion_limit(MAX_NESTING);
+    let options = DemangleOptions::new().recursion_limit(MAX_NESTING);
+    let options = match spelling {
+        Spelling::Name => options.no_params().no_return_type(),
+        Spelling::Signature => options,
+    };
+    // Without the prefix, a kernel named `f` would read as the type `float`.
+    let parsed = symbol.starts_with("_Z").then(|| Symbol::new_with_options(symbol, &parsing).ok()).flatten();
+    parsed.and_then(|parsed| parsed.demangle_with_options(&options).ok()).map_or(symbol.into(), Cow::Owned)
+}
+
+/// The lines of a table. The columns in `numeric`, each given with its least width, are aligned to the right.
+pub fn table<const N: usize>(rows: &[[String; N]], numeric: &[(usize, usize)]) -> Vec<String> {
+    let widest = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let widths: [usize; N] = std::array::from_fn(widest);
+    let pad = |(column, cell): (usize, &String)| match numeric.iter().find(|(index, _)| *index == column) {
+        Some(&(_, least)) => format!("{cell:>0$}", widths[column].max(least)),
+        None if column == N - 1 => cell.clone(),
+        None => format!("{cell:<0$}", widths[column]),
+    };
+    rows.iter().map(|row| row.iter().enumerate().map(pad).collect::<Vec<_>>().join("  ")).collect()
+}
+
+/// Displays text with newlines and terminal control characters escaped.
 pub struct Plain<'a>(pub &'a str);
 
 impl fmt::Display for Plain<'_> {
@@ -42,7 +74,7 @@ impl fmt::Display for Plain<'_> {
     }
 }
 
-/// Plain text of at most `width` characters. Generated names differ at either end, so the middle goes.
+/// Plain text of at most `width` characters. Generated names differ at either end, so the middle is cut.
 pub fn shortened(text: &str, width: usize) -> String {
     let plain: Vec<char> = Plain(text).to_string().chars().collect();
     if plain.len() <= width {
@@ -61,9 +93,9 @@ pub fn short_file_name(path: &str) -> String {
 }
 
 /// `a, b and 3 more`
-pub fn listed(items: impl ExactSizeIterator<Item = String>, most: usize) -> String {
-    let more = items.len().saturating_sub(most);
-    let shown = items.take(most).collect::<Vec<_>>().join(", ");
+pub fn listed(items: impl ExactSizeIterator<Item = String>, limit: usize) -> String {
+    let more = items.len().saturating_sub(limit);
+    let shown = items.take(limit).collect::<Vec<_>>().join(", ");
     if more == 0 { shown } else { format!("{shown} and {} more", number(more as u64)) }
 }
 
@@ -109,7 +141,30 @@ mod tests {
     }
 
     #[test]
-    fn counts() {
+    fn only_cpp_names_are_demangled() {
+        assert_eq!(demangled("_Z4gemmIfEvPT_", Spelling::Name), "gemm<float>");
+        assert_eq!(demangled("_Z4gemmIfEvPT_", Spelling::Signature), "void gemm<float>(float*)");
+        assert_eq!(["f", "_Z"].map(|name| demangled(name, Spelling::Signature)), ["f", "_Z"]);
+    }
+
+    #[test]
+    fn a_deeply_nested_name_does_not_overflow_the_stack() {
+        // Unoptimised frames are many times larger than those of a release build.
+        let stack = if cfg!(debug_assertions) { 2 << 20 } else { 128 << 10 };
+        let work = || {
+            for (open, close) in
+                [("P", ""), ("1aI", "E"), ("PF", "vE"), ("A1_", ""), ("N1aI", "EE"), ("DTng", "E")]
+            {
+                let name = |depth| format!("_Z1f{}i{}", open.repeat(depth), close.repeat(depth));
+                (1..200).for_each(|depth| drop(demangled(&name(depth), Spelling::Signature)));
+                assert_eq!(demangled(&name(100_000), Spelling::Signature), name(100_000));
+            }
+        };
+        std::thread::Builder::new().stack_size(stack).spawn(work).unwrap().join().unwrap();
+    }
+
+    #[test]
+    fn counts_have_separators_and_plurals() {
         assert_eq!([count(1, "load"), count(1_002_030, "process")], ["1 load", "1,002,030 processes"]);
         assert_eq!([count(1, "binary"), count(0, "binary")], ["1 binary", "0 binaries"]);
     }

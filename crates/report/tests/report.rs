@@ -83,7 +83,7 @@ fn value(report: &Report) -> Value {
 }
 
 fn read(value: &Value) -> Result<Report, String> {
-    Report::read_json(&value.to_string()).map(|mut all| all.remove(0)).map_err(|error| error.to_string())
+    Report::read_json(&value.to_string()).map(|mut all| all.remove(0))
 }
 
 fn summary(report: &Report) -> String {
@@ -133,11 +133,11 @@ fn a_bad_file_says_what_is_wrong() {
         (r#"{"format": "hipshim-report", "format_version": 1}"#, "no \"loads\""),
         (&whole.replace("\"unloads\": 1400", "\"unloads\": -1"), "`-1`, expected u64 at line"),
     ] {
-        let error = Report::read_json(text).unwrap_err().to_string();
+        let error = Report::read_json(text).unwrap_err();
         assert!(error.contains(cause), "{text}: {error}");
     }
     for length in 1..whole.trim_end().len() {
-        assert_eq!(Report::read_json(&whole[..length]).unwrap_err().to_string(), "the JSON is truncated");
+        assert_eq!(Report::read_json(&whole[..length]).unwrap_err(), "the JSON is truncated");
     }
 }
 
@@ -193,18 +193,18 @@ fn advice_must_be_worth_50_ms_or_10_mb_at_the_peak() {
     );
 
     let quiet = || Report { peak_bytes: 99 * MIB, callers: full(1).callers, ..Report::default() };
-    let all_but_keep = |cost: Cost| {
+    let all_costs = |cost: Cost| {
         let unshared = [reason::SHARING_OFF, reason::HAS_STATE].map(|why| (why.into(), cost)).into();
-        Report { lazy_would_save: cost, defer_would_save: cost, reloads: cost, unshared, ..quiet() }
+        Report { barely_used: cost, reloads: cost, unshared, ..quiet() }
     };
     let trifle = Cost { loads: 1000, bytes: 1000 * MIB, ns: 49 * MS, peak_bytes: 9_999_999 };
     let (slow, large) = (Cost { ns: 50 * MS, ..trifle }, Cost { peak_bytes: 10_000_000, ..trifle });
     let leak = || Report { live_modules: 3000, live_bytes: 20 * MIB, ..quiet() };
     for (report, ids) in [
-        (Report { barely_used: trifle, ..all_but_keep(trifle) }, vec![]),
-        (all_but_keep(slow), vec!["lazy", "keep", "defer", "share", "state"]),
-        (all_but_keep(large), vec!["lazy", "defer", "share", "state"]),
-        (Report { barely_used: large, lazy_would_save: large, ..quiet() }, vec!["kernels"]),
+        (all_costs(trifle), vec![]),
+        (all_costs(slow), vec!["kernels", "keep", "share", "state"]),
+        (all_costs(large), vec!["kernels", "share", "state"]),
+        (Report { lazy_would_save: large, defer_would_save: large, ..quiet() }, vec![]),
         (leak(), vec!["unload"]),
         (Report { live_bytes: 9 * MIB, ..leak() }, vec![]),
         (Report { processes: vec![Process::default(); 2], ..leak() }, vec![]),
@@ -253,7 +253,7 @@ fn the_process_that_crashed_comes_before_those_that_were_stopped() {
 }
 
 #[test]
-fn the_summary_admits_to_saving_nothing() {
+fn the_summary_says_when_nothing_was_saved() {
     let report = Report { loads: 1, real_loads: 1, ..Report::default() };
     assert!(summary(&report).contains("saved    nothing: no code was loaded twice"));
     assert!(!summary(&full(1)).contains("nothing:"));

@@ -1,6 +1,6 @@
 //! From records to a report.
 
-use hipshim_report::record::{Binary, Call, Entry, ModuleCopy, Outcome, Record, Start};
+use hipshim_report::record::{Binary, Call, ModuleCopy, Outcome, Record, Start, TimedRecord};
 use hipshim_report::{Cost, Layout, Library, Report, Tally};
 
 const MIB: u64 = 1 << 20;
@@ -11,7 +11,7 @@ const CALL: Call = Call { caller: Some(0), path: None };
 fn tally(start: Start, records: impl IntoIterator<Item = Vec<Record<'static>>>) -> Report {
     let mut tally = Tally::new(&start);
     for record in [Record::File("/lib/libblas.so".into())].into_iter().chain(records.into_iter().flatten()) {
-        tally.add(&Entry { thread: 1, end_ns: 0, took_ns: MS, record });
+        tally.add(&TimedRecord { thread: 1, end_ns: 0, took_ns: MS, record });
     }
     tally.into_report()
 }
@@ -25,15 +25,7 @@ fn module(id: u64, mebibytes: u64) -> ModuleCopy {
 }
 
 fn call(module: ModuleCopy, outcome: Outcome, sliced_kernels: Option<u64>) -> Record<'static> {
-    Record::Loaded {
-        module,
-        call: CALL,
-        outcome,
-        unshared: None,
-        could_defer: true,
-        sliced_kernels,
-        slice_limit: 20,
-    }
+    Record::Loaded { module, call: CALL, outcome, unshared: None, sliced_kernels }
 }
 
 fn real_load(module: ModuleCopy, bytes: u64) -> Record<'static> {
@@ -59,13 +51,24 @@ fn unused_code_counts_toward_the_peak_only_if_it_was_there_then() {
     let report = tally(Start::default(), steps.into_iter().chain([load(after), unload(during)]));
     assert_eq!(report.peak_bytes, 9 * MIB);
     assert_eq!(report.unused, Cost { loads: 3, bytes: 13 * MIB, ns: 3 * MS, peak_bytes: 3 * MIB });
+    assert_eq!(report.barely_used, Cost { loads: 4, bytes: 19 * MIB, ns: 4 * MS, peak_bytes: 9 * MIB });
     assert_eq!(report.advice(), []);
+}
+
+#[test]
+fn a_new_report_estimates_nothing() {
+    let (a, binary) = (module(1, 40), Binary { id: 1, library: Some(0), bytes: MIB });
+    let shared = (0..9).map(|_| call(a, Outcome::Shared, None)).collect();
+    let registered = vec![Record::BinaryRegistered { binary, held_back: false }];
+    let report = tally(Start::default(), [load(a), shared, registered]);
+    assert_eq!((report.shared_loads, report.unused.loads, report.time_saved_ns), (9, 1, 0));
+    assert_eq!([report.lazy_would_save, report.defer_would_save], [Cost::default(); 2]);
 }
 
 #[test]
 fn large_modules_that_are_loaded_for_a_few_kernels_bring_advice() {
     let [few, none, many] = [module(1, 40), module(2, 10), module(3, 30)];
-    let steps = || [load(few), find(few, 3), load(none), load(many), find(many, 21)];
+    let steps = || [load(few), find(few, 3), load(none), load(many), find(many, 121)];
     let advice = tally(Start::default(), steps()).advice();
     assert_eq!(advice.len(), 1);
     assert_eq!(
@@ -81,7 +84,7 @@ fn slices_count_as_real_loads_of_their_own_size() {
     let report = tally(
         Start { loads_slices: true, ..Start::default() },
         [
-            vec![call(a, Outcome::Deferred, Some(900)), call(b, Outcome::Deferred, Some(100))],
+            vec![call(a, Outcome::Lazy, Some(900)), call(b, Outcome::Lazy, Some(100))],
             vec![real_load(a, MIB), real_load(a, MIB), real_load(b, MIB), real_load(b, 2 * MIB)],
             [true, true, false].map(|hit| Record::CacheLookup { hit }).into(),
             find(a, 2),
@@ -90,7 +93,7 @@ fn slices_count_as_real_loads_of_their_own_size() {
     );
     assert_eq!((report.real_loads, report.real_unloads, report.live_modules), (4, 2, 1));
     assert_eq!((report.live_bytes, report.peak_bytes, report.peak_bytes_saved), (3 * MIB, 5 * MIB, 37 * MIB));
-    assert!(summary(&report).contains("spent    6.0 ms on 4 real loads (5.0 MiB), 2 shared or deferred\n"));
+    assert!(summary(&report).contains("spent    6.0 ms on 4 real loads (5.0 MiB), 2 shared or lazy\n"));
     let line = "kernels  3 of 1,000 loaded one at a time, and 1 module whole; 2 cache hits, 1 miss\n";
     assert!(summary(&report).contains(line), "{}", summary(&report));
 }
@@ -98,8 +101,8 @@ fn slices_count_as_real_loads_of_their_own_size() {
 #[test]
 fn each_library_has_its_binaries() {
     let binary = |id| Binary { id, library: Some(0), bytes: MIB };
-    let steps = |deferred| {
-        let registered = (0..60).map(|id| Record::BinaryRegistered { binary: binary(id), deferred });
+    let steps = |held_back| {
+        let registered = (0..60).map(|id| Record::BinaryRegistered { binary: binary(id), held_back });
         [registered.collect(), vec![Record::BinaryUsed { binary: binary(7), symbol: "k".into() }]]
     };
     let report = tally(Start::default(), steps(true));
@@ -113,17 +116,15 @@ fn each_library_has_its_binaries() {
         spared_bytes: 59 * MIB,
         ns: 61 * MS,
     };
-    assert_eq!(report.libraries, [expected]);
+    assert_eq!(report.libraries, std::slice::from_ref(&expected));
     assert!(summary(&report).contains("saved    59 of 60 compiled-in binaries never reached HIP (59.0 MiB"));
 
-    // The shim has other reasons not to defer, which no setting changes.
-    assert_eq!(tally(Start::default(), steps(false)).advice(), []);
-    let report = tally(Start { defer_is_off: true, ..Start::default() }, steps(false));
-    assert_eq!(report.advice()[0].text, "registering 59 unused binaries took 59 ms: set HIPSHIM_DEFER=on");
+    let registered_at_once = Library { spared_binaries: 0, spared_bytes: 0, ..expected };
+    assert_eq!(tally(Start::default(), steps(false)).libraries, [registered_at_once]);
 }
 
 #[test]
-fn records_that_another_thread_overtook_leave_nothing_behind() {
+fn records_that_arrive_out_of_order_leave_the_counts_right() {
     let [a, b] = [module(1, 1), module(2, 1)];
     let report = tally(
         Start::default(),

@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use scopeguard::defer;
 
-use crate::device::{Device, Error, Event, Lock, Queue, Region, Status};
+use crate::device::{Device, Error, EventHandle, Lock, Queue, Region, Status};
 use crate::holes::Span;
 use crate::space::Fence;
 use crate::state::{State, Stats};
 
-/// An allocation that has run out of memory retries while other threads are changing the arena, this often
-/// and with this pause. It cannot wait for good: their allocator may need a lock that this thread holds.
+/// An allocation that has run out of memory retries while other threads are changing the arena, this many times
+/// and with this pause. It cannot wait forever: their allocator may need a lock that this thread holds.
 const RETRIES: usize = 2000;
 const PAUSE: Duration = Duration::from_millis(1);
 
@@ -38,10 +38,12 @@ impl<D: Device> Arena<D> {
         self.locked(|state| state.stats)
     }
 
-    /// The address of `size` bytes, more than none, that work queued on `stream` from now on may use.
+    /// The address of a block of `size` bytes, which must not be 0. Work queued on `stream` from now on may
+    /// use it.
     pub fn alloc(&self, size: usize, stream: Queue) -> Result<usize, Error> {
         let len = self.locked(|state| state.block_len(size))??;
-        // Other threads' frees are left alone until they are needed: their streams are theirs to capture.
+        // Other threads' frees are left alone until they are needed, since those threads may be capturing
+        // their streams.
         self.clear_finished(|fence| fence.stream != stream && fence.freed_by == D::current_thread())?;
         match self.locked(|state| state.take_block(len, stream))? {
             Some(block) => Ok(block),
@@ -52,7 +54,7 @@ impl<D: Device> Arena<D> {
     /// Frees the block at `address` as of the work now queued on `stream`.
     pub fn free(&self, address: usize, stream: Queue) -> Status {
         let block = self.locked(|state| state.begin_free(address))??;
-        // The query costs a small fraction of an event.
+        // Querying the stream costs far less than recording an event.
         let event = if self.device.is_idle(stream) { Ok(None) } else { self.record(stream).map(Some) };
         self.locked(|state| match event {
             Ok(event) => state.finish_free(block, event, stream, D::current_thread()),
@@ -72,7 +74,7 @@ impl<D: Device> Arena<D> {
     }
 
     /// Waits for every free on a stream that is about to go away, and for other threads' queries of them.
-    /// Afterwards nothing refers to the stream, whose handle may come back as another.
+    /// Afterwards nothing refers to the stream, whose handle may be reused for a new stream.
     pub fn detach(&self, stream: Queue) -> Result<Detached, Error> {
         while let Some(fence) = self.locked(|state| state.space.oldest_fence(stream))?
             && self.wait_for([fence]).is_ok()
@@ -107,7 +109,8 @@ impl<D: Device> Arena<D> {
         self.wait_for_queries(|_| true)
     }
 
-    /// Tries the cheapest source of memory first: frees that have finished, a new region, waiting, and replacing regions.
+    /// Tries the cheapest source of memory first: frees that have finished, a new region, waiting, and
+    /// replacing regions.
     fn alloc_under_pressure(&self, len: usize, stream: Queue) -> Result<usize, Error> {
         let could_wait = |waited: Status| match waited {
             Err(Error::Capturing) => Ok(false),
@@ -167,7 +170,7 @@ impl<D: Device> Arena<D> {
     }
 
     /// An event that finishes with the work now queued on `stream`.
-    fn record(&self, stream: Queue) -> Result<Event, Error> {
+    fn record(&self, stream: Queue) -> Result<EventHandle, Error> {
         let spare = self.locked(State::take_spare_event)?;
         let event = spare.map_or_else(|| self.device.create_event(), Ok)?;
         if let Err(code) = self.device.record(event, stream) {
@@ -207,7 +210,7 @@ impl<D: Device> Arena<D> {
 
     /// The only way to query a fence's event, since HIP 6 reads the event's stream to answer.
     /// `None` if the fence has gone since it was copied from the state.
-    fn query<T>(&self, fence: Fence, call: fn(&D, Event, Queue) -> T) -> Result<Option<T>, Error> {
+    fn query<T>(&self, fence: Fence, call: fn(&D, EventHandle, Queue) -> T) -> Result<Option<T>, Error> {
         if !self.locked(|state| state.begin_query(fence))? {
             return Ok(None);
         }
@@ -215,7 +218,7 @@ impl<D: Device> Arena<D> {
         Ok(Some(call(&self.device, fence.event, fence.stream)))
     }
 
-    /// A query lasts no longer than the work before its free.
+    /// This ends, since a query waits only for the work that was queued before its free.
     fn wait_for_queries(&self, about: impl Fn(&Fence) -> bool) -> Status {
         while self.locked(|state| state.is_querying(&about))? {
             std::thread::sleep(PAUSE);

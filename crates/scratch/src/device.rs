@@ -9,13 +9,13 @@ pub trait Device {
     fn release(&self, region: Region);
     /// Whether all work that the stream is ordered after has finished. False when in doubt.
     fn is_idle(&self, stream: Queue) -> bool;
-    fn create_event(&self) -> Result<Event, Error>;
-    fn destroy_event(&self, event: Event);
-    fn record(&self, event: Event, stream: Queue) -> Status;
+    fn create_event(&self) -> Result<EventHandle, Error>;
+    fn destroy_event(&self, event: EventHandle);
+    fn record(&self, event: EventHandle, stream: Queue) -> Status;
     /// False also when that cannot be found out now.
-    fn has_finished(&self, event: Event, recorded_on: Queue) -> bool;
+    fn has_finished(&self, event: EventHandle, recorded_on: Queue) -> bool;
     /// [`Error::Capturing`] while the stream is being captured.
-    fn wait(&self, event: Event, recorded_on: Queue) -> Status;
+    fn wait(&self, event: EventHandle, recorded_on: Queue) -> Status;
 }
 
 /// A mutex. The shim brings its own, since ThreadSanitizer cannot see the standard library's.
@@ -42,7 +42,7 @@ pub enum Error {
 pub type Status = Result<(), Error>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Event(pub usize);
+pub struct EventHandle(pub usize);
 
 /// One allocation of the device, as it was handed over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

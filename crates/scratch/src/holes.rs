@@ -26,7 +26,7 @@ impl Span {
     }
 }
 
-/// No two holes meet.
+/// No two holes overlap or adjoin within a region.
 #[derive(Default)]
 pub struct Holes {
     by_start: BTreeMap<usize, Span>,
@@ -36,7 +36,7 @@ pub struct Holes {
 impl Holes {
     /// Adds `span`, part of which may be here already.
     pub fn add(&mut self, mut span: Span) {
-        // The last candidate may open the next region, and hide the ones before it.
+        // Two candidates are tried, since the last may be the first hole of an adjoining region.
         while let Some(hole) = self
             .by_start
             .range(..=span.end)

@@ -1,7 +1,7 @@
 //! The idle pieces by size, with a search that passes over those beside one stream's frees. All O(log n).
 //!
-//! To that stream such a piece is no hole of its own, but part of a larger one. There may be any number of
-//! them in a row, so the index marks where each such run ends.
+//! For that stream such a piece is part of a larger hole, together with its own frees. Any number of such
+//! pieces may follow each other in size order, so the index marks where each run of them ends.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound::{Excluded, Unbounded};

@@ -20,5 +20,5 @@ mod space;
 mod state;
 
 pub use arena::{Arena, Detached};
-pub use device::{Device, Error, Event, Lock, Queue, Region, Status};
+pub use device::{Device, Error, EventHandle, Lock, Queue, Region, Status};
 pub use state::{ALIGNMENT, Stats};

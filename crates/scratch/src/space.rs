@@ -10,7 +10,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::device::{Event, Queue};
+use crate::device::{EventHandle, Queue};
 use crate::holes::{Holes, Span};
 use crate::idle::Idle;
 
@@ -19,7 +19,7 @@ use crate::idle::Idle;
 pub struct Fence {
     /// Rises with each free, so unlike the event it is never reused.
     pub sequence: u64,
-    pub event: Event,
+    pub event: EventHandle,
     pub stream: Queue,
     /// The number of the thread that freed the block.
     pub freed_by: u64,
@@ -52,7 +52,7 @@ impl Space {
 
     /// Takes `len` bytes from the start of the smallest hole that `stream` may have.
     /// The events of the fences that this uses up go to `spare`.
-    pub fn take(&mut self, len: usize, stream: Queue, spare: &mut Vec<Event>) -> Option<Span> {
+    pub fn take(&mut self, len: usize, stream: Queue, spare: &mut Vec<EventHandle>) -> Option<Span> {
         let hole = self.best_fit(len, stream)?;
         let block = Span { end: hole.start + len, ..hole };
         let mut next = block.start;
@@ -80,7 +80,7 @@ impl Space {
     }
 
     /// Makes the piece behind `fence` idle and yields its event, unless the piece has been taken since.
-    pub fn clear_fence(&mut self, fence: Fence) -> Option<Event> {
+    pub fn clear_fence(&mut self, fence: Fence) -> Option<EventHandle> {
         let span = self.remove_fenced(fence)?;
         self.add(span, None);
         Some(fence.event)
@@ -113,7 +113,8 @@ impl Space {
         self.pieces.range(span.start..span.end).filter_map(|(_, piece)| piece.fence)
     }
 
-    /// The holes as they will be when every fence has been cleared. O(n log n): only for those about to wait.
+    /// The holes as they will be when every fence has been cleared. It is O(n log n), so it is used only
+    /// before a wait.
     pub fn holes_when_idle(&self) -> Holes {
         let mut holes = Holes::default();
         self.pieces.values().for_each(|piece| holes.add(piece.span));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::device::{Error, Event, Queue, Region, Status};
+use crate::device::{Error, EventHandle, Queue, Region, Status};
 use crate::holes::Span;
 use crate::space::{Fence, Space};
 
@@ -28,7 +28,7 @@ pub struct Stats {
 pub struct State {
     pub space: Space,
     pub stats: Stats,
-    pub spare_events: Vec<Event>,
+    pub spare_events: Vec<EventHandle>,
     /// The fences whose events threads are querying, once for each thread. Until they have
     /// finished, the stream must not be destroyed, nor the event recorded on another.
     queries: Vec<Fence>,
@@ -37,7 +37,7 @@ pub struct State {
     limit: usize,
     /// Bytes that threads are asking the device for, or giving back, with the lock released.
     pending_bytes: usize,
-    /// What a region needs beyond its block: nothing, until the device returns a misaligned address.
+    /// Extra bytes in each region for alignment. It is 0 until the device returns a misaligned address.
     padding: usize,
     next_sequence: u64,
     closed: bool,
@@ -73,7 +73,7 @@ impl State {
     }
 
     /// With no `event`, no work is left that could touch the block.
-    pub fn finish_free(&mut self, block: Span, event: Option<Event>, stream: Queue, freed_by: u64) {
+    pub fn finish_free(&mut self, block: Span, event: Option<EventHandle>, stream: Queue, freed_by: u64) {
         self.next_sequence += 1;
         let fence = |event| Fence { sequence: self.next_sequence, event, stream, freed_by };
         self.space.add(block, event.map(fence));
@@ -111,7 +111,7 @@ impl State {
         self.queries.iter().any(about)
     }
 
-    pub fn take_spare_event(&mut self) -> Option<Event> {
+    pub fn take_spare_event(&mut self) -> Option<EventHandle> {
         let index =
             self.spare_events.iter().rposition(|&event| !self.is_querying(|fence| fence.event == event))?;
         Some(self.spare_events.swap_remove(index))
@@ -134,7 +134,7 @@ impl State {
         Ok(Some(size))
     }
 
-    /// For `size` pending bytes that have arrived, never will, or have been given back.
+    /// Stops counting `size` bytes as pending, after their allocation or release has succeeded or failed.
     pub fn end_pending(&mut self, size: usize) {
         self.pending_bytes -= size;
     }
@@ -184,7 +184,7 @@ impl State {
         Some(region)
     }
 
-    /// A value that changes whenever a region comes or goes. `None` while one is on its way.
+    /// A value that changes whenever a region comes or goes. `None` while one is being allocated or released.
     pub fn generation(&self) -> Option<(u64, usize)> {
         (self.pending_bytes == 0).then_some((self.stats.backing_allocations, self.stats.regions))
     }

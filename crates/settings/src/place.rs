@@ -1,4 +1,4 @@
-//! Reads the settings that take a path. Nobody who writes `off`, `1` or `-` wants a file of that name.
+//! Reads the settings that take a path. Words such as `off`, `1` and `-` are never taken as file names.
 
 use std::ffi::OsStr;
 use std::path::Path;

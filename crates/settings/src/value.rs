@@ -34,7 +34,7 @@ pub fn word(text: &OsStr) -> String {
     folded(&text.to_string_lossy())
 }
 
-/// The known word that `typed` is a slip for, a start of, or a longer form of.
+/// The known word that `typed` misspells, abbreviates or extends.
 pub fn nearest(typed: &str, known: impl IntoIterator<Item = &'static str>) -> Option<&'static str> {
     let scored = known.into_iter().map(|word| (strsim::osa_distance(typed, word), word));
     let close = |&(distance, word): &(usize, &str)| {

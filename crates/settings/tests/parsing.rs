@@ -57,7 +57,7 @@ fn switches_take_every_usual_spelling() {
 }
 
 #[test]
-fn sizes() {
+fn sizes_are_parsed_in_every_unit() {
     for (text, bytes) in [
         ("4096", 4096),
         ("8k", 8 << 10),
@@ -74,7 +74,7 @@ fn sizes() {
 }
 
 #[test]
-fn sizes_read_well() {
+fn sizes_are_shown_in_the_nearest_unit() {
     let shown = [0, 1023, 1024, 3 << 19, 725 << 20, (1 << 20) - 1, u64::MAX].map(|n| Bytes(n).to_string());
     assert_eq!(shown, ["0 B", "1023 B", "1.0 KiB", "1.5 MiB", "725 MiB", "1.0 MiB", "16777216 TiB"]);
 }
@@ -121,7 +121,7 @@ fn path_in(settings: &Settings, name: &str) -> Option<PathBuf> {
 }
 
 #[test]
-fn no_word_becomes_a_file_name() {
+fn a_keyword_is_never_taken_as_a_file_name() {
     for name in PATH_SETTINGS {
         for off in ["off", "0", "False", "no", " none"] {
             assert_eq!(path_in(&good(name, off), name), None, "{name}={off}");

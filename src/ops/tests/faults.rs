@@ -172,7 +172,8 @@ fn a_slice_that_the_runtime_rejects_is_served_by_the_whole_module() {
     let world = World::new(Policy { lazy: Lazy::Kernels, ..PLAIN }, Fake::default());
     let names: Vec<_> = (0..1000).map(|number| format!("kernel_{number}")).collect();
     let kernels: Vec<_> = names.iter().map(|name| (name.as_str(), 1)).collect();
-    let image = fixtures::runnable(world.fake.caps(0).target.as_ref().unwrap(), &kernels).unwrap();
+    let image =
+        hipshim_image::trial::runnable_module(world.fake.caps(0).target.as_ref().unwrap(), &kernels).unwrap();
     let handle = world.load_as(&image, false).unwrap();
     let whole = Some((0, ContentKey::of(&image)));
     let sliced = world.kernel(handle, c"kernel_1").unwrap();

@@ -1,4 +1,4 @@
-//! A library, file or directory with GPU code, and whether that code serves a GPU.
+//! A library, file or directory with GPU code, and whether that code runs on a GPU.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -20,7 +20,7 @@ pub enum Kind {
 }
 
 pub struct Item {
-    /// With `*` in place of the target, if it stands for a file for each.
+    /// It has `*` in place of the target if there is one file for each target.
     pub path: PathBuf,
     pub kind: Kind,
     /// The targets of each fat binary. Other kinds have one set.
@@ -35,7 +35,7 @@ pub enum Status {
     Ok,
     /// Some code is only there as SPIR-V, which the runtime compiles at first use.
     Spirv,
-    /// Only fat binaries that were built for a subset of a large library's targets lack it.
+    /// Code is missing only in a large library's fat binaries that were built for a few of its targets.
     Partial,
     Missing,
 }
@@ -45,7 +45,7 @@ impl Item {
     pub fn status(&self, device: &Target) -> (Status, usize) {
         let (served, lacking): (Vec<_>, Vec<_>) =
             self.parts.iter().partition(|part| part.iter().any(|code| runs_on(code, device)));
-        let is_native = |code: &Target| code.processor() != "amdgcnspirv" && runs_on(code, device);
+        let is_native = |code: &Target| !code.is_spirv() && runs_on(code, device);
         let served_targets: BTreeSet<_> = served.iter().copied().flatten().map(Target::processor).collect();
         let is_subset = |part: &&BTreeSet<Target>| {
             !part.is_empty() && part.iter().all(|code| served_targets.contains(code.processor()))

@@ -6,17 +6,17 @@ mod results;
 pub mod survey;
 pub mod tensile;
 
-use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::bail;
 use hipshim_image::Target;
 
 use self::results::{Gpu, Results};
-use crate::files::problem::Problem;
+use crate::files::problem::FileProblem;
 use crate::probe::findings::Task;
-use crate::probe::supervise::{self, Probe};
+use crate::probe::supervise::{self, DEFAULT_TIMEOUT_SECONDS, Probe};
 use crate::{driver, output};
 
 /// Say whether libraries, wheels or a whole environment have code for a GPU
@@ -70,20 +70,15 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
 
     let (items, errors) = survey::survey(&args.paths);
     let results = Results::new(&gpus, items, errors);
-    results.errors.iter().for_each(Problem::print);
-    if args.json {
-        output::json(&results)?;
-    } else {
-        let mut out = BufWriter::new(output::stdout());
-        results.print(&mut out)?;
-        out.flush()?;
-    }
+    results.errors.iter().for_each(FileProblem::print);
+    output::print(&results, args.json, |out, results| results.print(out))?;
     Ok(if results.ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-/// HIP knows best. The driver answers where the only runtime is inside a wheel, or is too old for the GPU.
+/// Asks HIP, and then the driver. HIP finds nothing if the only runtime is in a wheel or is too old for the GPU.
 fn this_machine() -> anyhow::Result<Vec<Target>> {
-    let findings = supervise::run(Probe::new(Task::Devices))?;
+    let timeout = Duration::from_secs(DEFAULT_TIMEOUT_SECONDS.into());
+    let findings = supervise::run(Probe { task: Task::Devices, preload: None, timeout, unset: &[] })?;
     let mut targets: Vec<_> =
         findings.devices.iter().filter_map(|device| Target::parse(&device.target)).collect();
     if targets.is_empty() {

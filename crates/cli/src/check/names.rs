@@ -13,7 +13,7 @@ static TARGET: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(pattern).expect("the pattern is valid")
 });
 
-/// The processor that `name` is, if it is nothing else. It may be a family, such as `gfx11xx`.
+/// The processor, if `name` consists of just a target. It may be a family, such as `gfx11xx`.
 pub fn whole_target(name: &str) -> Option<Target> {
     let name = name.strip_prefix("amd-").unwrap_or(name);
     let found = TARGET.captures(name).filter(|found| found[0].len() == name.len())?;
@@ -28,7 +28,7 @@ pub fn target_directory(source: &Source) -> Option<(&Path, Target)> {
         .last()
 }
 
-/// The directory that holds this file and its like for other targets, if its path names a target.
+/// The directory that holds this file and its builds for other targets, if its path names a target.
 pub fn collection(source: &Source) -> Option<&Path> {
     match target_directory(source) {
         Some((directory, _)) => directory.parent(),

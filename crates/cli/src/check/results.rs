@@ -7,7 +7,7 @@ use hipshim_report::Plain;
 use serde::Serialize;
 
 use super::item::{Item, Kind, Status};
-use crate::files::problem::{Problem, path_text};
+use crate::files::problem::{FileProblem, path_text};
 use crate::output::{BAD, GOOD, STRONG, list};
 
 #[derive(Serialize)]
@@ -17,23 +17,23 @@ pub struct Results {
     pub ok: bool,
     targets: Vec<String>,
     items: Vec<Checked>,
-    pub errors: Vec<Problem>,
+    pub errors: Vec<FileProblem>,
 }
 
 #[derive(Serialize)]
 struct Checked {
     path: String,
     kind: Kind,
-    /// Those of all its fat binaries, and those of only some.
-    targets: Vec<String>,
-    partial_targets: Vec<String>,
+    /// The targets that all its fat binaries have. `partial_targets` are those that only some have.
+    targets: Vec<Target>,
+    partial_targets: Vec<Target>,
     fat_binaries: Option<usize>,
     note: Option<String>,
-    results: Vec<Outcome>,
+    results: Vec<Verdict>,
 }
 
 #[derive(Serialize)]
-struct Outcome {
+struct Verdict {
     target: String,
     status: Status,
     /// How many fat binaries have no code for it.
@@ -47,7 +47,7 @@ pub struct Gpu {
 }
 
 impl Results {
-    pub fn new(gpus: &[Gpu], items: Vec<Item>, errors: Vec<Problem>) -> Self {
+    pub fn new(gpus: &[Gpu], items: Vec<Item>, errors: Vec<FileProblem>) -> Self {
         let items: Vec<_> = items.into_iter().map(|item| Checked::new(item, gpus)).collect();
         let ok =
             errors.is_empty() && !items.is_empty() && !items.iter().any(|item| item.has(Status::Missing));
@@ -60,7 +60,7 @@ impl Results {
         }
     }
 
-    pub fn print(&self, out: &mut impl Write) -> io::Result<()> {
+    pub fn print(&self, out: &mut dyn Write) -> io::Result<()> {
         self.items.iter().try_for_each(|item| item.print(out))?;
         let total = self.items.len();
         let of_total = format!(
@@ -92,33 +92,33 @@ impl Results {
 impl Checked {
     fn new(item: Item, gpus: &[Gpu]) -> Self {
         let is_host = item.kind == Kind::HostFile;
-        let outcome = |gpu: &Gpu| {
+        let verdict = |gpu: &Gpu| {
             let (status, missing_in) = item.status(&gpu.target);
-            Outcome { target: gpu.name.clone(), status, missing_in: is_host.then_some(missing_in) }
+            Verdict { target: gpu.name.clone(), status, missing_in: is_host.then_some(missing_in) }
         };
         let (whole, partial) = item.targets();
         Self {
             path: path_text(&item.path),
             kind: item.kind,
-            targets: whole.iter().map(ToString::to_string).collect(),
-            partial_targets: partial.iter().map(ToString::to_string).collect(),
+            targets: whole.into_iter().cloned().collect(),
+            partial_targets: partial.into_iter().cloned().collect(),
             fat_binaries: is_host.then_some(item.parts.len()),
-            results: gpus.iter().map(outcome).collect(),
+            results: gpus.iter().map(verdict).collect(),
             note: item.note,
         }
     }
 
     fn has(&self, status: Status) -> bool {
-        self.results.iter().any(|outcome| outcome.status == status)
+        self.results.iter().any(|verdict| verdict.status == status)
     }
 
-    /// One line, unless all is well.
-    fn print(&self, out: &mut impl Write) -> io::Result<()> {
-        let target = |outcome: &Outcome| match outcome.missing_in.zip(self.fat_binaries) {
+    /// Prints one line, or nothing if the item has native code for every GPU.
+    fn print(&self, out: &mut dyn Write) -> io::Result<()> {
+        let target = |verdict: &Verdict| match verdict.missing_in.zip(self.fat_binaries) {
             Some((some, all)) if some > 0 && some < all => {
-                format!("{} in {some} of {all} fat binaries", outcome.target)
+                format!("{} in {some} of {all} fat binaries", verdict.target)
             }
-            _ => outcome.target.clone(),
+            _ => verdict.target.clone(),
         };
         let phrases = [
             (Status::Missing, BAD, "no code for"),
@@ -127,7 +127,7 @@ impl Checked {
         ];
         let mut clauses = Vec::new();
         for (status, style, phrase) in phrases.into_iter().filter(|(status, ..)| self.has(*status)) {
-            let targets = self.results.iter().filter(|outcome| outcome.status == status).map(target);
+            let targets = self.results.iter().filter(|verdict| verdict.status == status).map(target);
             clauses.push(format!("{style}{phrase} {}{style:#}", list(targets)));
         }
         if clauses.is_empty() {

@@ -1,26 +1,25 @@
 //! Sorts the files at some paths into the libraries and directories that each need code for a GPU.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::fs::File;
 use std::path::{Component, Path, PathBuf};
 
 use hipshim_image::Target;
 
 use super::item::{Item, Kind};
 use super::{names, tensile};
-use crate::files::entry::{self, Entry};
+use crate::files::device_code::{self, DeviceCode};
 use crate::files::host::HostFile;
 use crate::files::kpack::{self, Archive, Reference};
 use crate::files::open::{Format, Opened};
-use crate::files::problem::{Fault, Problem};
+use crate::files::problem::{Fault, FileProblem};
 use crate::files::scan::scan;
 use crate::files::walk::{Links, Source};
 use crate::output::list;
 
 /// The fat binary and the target of each code object in a kpack archive.
-type Contents = Vec<(String, Target)>;
+type ArchiveContents = Vec<(String, Target)>;
 
-/// A file that is one item, or that is part of one with its builds for other targets.
+/// Where a file is. With a `pattern`, it forms one item together with its builds for other targets.
 struct Place {
     path: PathBuf,
     pattern: Option<PathBuf>,
@@ -35,13 +34,13 @@ struct Survey {
     directories: BTreeMap<PathBuf, tensile::Directory>,
     /// These two wait until all files are read, since a library and its archives may be in different wheels.
     references: Vec<(Place, Reference)>,
-    archives: Vec<(Place, Contents)>,
+    archives: Vec<(Place, ArchiveContents)>,
     tensile_libraries: Vec<(PathBuf, &'static tensile::Library)>,
     seen: HashSet<(u64, u64)>,
 }
 
 /// The items in order of their paths, and the files that could not be read.
-pub fn survey(paths: &[PathBuf]) -> (Vec<Item>, Vec<Problem>) {
+pub fn survey(paths: &[PathBuf]) -> (Vec<Item>, Vec<FileProblem>) {
     let mut survey = Survey::default();
     let mut problems = scan(paths, Links::Follow, |source, opened| survey.add(source, opened)).problems;
     let elsewhere = survey.tensile_directories();
@@ -86,7 +85,7 @@ impl Survey {
         let bytes = opened.map()?;
         match opened.format() {
             Format::Image => {
-                let targets = usable(&entry::of_image(&bytes)?);
+                let targets = usable(&device_code::of_image(&bytes)?);
                 match names::collection(source) {
                     Some(directory) => self.directory(directory).add_code(&source.path, targets),
                     None => self.add_item(place, Kind::Image, vec![targets], None),
@@ -106,10 +105,11 @@ impl Survey {
                 match host {
                     Ok(HostFile { kpack: Some(reference), .. }) => self.references.push((place, reference)),
                     Ok(host) => {
-                        let parts = host.fat_binaries.iter().map(|binary| usable(&binary.entries)).collect();
+                        let parts =
+                            host.fat_binaries.iter().map(|binary| usable(&binary.code_objects)).collect();
                         self.add_item(place, Kind::HostFile, parts, None);
                     }
-                    // As from `check lib/*`.
+                    // A library with no GPU code is no error, since `check lib/*` names many.
                     Err(fault) if fault.is_other_format => {}
                     Err(fault) => return Err(fault),
                 }
@@ -144,7 +144,7 @@ impl Survey {
         }
     }
 
-    /// The directories that the libraries which were read depend on, and that were not read with them.
+    /// The kernel directories that the scanned libraries need, and that have not been scanned yet.
     fn tensile_directories(&mut self) -> Vec<PathBuf> {
         let mut seen: Vec<_> = self.directories.keys().filter_map(|path| path.canonicalize().ok()).collect();
         let mut unread = Vec::new();
@@ -167,12 +167,12 @@ impl Survey {
     }
 
     /// Gives each library the targets in its archives. An archive that no library uses is an item itself.
-    fn resolve_kpack(&mut self, problems: &mut Vec<Problem>) {
+    fn resolve_kpack(&mut self, problems: &mut Vec<FileProblem>) {
         let archives = std::mem::take(&mut self.archives);
-        let mut on_disk = HashMap::<PathBuf, Contents>::new();
+        let mut on_disk = HashMap::<PathBuf, ArchiveContents>::new();
         let mut used_members = HashSet::new();
         for (place, reference) in std::mem::take(&mut self.references) {
-            let found: Vec<&Contents> = if let Some(member) = &place.member {
+            let found: Vec<&ArchiveContents> = if let Some(member) = &place.member {
                 let patterns: Vec<_> = reference
                     .search_paths
                     .iter()
@@ -187,7 +187,7 @@ impl Survey {
                     .map(|(_, code)| code)
                     .collect()
             } else {
-                let paths = reference.archives(&place.path);
+                let paths = reference.find_archives(&place.path);
                 for path in &paths {
                     on_disk.entry(path.clone()).or_insert_with(|| {
                         let is_reported = problems.iter().any(|problem| problem.is_about(path));
@@ -224,7 +224,7 @@ impl Survey {
 }
 
 /// The runtime chooses an entry by its label, and then refuses code that does not match it.
-fn usable(entries: &[Entry]) -> BTreeSet<Target> {
+fn usable(entries: &[DeviceCode]) -> BTreeSet<Target> {
     entries
         .iter()
         .filter(|entry| entry.code_target.is_none())
@@ -232,13 +232,13 @@ fn usable(entries: &[Entry]) -> BTreeSet<Target> {
         .collect()
 }
 
-fn contents(archive: &[u8]) -> Result<Contents, Fault> {
+fn contents(archive: &[u8]) -> Result<ArchiveContents, Fault> {
     let members = Archive::read(archive)?.members.into_iter();
     Ok(members.filter_map(|member| Some((member.key, member.target?))).collect())
 }
 
-fn read_contents(path: &Path) -> Result<Contents, Fault> {
-    contents(&Opened::new(File::open(path)?)?.map()?)
+fn read_contents(path: &Path) -> Result<ArchiveContents, Fault> {
+    contents(&Opened::at(path)?.map()?)
 }
 
 /// Without `..`, for a path in a wheel, which has no links.

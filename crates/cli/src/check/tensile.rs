@@ -15,9 +15,9 @@ const PREFIX: &str = "TensileLibrary";
 
 pub struct Library {
     pub name: &'static str,
-    /// Overrides where it looks.
+    /// The variable that overrides where it looks for its kernels.
     pub variable: &'static str,
-    /// Programs ship the others without their kernels, only because something links to them.
+    /// It is false for libraries that programs often ship without kernels, only because something links to them.
     pub always_needs_kernels: bool,
 }
 
@@ -61,7 +61,7 @@ impl Library {
     }
 }
 
-/// What one directory has been seen to hold.
+/// The indexes and the code that were found in one directory.
 #[derive(Default)]
 pub struct Directory {
     is_tensile: bool,

@@ -15,7 +15,7 @@ pub struct Checkup {
     pub warnings: Vec<Problem>,
     pub library: Option<String>,
     pub library_version: Option<String>,
-    /// The one that the shim opens for a program that brings none.
+    /// The runtime that the shim opens for a program that brings none.
     pub runtime: Option<Runtime>,
     pub installed_runtimes: Vec<String>,
     pub devices: Vec<Device>,

@@ -1,19 +1,20 @@
 //! Lists the ROCm libraries on this machine, without running any of them.
 
 use std::collections::{BTreeSet, HashSet};
+use std::env;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs};
 
 use super::python;
+use crate::files::walk::list_directory;
 
 const RUNTIME: &str = "libamdhip64";
 const BLAS: [&str; 2] = ["librocblas", "libhipblaslt"];
 
 pub struct Installed {
-    /// Every one, those in the Python environment last.
+    /// Every HIP runtime. Those in the Python environment come last.
     pub runtimes: Vec<PathBuf>,
     pub python_runtimes: Vec<PathBuf>,
     /// The rocBLAS and hipBLASLt that the loader would find, and those in the Python environment.
@@ -23,9 +24,7 @@ pub struct Installed {
 impl Installed {
     /// `used` is the runtime that a program gets unless it brings its own.
     pub fn find(used: Option<&Path>) -> Self {
-        let is_runtime = |path: &PathBuf| {
-            path.file_name().is_some_and(|name| name.as_bytes().starts_with(RUNTIME.as_bytes()))
-        };
+        let is_runtime = |path: &PathBuf| name_starts_with(path, RUNTIME);
         let in_python = python::libraries(&[RUNTIME, BLAS[0], BLAS[1]]);
         let (python_runtimes, python_blas): (Vec<_>, Vec<_>) = in_python.into_iter().partition(is_runtime);
 
@@ -68,11 +67,11 @@ fn libraries(stem: &str, also_in: Option<&Path>) -> Vec<PathBuf> {
 
 /// Whatever in `directory` has a name that starts with `start`.
 fn entries(directory: &Path, start: &str) -> Vec<PathBuf> {
-    let listing = fs::read_dir(directory).into_iter().flatten().flatten();
-    let wanted = listing.filter(|entry| entry.file_name().as_bytes().starts_with(start.as_bytes()));
-    let mut paths: Vec<PathBuf> = wanted.map(|entry| entry.path()).collect();
-    paths.sort();
-    paths
+    list_directory(directory).into_iter().filter(|path| name_starts_with(path, start)).collect()
+}
+
+fn name_starts_with(path: &Path, start: &str) -> bool {
+    path.file_name().is_some_and(|name| name.as_bytes().starts_with(start.as_bytes()))
 }
 
 /// Reads lines such as `libamdhip64.so.6 (libc6,x86-64) => /opt/rocm/lib/libamdhip64.so.6`.

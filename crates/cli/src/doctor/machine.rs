@@ -13,7 +13,7 @@ use crate::driver::{self, OVERRIDE};
 use crate::output::list;
 use crate::probe::findings::{Device, Problem, ProblemId};
 
-/// HIP's compiler library writes there, and HIP crashes if it cannot.
+/// HIP's compiler library writes to the temporary directory, and HIP crashes if it cannot.
 pub fn bad_temp_directories() -> Vec<(&'static str, Problem)> {
     let check = |variable| {
         let path = PathBuf::from(env::var_os(variable).filter(|path| !path.is_empty())?);
@@ -73,7 +73,7 @@ pub fn overrides() -> Vec<Problem> {
     env::vars_os().filter_map(text).filter_map(describe).collect()
 }
 
-/// Most often a discrete GPU beside an integrated one, for which few libraries have code.
+/// The usual case is a discrete GPU beside an integrated one, for which few libraries have code.
 pub fn mixed_gpus(devices: &[Device]) -> Option<Problem> {
     // HIP numbers the devices that a mask has picked from 0, but a new mask replaces the old one.
     let mask = driver::hip_mask().unwrap_or_default();

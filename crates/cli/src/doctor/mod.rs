@@ -12,7 +12,7 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use hipshim_settings::{Lazy, Settings, TABLE};
+use hipshim_settings::{BadSetting, Lazy, Setting, Settings, TABLE};
 
 use self::checkup::{Checkup, SettingState};
 use self::installed::Installed;
@@ -38,11 +38,7 @@ pub struct Args {
 
 pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     let checkup = check(Duration::from_secs(args.timeout.into()))?;
-    if args.json {
-        output::json(&checkup)?;
-    } else {
-        print::checkup(&mut output::stdout(), &checkup)?;
-    }
+    output::print(&checkup, args.json, print::checkup)?;
     Ok(if checkup.problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
@@ -96,17 +92,19 @@ fn check(timeout: Duration) -> anyhow::Result<Checkup> {
         runtime: findings.runtime,
         installed_runtimes: installed.runtimes.iter().map(|path| path.to_string_lossy().into()).collect(),
         devices: findings.devices,
-        settings: setting_states(),
+        settings: setting_states(&bad_settings),
         bad_settings: bad_settings.iter().map(ToString::to_string).collect(),
         trial: findings.trial,
         slicing,
     })
 }
 
-fn setting_states() -> Vec<SettingState> {
-    let state = |setting: &hipshim_settings::Setting| {
+fn setting_states(bad_settings: &[BadSetting]) -> Vec<SettingState> {
+    let state = |setting: &Setting| {
+        let is_refused =
+            |bad: &_| matches!(bad, BadSetting::Value { setting: it, .. } if it.variable == setting.variable);
         let given = env::var_os(setting.variable)
-            .filter(|value| !value.is_empty() && setting.apply(&mut Settings::default(), value).is_ok());
+            .filter(|value| !value.is_empty() && !bad_settings.iter().any(is_refused));
         SettingState {
             variable: setting.variable,
             is_set: given.is_some(),

@@ -9,7 +9,7 @@ use super::checkup::Checkup;
 use crate::output::{BAD, GOOD, STRONG, WARNING};
 use crate::probe::findings::{Device, Slicing, Trial};
 
-pub fn checkup(out: &mut impl Write, checkup: &Checkup) -> io::Result<()> {
+pub fn checkup(out: &mut dyn Write, checkup: &Checkup) -> io::Result<()> {
     section(out, "library", library(checkup), "not found")?;
     section(out, "runtimes", runtimes(checkup), "none found")?;
     let no_devices = if checkup.runtime.is_some() { "none found" } else { "unknown without a runtime" };
@@ -35,7 +35,7 @@ pub fn checkup(out: &mut impl Write, checkup: &Checkup) -> io::Result<()> {
 }
 
 fn section(
-    out: &mut impl Write,
+    out: &mut dyn Write,
     title: &str,
     lines: impl IntoIterator<Item = String>,
     if_empty: &str,

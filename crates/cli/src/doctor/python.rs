@@ -1,15 +1,17 @@
 //! The ROCm libraries that wheels have brought into the active Python environment.
 
 use std::collections::HashSet;
+use std::env;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::{env, fs};
 
 use walkdir::WalkDir;
 
-/// As far as `triton/backends/amd/lib/libamdhip64.so`.
+use crate::files::walk::list_directory;
+
+/// This is deep enough to reach `triton/backends/amd/lib/libamdhip64.so`.
 const DEPTH: usize = 5;
 
 /// Real paths of the shared libraries whose names start with one of `names`, such as `libamdhip64`.
@@ -39,14 +41,9 @@ pub fn libraries(names: &[&str]) -> Vec<PathBuf> {
 }
 
 fn package_directories() -> Vec<PathBuf> {
-    let versions =
-        env::var_os("VIRTUAL_ENV").and_then(|root| fs::read_dir(Path::new(&root).join("lib")).ok());
-    let mut directories: Vec<_> = versions
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|version| version.path().join("site-packages"))
-        .collect();
+    let versions = env::var_os("VIRTUAL_ENV").map(|root| list_directory(&Path::new(&root).join("lib")));
+    let mut directories: Vec<_> =
+        versions.iter().flatten().map(|version| version.join("site-packages")).collect();
     directories.extend(env::var_os("PYTHONPATH").iter().flat_map(env::split_paths));
 
     // Only Python knows what pyenv, conda and the user's own site directory add.

@@ -5,8 +5,9 @@ use hipshim_report::text_from_bytes;
 use object::read::archive::ArchiveFile;
 use object::read::elf::{FileHeader, SectionHeader};
 use object::{LittleEndian as LE, elf};
+use serde::Serialize;
 
-use super::entry::{self, Entry};
+use super::device_code::{self, DeviceCode, container_name};
 use super::kpack::Reference;
 use super::offloading;
 use super::problem::Fault;
@@ -16,21 +17,23 @@ const ENTRY_SECTION: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 
 #[derive(Default)]
 pub struct HostFile<'a> {
-    pub fat_binaries: Vec<FatBinary<'a>>,
+    pub fat_binaries: Vec<FatBinary>,
+    /// The images that hold machine code, each with its fat binary's offset. Unlinked code has none.
+    pub images: Vec<(u64, &'a [u8])>,
     /// Where its code is, if that was moved to kpack archives.
     pub kpack: Option<Reference>,
 }
 
-/// The code of one source file, or of several that were linked, for each target.
-pub struct FatBinary<'a> {
+/// The code of one source file, or of several that were linked, for each target. This is also its JSON format.
+#[derive(Default, Serialize)]
+pub struct FatBinary {
     /// In the file.
     pub offset: u64,
     pub size: u64,
-    /// `None` if the entries are stored apart, as for `-fgpu-rdc`.
-    pub container: Option<Container>,
-    pub entries: Vec<Entry>,
-    /// What holds its machine code. Code that is still to be linked has none.
-    pub images: Vec<&'a [u8]>,
+    /// `sections` if each target's code has a section of its own, as with `-fgpu-rdc`.
+    container: &'static str,
+    pub compression: Option<String>,
+    pub code_objects: Vec<DeviceCode>,
 }
 
 impl<'a> HostFile<'a> {
@@ -47,7 +50,7 @@ impl<'a> HostFile<'a> {
         } else {
             host.add_elf(file, 0)?;
         }
-        host.fat_binaries.retain(|binary| !binary.entries.is_empty());
+        host.fat_binaries.retain(|binary| !binary.code_objects.is_empty());
         if host.fat_binaries.is_empty() && host.kpack.is_none() {
             return Err(Fault::other_format("it is a file for the host, with no code for an AMD GPU in it"));
         }
@@ -58,10 +61,10 @@ impl<'a> HostFile<'a> {
         let sections = sections(file)?;
         if let Some(reference) = sections.iter().find(|section| section.name == b".rocm_kpack_ref") {
             // What is left of `.hip_fatbin` in such a file is never read.
-            self.kpack = Some(Reference::read(reference.data?)?);
+            self.kpack = Some(Reference::read(reference.data.clone()?)?);
             return Ok(());
         }
-        let mut apart = FatBinary { offset: 0, size: 0, container: None, entries: vec![], images: vec![] };
+        let mut in_sections = FatBinary { container: "sections", ..FatBinary::default() };
         for Section { name, offset, data } in sections {
             let entries = if name == b".hip_fatbin" {
                 self.add_bundles(data?, base + offset)?;
@@ -77,19 +80,16 @@ impl<'a> HostFile<'a> {
                 continue;
             };
             for (target, code) in entries {
-                if apart.entries.is_empty() {
-                    apart.offset = base + offset;
+                if in_sections.code_objects.is_empty() {
+                    in_sections.offset = base + offset;
                 }
-                apart.size += code.len() as u64;
-                apart.entries.push(Entry {
-                    target: Some(target),
-                    size: code.len() as u64,
-                    code_target: None,
-                });
-                apart.images.extend(code.starts_with(&elf::ELFMAG).then_some(code));
+                in_sections.size += code.len() as u64;
+                let size = code.len() as u64;
+                in_sections.code_objects.push(DeviceCode { target: Some(target), code_target: None, size });
+                self.images.extend(code.starts_with(&elf::ELFMAG).then_some((in_sections.offset, code)));
             }
         }
-        self.fat_binaries.push(apart);
+        self.fat_binaries.push(in_sections);
         Ok(())
     }
 
@@ -101,6 +101,7 @@ impl<'a> HostFile<'a> {
             let offset = base + at as u64;
             let binary = bundle(&section[at..], offset)
                 .map_err(|fault| fault.within(format_args!("the fat binary at byte {offset}")))?;
+            self.images.push((offset, &section[at..][..binary.size as usize]));
             at += binary.size as usize;
             self.fat_binaries.push(binary);
         }
@@ -108,12 +109,21 @@ impl<'a> HostFile<'a> {
     }
 }
 
-fn bundle(rest: &[u8], offset: u64) -> Result<FatBinary<'_>, Fault> {
+fn bundle(rest: &[u8], offset: u64) -> Result<FatBinary, Fault> {
     match extent(rest) {
         Extent::Exact { container, len } if len <= rest.len() as u64 => {
-            let image = &rest[..len as usize];
-            let entries = entry::of_image(image)?;
-            Ok(FatBinary { offset, size: len, container: Some(container), entries, images: vec![image] })
+            let code_objects = device_code::of_image(&rest[..len as usize])?;
+            let compression = match container {
+                Container::Compressed { method, .. } => Some(method.to_string()),
+                _ => None,
+            };
+            Ok(FatBinary {
+                offset,
+                size: len,
+                container: container_name(container),
+                compression,
+                code_objects,
+            })
         }
         Extent::Exact { len, .. } | Extent::AtLeast(len) => Err(Fault::new(
             "truncated-image",
@@ -126,20 +136,8 @@ fn bundle(rest: &[u8], offset: u64) -> Result<FatBinary<'_>, Fault> {
 struct Section<'a> {
     name: &'a [u8],
     offset: u64,
-    data: Result<&'a [u8], Overrun>,
-}
-
-/// A section ends after its file does. That matters only for a section that is read.
-#[derive(Clone, Copy)]
-struct Overrun {
-    needs: u64,
-    has: u64,
-}
-
-impl From<Overrun> for Fault {
-    fn from(Overrun { needs, has }: Overrun) -> Self {
-        Fault::truncated(needs, has)
-    }
+    /// A section may end after its file does. That matters only if the section is read.
+    data: Result<&'a [u8], Fault>,
 }
 
 /// The sections that have content. ROCm runs on 64-bit little-endian hosts alone, so other files have none.
@@ -160,7 +158,7 @@ fn sections(file: &[u8]) -> Result<Vec<Section<'_>>, Fault> {
         .map_err(|error| Fault::invalid(format!("its sections are malformed: {error}")))?;
     let with_content = table.iter().filter_map(|section| {
         let (offset, size) = section.file_range(LE)?;
-        let data = section.data(LE, file).map_err(|_| Overrun { needs: offset.saturating_add(size), has });
+        let data = section.data(LE, file).map_err(|_| Fault::truncated(offset.saturating_add(size), has));
         Some(Section { name: table.section_name(LE, section).ok()?, offset, data })
     });
     Ok(with_content.collect())

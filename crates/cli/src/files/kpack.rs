@@ -1,18 +1,20 @@
-//! kpack archives, in which ROCm keeps the GPU code of its libraries apart from them, one archive for each target.
+//! kpack archives, in which ROCm keeps the GPU code of its libraries apart from them, one archive for each
+//! target.
 //!
 //! An archive is a magic, a version, the offset of its table of contents, the code objects, and that table
 //! in MessagePack. A library names its archives in a section of its own.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::env;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
 use hipshim_image::{Target, limits};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::problem::Fault;
+use super::walk::list_directory;
 
 pub const MAGIC: &[u8] = b"KPAK";
 const HEADER_BYTES: usize = 16;
@@ -20,11 +22,11 @@ const HEADER_BYTES: usize = 16;
 const PLACEHOLDER: &str = "@GFXARCH@";
 
 #[derive(Deserialize)]
-struct Contents {
+struct TableOfContents {
     #[serde(default)]
     group_name: String,
     /// By fat binary, then by target.
-    toc: BTreeMap<String, BTreeMap<String, Record>>,
+    toc: BTreeMap<String, BTreeMap<String, TocEntry>>,
     compression_scheme: String,
     #[serde(default)]
     blobs: Vec<Blob>,
@@ -33,7 +35,7 @@ struct Contents {
 }
 
 #[derive(Deserialize)]
-struct Record {
+struct TocEntry {
     ordinal: usize,
     original_size: u64,
 }
@@ -47,16 +49,19 @@ struct Blob {
 pub struct Archive<'a> {
     pub group: String,
     pub is_compressed: bool,
-    pub members: Vec<Member<'a>>,
+    pub members: Vec<Member>,
+    blobs: Vec<&'a [u8]>,
 }
 
-/// One fat binary's code for one target.
-pub struct Member<'a> {
+/// One fat binary's code for one target. This is also its JSON format.
+#[derive(Serialize)]
+pub struct Member {
     /// The name of a host file, `#`, and the index of one of its fat binaries.
     pub key: String,
     pub target: Option<Target>,
     pub size: u64,
-    stored: &'a [u8],
+    #[serde(skip)]
+    ordinal: usize,
 }
 
 impl<'a> Archive<'a> {
@@ -71,7 +76,7 @@ impl<'a> Archive<'a> {
         if offset >= has {
             return Err(Fault::truncated(offset.saturating_add(1), has));
         }
-        let contents: Contents = rmp_serde::from_slice(&file[offset as usize..]).map_err(|error| {
+        let contents: TableOfContents = rmp_serde::from_slice(&file[offset as usize..]).map_err(|error| {
             Fault::invalid(format!("its table of contents is truncated or malformed: {error}"))
         })?;
 
@@ -88,24 +93,24 @@ impl<'a> Archive<'a> {
         let blobs: Vec<&[u8]> = blobs.ok_or_else(out_of_range)?;
         let mut members = Vec::new();
         for (key, by_target) in contents.toc {
-            for (target, record) in by_target {
-                let stored = blobs.get(record.ordinal).ok_or_else(out_of_range)?;
+            for (target, TocEntry { ordinal, original_size }) in by_target {
+                blobs.get(ordinal).ok_or_else(out_of_range)?;
                 let target = Target::parse(&target);
-                members.push(Member { key: key.clone(), target, size: record.original_size, stored });
+                members.push(Member { key: key.clone(), target, size: original_size, ordinal });
             }
         }
-        Ok(Self { group: contents.group_name, is_compressed, members })
+        Ok(Self { group: contents.group_name, is_compressed, members, blobs })
     }
 
-    pub fn code(&self, member: &Member<'a>) -> Result<Cow<'a, [u8]>, Fault> {
+    pub fn code(&self, member: &Member) -> Result<Cow<'a, [u8]>, Fault> {
         if !self.is_compressed {
-            return Ok(member.stored.into());
+            return Ok(self.blobs[member.ordinal].into());
         }
         if member.size > limits::IMAGE_BYTES {
             return Err(Fault::new("past-limit", format!("it is over {} GiB", limits::IMAGE_BYTES >> 30)));
         }
         let mut code = Vec::new();
-        let decoder = zstd::Decoder::with_buffer(member.stored).ok();
+        let decoder = zstd::Decoder::with_buffer(self.blobs[member.ordinal]).ok();
         match decoder.and_then(|decoder| decoder.take(member.size + 1).read_to_end(&mut code).ok()) {
             Some(size) if size as u64 == member.size => Ok(code.into()),
             _ => Err(Fault::invalid("the compressed data is corrupt or does not match its size")),
@@ -121,15 +126,18 @@ fn frames(mut bytes: &[u8]) -> Option<Vec<&[u8]>> {
     (0..number(&mut bytes)?).map(|_| number(&mut bytes).and_then(|size| bytes.split_off(..size))).collect()
 }
 
-/// What a host file says of its archives.
-#[derive(Deserialize)]
+/// The section in which a host file names its archives. It serialises as `hipshim inspect` shows it.
+#[derive(Deserialize, Serialize)]
 pub struct Reference {
     /// What the archives call the file.
-    #[serde(rename = "kernel_name")]
+    #[serde(rename(deserialize = "kernel_name"))]
     pub name: String,
     /// Relative to the file.
-    #[serde(rename = "kpack_search_paths")]
+    #[serde(rename(deserialize = "kpack_search_paths"))]
     pub search_paths: Vec<String>,
+    /// The archives that `inspect` found at those paths.
+    #[serde(skip_deserializing)]
+    pub archives: Vec<String>,
 }
 
 impl Reference {
@@ -143,7 +151,7 @@ impl Reference {
     }
 
     /// The archives that the runtime might open for `binary`, whatever the device.
-    pub fn archives(&self, binary: &Path) -> Vec<PathBuf> {
+    pub fn find_archives(&self, binary: &Path) -> Vec<PathBuf> {
         let listed = |variable| {
             let list = env::var_os(variable).filter(|list| !list.is_empty())?;
             Some(Vec::from_iter(env::split_paths(&list)))
@@ -163,12 +171,9 @@ fn expand(pattern: &Path) -> Vec<PathBuf> {
         |path: &&Path| path.file_name().is_some_and(|name| name.to_string_lossy().contains(PLACEHOLDER));
     let Some(variable) = pattern.ancestors().find(has_placeholder) else { return vec![pattern.to_owned()] };
     let rest = pattern.strip_prefix(variable).unwrap_or(pattern);
-    let siblings =
-        variable.parent().and_then(|directory| fs::read_dir(directory).ok()).into_iter().flatten().flatten();
-    let matching = siblings.map(|entry| entry.path()).filter(|path| is_expansion(path, variable));
-    let mut paths: Vec<PathBuf> = matching.map(|path| path.iter().chain(rest).collect()).collect();
-    paths.sort();
-    paths
+    let siblings = variable.parent().map(list_directory).unwrap_or_default();
+    let matching = siblings.iter().filter(|path| is_expansion(path, variable));
+    matching.map(|path| path.iter().chain(rest).collect()).collect()
 }
 
 /// Whether `path` is `pattern`, with some target in place of the placeholder.

@@ -1,6 +1,6 @@
 //! LLVM's `.llvm.offloading` section, which OpenMP and Clang's new offload driver write.
 //!
-//! It is a row of records. Each has a header, one entry, a table of key and value strings, and an image.
+//! It is a sequence of records. Each has a header, one entry, a table of key and value strings, and an image.
 
 use std::ffi::CStr;
 

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read};
+use std::path::Path;
 
 use hipshim_image::{Extent, Limit, Opaque, Unreadable, extent, is_host_elf, limits};
 use memmap2::Mmap;
@@ -22,18 +23,18 @@ pub enum Format {
 }
 
 /// The first bytes of a file, and the format that they start.
-pub struct Start {
+pub struct FileHead {
     format: Format,
     bytes: Vec<u8>,
 }
 
 pub struct Opened {
-    start: Start,
-    /// Positioned after the start.
+    head: FileHead,
+    /// Positioned after the head.
     file: File,
 }
 
-impl Start {
+impl FileHead {
     pub fn read(file: impl Read) -> Result<Self, Fault> {
         let mut bytes = Vec::new();
         file.take(FIRST_READ).read_to_end(&mut bytes)?;
@@ -53,36 +54,38 @@ impl Start {
 }
 
 impl Opened {
-    pub fn new(file: File) -> Result<Self, Fault> {
-        Ok(Self { start: Start::read(&file)?, file })
+    pub fn at(path: &Path) -> Result<Self, Fault> {
+        let file = File::open(path)?;
+        Ok(Self { head: FileHead::read(&file)?, file })
     }
 
-    /// Copies the stream that `start` came from into a file that has no name.
-    pub fn spool(start: Start, rest: impl Read) -> io::Result<Self> {
+    /// Copies the stream that `head` came from into a file that has no name.
+    pub fn spool(head: FileHead, rest: impl Read) -> io::Result<Self> {
         let mut file = tempfile::tempfile()?;
         let mut writer = io::BufWriter::with_capacity(1 << 20, &file);
-        io::copy(&mut start.bytes.as_slice().chain(rest), &mut writer)?;
+        io::copy(&mut head.bytes.as_slice().chain(rest), &mut writer)?;
         writer.into_inner()?;
-        io::Seek::seek(&mut file, io::SeekFrom::Start(start.bytes.len() as u64))?;
-        Ok(Self { start, file })
+        io::Seek::seek(&mut file, io::SeekFrom::Start(head.bytes.len() as u64))?;
+        Ok(Self { head, file })
     }
 
     pub fn format(&self) -> Format {
-        self.start.format
+        self.head.format
     }
 
-    /// For files of which only the headers are needed.
+    /// Maps the file, so that only the pages that are looked at are read.
     pub fn map(&self) -> Result<Mmap, Fault> {
         if !self.file.metadata()?.is_file() {
             return Err(Fault::new("cannot-read", "it must be a regular file, not a pipe or a device"));
         }
-        // SAFETY: only a file that shrinks meanwhile is a hazard, and its SIGBUS ends a command that writes nothing.
+        // SAFETY: only a file that shrinks meanwhile is a hazard, and its SIGBUS ends a command that writes
+        // nothing.
         Ok(unsafe { Mmap::map(&self.file) }?)
     }
 
     /// Exactly the bytes of the image at the start of the file. It reads no more than the headers ask for.
     pub fn read_image(self) -> Result<Vec<u8>, Fault> {
-        let Self { start: Start { mut bytes, .. }, file } = self;
+        let Self { head: FileHead { mut bytes, .. }, file } = self;
         let metadata = file.metadata()?;
         loop {
             let needs = match extent(&bytes) {

@@ -1,17 +1,17 @@
 //! What is wrong with a file.
 
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 
 use hipshim_image::{Damage, Opaque, Unreadable, Unsupported};
 use hipshim_report::{Plain, text_from_bytes};
 use serde::Serialize;
 
-use crate::output::{BAD, STRONG};
+use crate::output::{self, BAD};
 
 /// What is wrong with a file, under the id that the library's message would have.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Fault {
     id: &'static str,
     message: String,
@@ -20,8 +20,9 @@ pub struct Fault {
     pub is_other_format: bool,
 }
 
+/// A [`Fault`] and the file that has it.
 #[derive(Serialize)]
-pub struct Problem {
+pub struct FileProblem {
     path: String,
     #[serde(flatten)]
     fault: Fault,
@@ -38,7 +39,7 @@ impl Fault {
 
     pub fn truncated(needs: u64, has: u64) -> Self {
         let message = format!("the headers claim at least {needs} bytes but the file has only {has}");
-        // A byte or two of a magic number prove nothing.
+        // A file of under four bytes may start like an image by chance.
         Self { is_other_format: has < 4, ..Self::new("truncated-image", message) }
     }
 
@@ -50,13 +51,13 @@ impl Fault {
         Self { is_other_format: true, ..Self::new("truncated-image", "the file is empty") }
     }
 
-    /// The fault of one part of a file, whose format is therefore not in doubt.
+    /// Says which part of the file has the fault. The file's own format is then known.
     pub fn within(self, part: impl Display) -> Self {
         Self::new(self.id, format!("in {part}, {}", self.message))
     }
 
-    pub fn at(self, path: &Path) -> Problem {
-        Problem { path: path_text(path), fault: self }
+    pub fn at(self, path: &Path) -> FileProblem {
+        FileProblem { path: path_text(path), fault: self }
     }
 }
 
@@ -84,19 +85,14 @@ impl From<Unreadable> for Fault {
     }
 }
 
-impl Problem {
+impl FileProblem {
     pub fn is_about(&self, real_path: &Path) -> bool {
         Path::new(&self.path).canonicalize().is_ok_and(|path| path == real_path)
     }
 
     pub fn print(&self) {
         let (path, Fault { id, message, .. }) = (Plain(&self.path), &self.fault);
-        let message = Plain(message);
-        // With stderr gone there is nowhere left to complain.
-        let _ = writeln!(
-            anstream::stderr(),
-            "{STRONG}hipshim:{STRONG:#} {BAD}error[{id}]:{BAD:#} {path}: {message}"
-        );
+        output::to_stderr(format_args!("{BAD}error[{id}]:{BAD:#} {path}: {}", Plain(message)));
     }
 }
 

@@ -9,8 +9,8 @@ use hipshim_report::Plain;
 use indicatif::{ProgressBar, ProgressStyle};
 use zip::ZipArchive;
 
-use super::open::{Opened, Start};
-use super::problem::{Fault, Problem, path_text};
+use super::open::{FileHead, Opened};
+use super::problem::{Fault, FileProblem, path_text};
 use super::walk::{self, Links, Source};
 
 /// A file in a wheel is decompressed to a temporary file. PyTorch's largest is about 2 GiB.
@@ -20,7 +20,7 @@ const MEMBER_BYTES: u64 = 16 << 30;
 pub struct Scan {
     /// Files in directories and wheels that hold no GPU code.
     pub skipped: u64,
-    pub problems: Vec<Problem>,
+    pub problems: Vec<FileProblem>,
 }
 
 /// `visit` gets every file, with the fault of one that has no known format or cannot be read.
@@ -53,7 +53,7 @@ fn open(source: &Source) -> Result<Opened, Fault> {
     if !source.is_named() && source.path.metadata()?.len() == 0 {
         return Err(Fault::empty());
     }
-    Opened::new(File::open(&source.path)?)
+    Opened::at(&source.path)
 }
 
 struct Scanner<V> {
@@ -89,11 +89,11 @@ impl<V: FnMut(&Source, Result<Opened, Fault>) -> Result<(), Fault>> Scanner<V> {
                 member: Some(member),
             };
             self.file(&source, || {
-                let (start, size) = (Start::read(&mut file)?, file.size());
+                let (head, size) = (FileHead::read(&mut file)?, file.size());
                 if size > MEMBER_BYTES {
                     return Err(Fault::new("past-limit", format!("it is over {} GiB", MEMBER_BYTES >> 30)));
                 }
-                Opened::spool(start, file.take(size)).map_err(|error| {
+                Opened::spool(head, file.take(size)).map_err(|error| {
                     Fault::new(
                         "cannot-read",
                         format!("it cannot be decompressed to a temporary file: {error}"),

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use indicatif::ProgressBar;
 use walkdir::WalkDir;
 
-use super::problem::{Fault, Problem};
+use super::problem::{Fault, FileProblem};
 
 pub struct Source {
     /// A file in a wheel has the wheel's path and then its own.
@@ -28,7 +28,7 @@ impl Source {
         self.depth == 0
     }
 
-    /// An empty or zeroed `.hsaco` in a cache is just what someone who scans it is looking for.
+    /// Whether an unknown format is an error. An empty or zeroed `.hsaco` in a cache must not be skipped.
     pub fn should_be_code(&self) -> bool {
         self.is_named() || has_code_extension(&self.path)
     }
@@ -50,7 +50,7 @@ pub enum Links {
 pub fn sources(
     paths: &[PathBuf],
     links: Links,
-    problems: &mut Vec<Problem>,
+    problems: &mut Vec<FileProblem>,
     progress: &ProgressBar,
 ) -> Vec<Source> {
     let identity = |file: &Metadata| (file.dev(), file.ino());
@@ -70,7 +70,7 @@ pub fn sources(
         }
     };
 
-    // Linked directories wait their turn, so that files are met under their real paths if they can be.
+    // Linked directories are walked last, so that files are found under their real paths where possible.
     let mut roots: VecDeque<_> = paths.iter().map(|path| (path.clone(), 0)).collect();
     while let Some((root, root_depth)) = roots.pop_front() {
         if !root.is_dir() {
@@ -115,8 +115,14 @@ pub fn sources(
             let mut seen = HashSet::new();
             sources.retain(|source| source.identity.is_none_or(|identity| seen.insert(identity)));
         }
-        // So that a library is first met under its real name.
+        // Links go last, so that a library is listed under its real name.
         Links::Follow => sources.sort_by_key(|source| source.is_link),
     }
     sources
+}
+
+/// Everything in `directory`, sorted. A directory that cannot be read is empty.
+pub fn list_directory(directory: &Path) -> Vec<PathBuf> {
+    let listing = WalkDir::new(directory).min_depth(1).max_depth(1).sort_by_file_name();
+    listing.into_iter().flatten().map(|entry| entry.into_path()).collect()
 }

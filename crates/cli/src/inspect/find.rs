@@ -1,20 +1,17 @@
 //! `--find`: which files have a kernel.
 
 use std::collections::{BTreeSet, HashMap};
-use std::fs::File;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use hipshim_image::{Image, SymbolKind, check};
-use hipshim_report::{Plain, count, text_from_bytes};
+use hipshim_image::{Image, SymbolKind, Target, check};
+use hipshim_report::{Plain, Spelling, count, demangled, text_from_bytes};
 use serde::Serialize;
 
 use super::model::{self, FORMAT_VERSION};
-use super::text::demangled;
 use crate::files::host::HostFile;
 use crate::files::kpack::Archive;
 use crate::files::open::{Format, Opened};
-use crate::files::problem::{Fault, Problem, path_text};
+use crate::files::problem::{Fault, FileProblem, path_text};
 use crate::files::scan::scan;
 use crate::files::walk::{Links, Source};
 use crate::output::{self, table};
@@ -22,10 +19,10 @@ use crate::output::{self, table};
 const MAX_SUGGESTIONS: usize = 5;
 
 #[derive(Serialize)]
-struct Findings {
+struct SearchResults {
     format_version: u32,
     matches: Vec<Match>,
-    errors: Vec<Problem>,
+    errors: Vec<FileProblem>,
 }
 
 #[derive(Serialize)]
@@ -52,21 +49,15 @@ pub fn main(paths: &[PathBuf], wanted: &[u8], as_json: bool) -> anyhow::Result<b
     let scan = scan(paths, Links::Merge, |source, opened| search.file(source, opened?));
     let Search { wanted, matches, similar, images, .. } = search;
 
-    let findings = Findings { format_version: FORMAT_VERSION, matches, errors: scan.problems };
-    if as_json {
-        output::json(&findings)?;
-    } else {
-        let row = |found: &Match| [found.path.clone(), found.targets.join(","), found.name.clone()];
-        let mut out = output::stdout();
-        table(&mut out, &findings.matches.iter().map(row).collect::<Vec<_>>(), &[])?;
-        out.flush()?;
-    }
-    findings.errors.iter().for_each(Problem::print);
-    if findings.matches.is_empty() {
+    let results = SearchResults { format_version: FORMAT_VERSION, matches, errors: scan.problems };
+    let row = |found: &Match| [found.path.clone(), found.targets.join(","), found.name.clone()];
+    output::print(&results, as_json, |out, it| table(out, &Vec::from_iter(it.matches.iter().map(row)), &[]))?;
+    results.errors.iter().for_each(FileProblem::print);
+    if results.matches.is_empty() {
         output::note(format_args!("no kernel \"{}\" in {}", Plain(&wanted), count(images, "image")));
         similar.iter().for_each(|name| output::note(format_args!("there is \"{}\"", Plain(name))));
     }
-    Ok(!findings.matches.is_empty() && findings.errors.is_empty())
+    Ok(!results.matches.is_empty() && results.errors.is_empty())
 }
 
 impl Search {
@@ -80,15 +71,14 @@ impl Search {
                 let host = HostFile::read(&bytes)?;
                 // In a directory, the archives are searched as files of their own.
                 if let Some(reference) = host.kpack.filter(|_| source.is_named()) {
-                    for path in reference.archives(path) {
-                        self.archive(&path, &Opened::new(File::open(&path)?)?, |key| reference.owns(key))
+                    for path in reference.find_archives(path) {
+                        self.archive(&path, &Opened::at(&path)?, |key| reference.owns(key))
                             .map_err(|fault| fault.within(path_text(&path)))?;
                     }
                 }
-                host.fat_binaries.iter().try_for_each(|binary| {
-                    (binary.images.iter().try_for_each(|image| self.image(path, image))).map_err(|fault| {
-                        fault.within(format_args!("the fat binary at byte {}", binary.offset))
-                    })
+                host.images.iter().try_for_each(|(offset, image)| {
+                    self.image(path, image)
+                        .map_err(|fault| fault.within(format_args!("the fat binary at byte {offset}")))
                 })
             }
         }
@@ -97,9 +87,8 @@ impl Search {
     fn archive(&mut self, path: &Path, opened: &Opened, wants: impl Fn(&str) -> bool) -> Result<(), Fault> {
         let bytes = opened.map()?;
         let archive = Archive::read(&bytes)?;
-        let is_spirv = |target: &hipshim_image::Target| target.processor() == "amdgcnspirv";
         let mut members = (archive.members.iter())
-            .filter(|member| wants(&member.key) && !member.target.as_ref().is_some_and(is_spirv));
+            .filter(|member| wants(&member.key) && !member.target.as_ref().is_some_and(Target::is_spirv));
         members.try_for_each(|member| {
             (archive.code(member).and_then(|code| self.image(path, &code)))
                 .map_err(|fault| fault.within(&member.key))
@@ -140,10 +129,10 @@ impl Search {
 fn has_source_name(mangled: &str, wanted: &str) -> bool {
     // Demangling is slow, and a mangled name spells its identifiers out.
     let first_word = wanted.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
-    let Some(signature) = mangled.contains(first_word).then(|| demangled(mangled)).flatten() else {
+    if !mangled.starts_with("_Z") || !mangled.contains(first_word) {
         return false;
-    };
-    let signature = signature.replace("(anonymous namespace)::", "");
+    }
+    let signature = demangled(mangled, Spelling::Signature).replace("(anonymous namespace)::", "");
     let signature = signature.strip_prefix("void ").unwrap_or(&signature);
     let name = signature.split(['<', '(']).next().unwrap_or_default();
     let starts = name.match_indices("::").map(|(at, _)| at + 2).chain([0]);

@@ -6,17 +6,16 @@ mod model;
 mod text;
 
 use std::ffi::OsString;
-use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use hipshim_image::{Image, check};
+use hipshim_image::{Image, Target, check};
 
 use self::containers::{Archive, Host};
 use self::model::{Detail, Duplicates, FORMAT_VERSION, File, Inventory};
 use crate::files::host::HostFile;
 use crate::files::open::Format;
-use crate::files::problem::{Fault, Problem};
+use crate::files::problem::{Fault, FileProblem};
 use crate::files::scan::scan;
 use crate::files::walk::Links;
 use crate::output;
@@ -76,10 +75,8 @@ fn list(args: &Args) -> anyhow::Result<bool> {
                     (true, false) => Detail::Kernels,
                 };
                 let file = File::describe(source, &bytes, &Image::open(&bytes, None)?, detail)?;
-                let labels = file
-                    .code_objects
-                    .iter()
-                    .try_for_each(|code| check_label(&code.target, &code.code_target));
+                let mut code = file.code_objects.iter();
+                let labels = code.try_for_each(|code| check_label(&code.target, &code.code_target));
                 files.push(file);
                 labels
             }
@@ -105,19 +102,14 @@ fn list(args: &Args) -> anyhow::Result<bool> {
         errors: scan.problems,
     };
 
-    if args.json {
-        output::json(&inventory)?;
-    } else {
-        let mut out = BufWriter::new(output::stdout());
-        text::inventory(&mut out, &inventory, has_searched)?;
-        out.flush()?;
-    }
-    inventory.errors.iter().for_each(Problem::print);
+    output::print(&inventory, args.json, |out, inventory| text::inventory(out, inventory, has_searched))?;
+    inventory.errors.iter().for_each(FileProblem::print);
     Ok(inventory.errors.is_empty())
 }
 
-/// A file with a wrong label is shown, and is bad as well, since HIP refuses the code that the label promises.
-fn check_label(label: &Option<String>, code: &Option<String>) -> Result<(), Fault> {
+/// A file with a wrong label is shown, and is bad as well, since HIP picks the entry by its label and then
+/// refuses it.
+fn check_label(label: &Option<Target>, code: &Option<Target>) -> Result<(), Fault> {
     let (Some(label), Some(code)) = (label, code) else { return Ok(()) };
     Err(Fault::invalid(format!("label and code differ: the entry for {label} holds code for {code}")))
 }

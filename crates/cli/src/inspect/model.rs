@@ -4,13 +4,15 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
 use hipshim_image::{
-    self as image, CodeObject, Container, ContentKey, Damage, Image, Slicer, Symbol, SymbolKind, Unsliceable,
+    self as image, CodeObject, Container, ContentKey, Damage, Image, Resources, Slicer, Symbol, SymbolKind,
+    Target, Unsliceable,
 };
 use hipshim_report::text_from_bytes;
 use serde::Serialize;
 
 use super::containers::{Archive, Host};
-use crate::files::problem::{Problem, path_text};
+use crate::files::device_code::container_name;
+use crate::files::problem::{FileProblem, path_text};
 use crate::files::walk::Source;
 
 /// Raised when a field of the JSON output is removed or changes its meaning.
@@ -25,7 +27,7 @@ pub struct Inventory {
     pub duplicates: Vec<Duplicates>,
     /// Files in directories that are not GPU code.
     pub skipped: u64,
-    pub errors: Vec<Problem>,
+    pub errors: Vec<FileProblem>,
 }
 
 #[derive(Serialize)]
@@ -61,13 +63,13 @@ pub struct Compression {
 
 #[derive(Serialize)]
 pub struct Object {
-    pub target: Option<String>,
+    pub target: Option<Target>,
     pub bundle_id: Option<String>,
     /// The target in the code itself, if the bundle labels it wrongly.
-    pub code_target: Option<String>,
+    pub code_target: Option<Target>,
     pub code_object_version: Option<u8>,
     pub size: u64,
-    /// Why `HIPSHIM_LAZY` would not defer its load.
+    /// Why `HIPSHIM_LAZY` would still load it at once.
     pub eager_reason: Option<String>,
     /// The first symbol that the code uses and does not define.
     pub undefined_symbol: Option<String>,
@@ -113,15 +115,8 @@ pub struct Variable {
 #[derive(Serialize)]
 pub struct Kernel {
     pub name: String,
-    pub vgprs: u64,
-    pub agprs: u64,
-    pub sgprs: u64,
-    pub vgpr_spills: u64,
-    pub sgpr_spills: u64,
-    pub lds_size: u64,
-    pub scratch_size: u64,
-    pub wavefront_size: u64,
-    pub max_workgroup_size: u64,
+    #[serde(flatten)]
+    pub resources: Resources,
     pub kernargs: Kernargs,
     /// The id of the reason why it cannot be sliced.
     pub unsliceable: Option<&'static str>,
@@ -169,21 +164,18 @@ impl Duplicates {
 
 impl File {
     pub fn describe(source: &Source, bytes: &[u8], image: &Image, detail: Detail) -> Result<Self, Damage> {
-        let (container, compression) = match image.container() {
-            Container::Elf => ("elf", None),
-            Container::Bundle => ("bundle", None),
+        let compression = match image.container() {
             Container::Compressed { version, method, decompressed } => {
-                let compression =
-                    Compression { version, method: method.to_string(), inflated_size: decompressed };
-                ("compressed-bundle", Some(compression))
+                Some(Compression { version, method: method.to_string(), inflated_size: decompressed })
             }
+            _ => None,
         };
         let (key, sharing) = (ContentKey::of(bytes), image.sharing(None));
         Ok(Self {
             path: path_text(&source.path),
             is_named: source.is_named(),
             format: image.container(),
-            container,
+            container: container_name(image.container()),
             compression,
             size: key.len,
             key: key.to_string(),
@@ -197,7 +189,7 @@ impl File {
     }
 }
 
-/// SPIR-V, bitcode and code object version 2 are no fault, but they have no metadata that is read here.
+/// SPIR-V, bitcode and code object version 2 are valid, but they have no metadata that is read here.
 fn has_metadata(object: &CodeObject) -> bool {
     object.version() >= Some(3)
 }
@@ -225,9 +217,9 @@ impl Object {
         };
         Ok(Self {
             slicing: slicer.is_some().then(|| Slicing::count(proofs.values().copied())),
-            target: object.target().map(|target| target.to_string()),
+            target: object.target(),
             bundle_id: object.id().map(text_from_bytes),
-            code_target: object.mislabelled().map(|(_, code)| code.to_string()),
+            code_target: object.mislabelled().map(|(_, code)| code),
             code_object_version: object.version(),
             size: object.bytes().len() as u64,
             eager_reason: object.needs_eager_load().map(|why| why.to_string()),
@@ -273,15 +265,7 @@ impl Kernel {
         Self {
             name: text_from_bytes(name),
             unsliceable: refusal.map(Unsliceable::id),
-            vgprs: resources.vgprs,
-            agprs: resources.agprs,
-            sgprs: resources.sgprs,
-            vgpr_spills: resources.vgpr_spills,
-            sgpr_spills: resources.sgpr_spills,
-            lds_size: resources.lds_bytes,
-            scratch_size: resources.scratch_bytes,
-            wavefront_size: resources.wavefront_size,
-            max_workgroup_size: resources.max_workgroup_size,
+            resources: *resources,
             kernargs: Kernargs {
                 declared_size: kernargs.declared_size,
                 explicit_end: kernargs.explicit_end(),

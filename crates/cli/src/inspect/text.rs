@@ -2,92 +2,83 @@
 
 use std::io::{self, Write};
 
-use hipshim_report::{Plain, count};
+use hipshim_image::{Resources, Target};
+use hipshim_report::{Plain, Spelling, count, demangled};
 use hipshim_settings::Bytes;
 
-use super::containers::{Archive, Host, Share};
-use super::model::{File, Inventory, Kernargs, Kernel, Object};
+use super::containers::{Archive, Host, TargetTotal};
+use super::model::{Argument, File, Inventory, Kernargs, Kernel, Object};
 use crate::output::{BAD, GOOD, STRONG, list, table};
 
 /// Named files in full, then one line for each file from a directory, then equal files and totals.
-pub fn inventory(out: &mut impl Write, inventory: &Inventory, with_totals: bool) -> io::Result<()> {
+pub fn inventory(out: &mut dyn Write, inventory: &Inventory, with_totals: bool) -> io::Result<()> {
+    let (files, hosts, archives) = (&inventory.files, &inventory.host_files, &inventory.kpack_archives);
     let mut gap = "";
-    let mut paragraph = |out: &mut dyn Write| write!(out, "{}", std::mem::replace(&mut gap, "\n"));
-    let (mut images, mut containers) = (Vec::new(), Vec::new());
-    for each in &inventory.files {
-        if each.is_named {
-            paragraph(out)?;
-            file(out, each)?;
-        } else {
-            images.push(row(each));
-        }
-    }
-    for each in &inventory.host_files {
-        if each.is_named {
-            paragraph(out)?;
-            host(out, each)?;
-        } else if each.kpack.is_some() {
-            containers.push(["-", "-", "in kpack archives", &each.path].map(String::from));
-        } else {
-            containers.push(container_row(&each.path, each.size, each.fat_binaries.len(), &each.targets));
-        }
-    }
-    for each in &inventory.kpack_archives {
-        if each.is_named {
-            paragraph(out)?;
-            archive(out, each)?;
-        } else {
-            containers.push(container_row(&each.path, each.size, each.fat_binary_count, &each.targets));
-        }
-    }
-    if !images.is_empty() {
-        paragraph(out)?;
-        images.insert(0, ["SIZE", "KERNELS", "SHAREABLE", "TARGETS", "FILE"].map(String::from));
-        table(out, &images, &[0, 1])?;
-    }
-    if !containers.is_empty() {
-        paragraph(out)?;
-        containers.insert(0, ["SIZE", "FAT BINARIES", "TARGETS", "FILE"].map(String::from));
-        table(out, &containers, &[0, 1])?;
-    }
+    // A blank line goes between paragraphs, and an empty paragraph is left out.
+    let mut paragraph = |write: &dyn Fn(&mut dyn Write) -> io::Result<()>| {
+        let mut text = Vec::new();
+        write(&mut text)?;
+        let gap = if text.is_empty() { "" } else { std::mem::replace(&mut gap, "\n") };
+        out.write_all(&[gap.as_bytes(), &text].concat())
+    };
+    files.iter().filter(|it| it.is_named).try_for_each(|it| paragraph(&|out| file(out, it)))?;
+    hosts.iter().filter(|it| it.is_named).try_for_each(|it| paragraph(&|out| host(out, it)))?;
+    archives.iter().filter(|it| it.is_named).try_for_each(|it| paragraph(&|out| archive(out, it)))?;
+    paragraph(&|out| {
+        let rows = files.iter().filter(|it| !it.is_named).map(row);
+        titled_table(out, ["SIZE", "KERNELS", "SHAREABLE", "TARGETS", "FILE"], rows, &[(0, 0), (1, 0)])
+    })?;
+    paragraph(&|out| {
+        let hosts = hosts.iter().filter(|it| !it.is_named).map(|it| match it.kpack {
+            Some(_) => ["-", "-", "in kpack archives", &it.path].map(String::from),
+            None => container_row(&it.path, it.size, it.fat_binaries.len(), &it.targets),
+        });
+        let archives = archives.iter().filter(|it| !it.is_named);
+        let archives = archives.map(|it| container_row(&it.path, it.size, it.fat_binary_count, &it.targets));
+        titled_table(
+            out,
+            ["SIZE", "FAT BINARIES", "TARGETS", "FILE"],
+            hosts.chain(archives),
+            &[(0, 0), (1, 0)],
+        )
+    })?;
     for set in &inventory.duplicates {
-        paragraph(out)?;
-        let files = count(set.paths.len() as u64, "file");
-        writeln!(out, "{STRONG}Equal content{STRONG:#}: {files} of {}, key {}", Bytes(set.size), set.key)?;
-        set.paths.iter().try_for_each(|path| writeln!(out, "  {}", Plain(path)))?;
+        paragraph(&|out| {
+            let files = count(set.paths.len() as u64, "file");
+            writeln!(
+                out,
+                "{STRONG}Equal content{STRONG:#}: {files} of {}, key {}",
+                Bytes(set.size),
+                set.key
+            )?;
+            set.paths.iter().try_for_each(|path| writeln!(out, "  {}", Plain(path)))
+        })?;
     }
-    if with_totals {
-        paragraph(out)?;
-        totals(out, inventory)?;
-    }
-    Ok(())
+    if with_totals { paragraph(&|out| totals(out, inventory)) } else { Ok(()) }
 }
 
 fn row(file: &File) -> [String; 5] {
     let objects = &file.code_objects;
-    let targets: Vec<_> = objects.iter().map(|object| object.target.as_deref().unwrap_or("?")).collect();
     [
         Bytes(file.size).to_string(),
         objects.iter().map(|object| object.kernel_count).max().unwrap_or(0).to_string(),
         (if file.shareable { "yes" } else { "no" }).into(),
-        brief_targets(&targets),
+        brief_targets(objects.iter().map(|object| &object.target)),
         file.path.clone(),
     ]
 }
 
-fn container_row(path: &str, size: u64, fat_binaries: usize, shares: &[Share]) -> [String; 4] {
-    let targets: Vec<_> = shares.iter().map(|share| share.target.as_deref().unwrap_or("?")).collect();
-    [Bytes(size).to_string(), fat_binaries.to_string(), brief_targets(&targets), path.into()]
+fn container_row(path: &str, size: u64, fat_binaries: usize, totals: &[TargetTotal]) -> [String; 4] {
+    let targets = brief_targets(totals.iter().map(|total| &total.target));
+    [Bytes(size).to_string(), fat_binaries.to_string(), targets, path.into()]
 }
 
-fn brief_targets(targets: &[&str]) -> String {
-    match targets {
-        [first, _, _, _, ..] => format!("{first} and {} more", targets.len() - 1),
-        _ => targets.join(","),
-    }
+fn brief_targets<'a>(targets: impl Iterator<Item = &'a Option<Target>>) -> String {
+    let names: Vec<_> = targets.map(|target| target.as_ref().map_or("?".into(), Target::to_string)).collect();
+    if names.len() > 3 { format!("{} and {} more", names[0], names.len() - 1) } else { names.join(",") }
 }
 
-fn host(out: &mut impl Write, host: &Host) -> io::Result<()> {
+fn host(out: &mut dyn Write, host: &Host) -> io::Result<()> {
     writeln!(out, "{STRONG}{}{STRONG:#}", Plain(&host.path))?;
     if let Some(kpack) = &host.kpack {
         writeln!(out, "  container  host file, with its code in kpack archives as {}", Plain(&kpack.name))?;
@@ -97,42 +88,35 @@ fn host(out: &mut impl Write, host: &Host) -> io::Result<()> {
         }
         kpack.archives.iter().try_for_each(|path| writeln!(out, "  archive    {}", Plain(path)))?;
     } else {
-        let total = host.fat_binaries.len();
+        let total = count(host.fat_binaries.len() as u64, "fat binary");
         let compressed = host.fat_binaries.iter().filter(|binary| binary.compression.is_some()).count();
-        let noun = if total == 1 { "fat binary" } else { "fat binaries" };
-        writeln!(
-            out,
-            "  container  host file, {total} {noun} ({compressed} compressed), {}",
-            Bytes(host.size)
-        )?;
+        writeln!(out, "  container  host file, {total} ({compressed} compressed), {}", Bytes(host.size))?;
     }
-    shares(out, &host.targets)
+    target_table(out, &host.targets)
 }
 
-fn archive(out: &mut impl Write, archive: &Archive) -> io::Result<()> {
+fn archive(out: &mut dyn Write, archive: &Archive) -> io::Result<()> {
     writeln!(out, "{STRONG}{}{STRONG:#}", Plain(&archive.path))?;
     let method = archive.compression.unwrap_or("not compressed");
     writeln!(out, "  container  kpack archive ({method}), {}", Bytes(archive.size))?;
     writeln!(out, "  group      {}", Plain(&archive.group))?;
     archive.host_files.iter().try_for_each(|name| writeln!(out, "  code of    {}", Plain(name)))?;
-    shares(out, &archive.targets)
+    target_table(out, &archive.targets)
 }
 
-fn shares(out: &mut impl Write, shares: &[Share]) -> io::Result<()> {
-    if shares.is_empty() {
-        return Ok(());
-    }
-    let row = |share: &Share| {
-        let target = format!("  {}", share.target.as_deref().unwrap_or("unknown"));
-        [target, share.code_objects.to_string(), Bytes(share.size).to_string()]
+fn target_table(out: &mut dyn Write, totals: &[TargetTotal]) -> io::Result<()> {
+    let row = |total: &TargetTotal| {
+        let target = total.target.as_ref().map_or("unknown".into(), Target::to_string);
+        [format!("  {target}"), total.code_objects.to_string(), Bytes(total.size).to_string()]
     };
-    let heading = ["  TARGET", "CODE OBJECTS", "SIZE"].map(String::from);
-    writeln!(out)?;
-    table(out, &Vec::from_iter([heading].into_iter().chain(shares.iter().map(row))), &[1, 2])
+    if !totals.is_empty() {
+        writeln!(out)?;
+    }
+    titled_table(out, ["  TARGET", "CODE OBJECTS", "SIZE"], totals.iter().map(row), &[(1, 0), (2, 0)])
 }
 
 fn totals(
-    out: &mut impl Write,
+    out: &mut dyn Write,
     Inventory { files, host_files, kpack_archives, duplicates, skipped, errors, .. }: &Inventory,
 ) -> io::Result<()> {
     let bytes = Bytes(files.iter().map(|file| file.size).sum());
@@ -159,7 +143,7 @@ fn totals(
     writeln!(out)
 }
 
-fn file(out: &mut impl Write, file: &File) -> io::Result<()> {
+fn file(out: &mut dyn Write, file: &File) -> io::Result<()> {
     writeln!(out, "{STRONG}{}{STRONG:#}", Plain(&file.path))?;
     write!(out, "  container  {}, {}", file.format, Bytes(file.size))?;
     if let Some(compression) = &file.compression {
@@ -171,9 +155,9 @@ fn file(out: &mut impl Write, file: &File) -> io::Result<()> {
     file.code_objects.iter().try_for_each(|code| object(out, code))
 }
 
-fn object(out: &mut impl Write, object: &Object) -> io::Result<()> {
-    let target = object.target.as_deref().or(object.bundle_id.as_deref()).unwrap_or("unknown target");
-    write!(out, "\n  {STRONG}{}{STRONG:#}: ", Plain(target))?;
+fn object(out: &mut dyn Write, object: &Object) -> io::Result<()> {
+    let target = object.target.as_ref().map(Target::to_string).or(object.bundle_id.clone());
+    write!(out, "\n  {STRONG}{}{STRONG:#}: ", Plain(target.as_deref().unwrap_or("unknown target")))?;
     let size = Bytes(object.size);
     match object.code_object_version {
         None => return writeln!(out, "{size}, not machine code"),
@@ -206,26 +190,24 @@ fn object(out: &mut impl Write, object: &Object) -> io::Result<()> {
     object.kernels.iter().flatten().try_for_each(|each| kernel(out, each))
 }
 
-fn kernel(out: &mut impl Write, kernel: &Kernel) -> io::Result<()> {
+fn kernel(out: &mut dyn Write, kernel: &Kernel) -> io::Result<()> {
     writeln!(out, "    kernel {}", name(&kernel.name))?;
     if let Some(id) = kernel.unsliceable {
         writeln!(out, "      not sliced {id}")?;
     }
-    write!(out, "      registers  {} VGPR, {} AGPR, {} SGPR", kernel.vgprs, kernel.agprs, kernel.sgprs)?;
-    if kernel.vgpr_spills > 0 || kernel.sgpr_spills > 0 {
-        write!(out, "; spills {} VGPR, {} SGPR", kernel.vgpr_spills, kernel.sgpr_spills)?;
+    let Resources { vgprs, agprs, sgprs, vgpr_spills, sgpr_spills, lds_bytes, scratch_bytes, .. } =
+        kernel.resources;
+    write!(out, "      registers  {vgprs} VGPR, {agprs} AGPR, {sgprs} SGPR")?;
+    if vgpr_spills > 0 || sgpr_spills > 0 {
+        write!(out, "; spills {vgpr_spills} VGPR, {sgpr_spills} SGPR")?;
     }
-    let (lds, scratch) = (kernel.lds_size, kernel.scratch_size);
-    writeln!(out, "\n      memory     {lds} bytes of LDS, {scratch} bytes of scratch")?;
-    writeln!(
-        out,
-        "      workgroup  up to {}, in waves of {}",
-        kernel.max_workgroup_size, kernel.wavefront_size
-    )?;
+    writeln!(out, "\n      memory     {lds_bytes} bytes of LDS, {scratch_bytes} bytes of scratch")?;
+    let Resources { max_workgroup_size, wavefront_size, .. } = kernel.resources;
+    writeln!(out, "      workgroup  up to {max_workgroup_size}, in waves of {wavefront_size}")?;
     kernargs(out, &kernel.kernargs)
 }
 
-fn kernargs(out: &mut impl Write, kernargs: &Kernargs) -> io::Result<()> {
+fn kernargs(out: &mut dyn Write, kernargs: &Kernargs) -> io::Result<()> {
     writeln!(
         out,
         "      kernargs   {} bytes declared, reserve {}",
@@ -239,32 +221,27 @@ fn kernargs(out: &mut impl Write, kernargs: &Kernargs) -> io::Result<()> {
             block.start, block.end
         )?;
     }
-    if !kernargs.arguments.is_empty() {
-        writeln!(out, "                 offset  size  kind")?;
-    }
-    for argument in &kernargs.arguments {
-        write!(
-            out,
-            "                 {:>6} {:>5}  {}",
-            argument.offset,
-            argument.size,
-            Plain(&argument.kind)
-        )?;
-        if !argument.name.is_empty() {
-            write!(out, " ({})", Plain(&argument.name))?;
-        }
-        writeln!(out)?;
-    }
-    Ok(())
+    let row = |Argument { offset, size, kind, name }: &Argument| {
+        let kind = if name.is_empty() { kind.clone() } else { format!("{kind} ({name})") };
+        [offset.to_string(), size.to_string(), kind]
+    };
+    titled_table(out, ["offset", "size", "kind"], kernargs.arguments.iter().map(row), &[(0, 23), (1, 0)])
+}
+
+/// A table with no rows is left out.
+fn titled_table<const N: usize>(
+    out: &mut dyn Write,
+    titles: [&str; N],
+    rows: impl Iterator<Item = [String; N]>,
+    numeric: &[(usize, usize)],
+) -> io::Result<()> {
+    let rows: Vec<_> = [titles.map(String::from)].into_iter().chain(rows).collect();
+    if rows.len() > 1 { table(out, &rows, numeric) } else { Ok(()) }
 }
 
 /// The name that lookups take, and after it the name in the source, if that differs.
 fn name(symbol: &str) -> String {
-    let source = demangled(symbol).map(|source| format!(" = {}", Plain(&source)));
-    format!("{STRONG}{}{STRONG:#}{}", Plain(symbol), source.unwrap_or_default())
-}
-
-pub fn demangled(symbol: &str) -> Option<String> {
-    // Without the prefix, a kernel named `f` would read as the type `float`.
-    cpp_demangle::Symbol::new(symbol.starts_with("_Z").then_some(symbol)?).ok()?.demangle().ok()
+    let source = demangled(symbol, Spelling::Signature);
+    let source = if source == symbol { String::new() } else { format!(" = {}", Plain(&source)) };
+    format!("{STRONG}{}{STRONG:#}{source}", Plain(symbol))
 }

@@ -6,8 +6,7 @@ use std::fs::OpenOptions;
 use std::io::{self, ErrorKind, Write};
 use std::{env, mem};
 
-use hipshim_image::Target;
-use hipshim_image::fixtures::{self, Spec};
+use hipshim_image::{Target, trial};
 use hipshim_settings::Settings;
 
 use super::findings::{DONE, Findings, MARK, Problem, ProblemId, Runtime, Slicing, Task, Trial};
@@ -34,7 +33,7 @@ fn examine(findings: &mut Findings, task: Task) -> Result<(), Problem> {
     findings.shim_version = shim_version;
 
     announce(findings, "its library was being opened");
-    // Never closed: the runtime's threads outlive any handle.
+    // The library is never closed, since the runtime's threads keep running its code.
     let hip = mem::ManuallyDrop::new(open_runtime()?);
     let path = hip.path()?.to_string_lossy().into_owned();
     findings.runtime = Some(Runtime { path: path.clone(), version: None });
@@ -59,7 +58,7 @@ fn examine(findings: &mut Findings, task: Task) -> Result<(), Problem> {
         return Ok(());
     }
     let target = &findings.devices[0].target;
-    let image = empty_module(target).ok_or_else(|| {
+    let image = Target::parse(target).and_then(|target| trial::empty_module(&target)).ok_or_else(|| {
         ProblemId::UnknownTarget.because(format!("this hipshim cannot make a test module for {target}"))
     })?;
     for _ in 0..2 {
@@ -72,12 +71,12 @@ fn examine(findings: &mut Findings, task: Task) -> Result<(), Problem> {
 
 /// `None` if kernels for device 0 are never sliced.
 fn run_slices(findings: &mut Findings, shim: &Shim, hip: &Hip) -> Result<Option<Slicing>, Problem> {
-    // Enough for the shim to take the module for a large one.
+    // This many make the module large enough to be sliced.
     const KERNELS: u32 = 1024;
     let names: Vec<_> = (0..KERNELS).map(|index| format!("kernel_{index}")).collect();
     let kernels: Vec<_> = names.iter().map(String::as_str).zip(1_000_000..).collect();
     let target = Target::parse(&findings.devices[0].target);
-    let Some(image) = target.and_then(|target| fixtures::runnable(&target, &kernels)) else {
+    let Some(image) = target.and_then(|target| trial::runnable_module(&target, &kernels)) else {
         return Ok(None);
     };
     let module = shim.load(hip, &image)?;
@@ -86,7 +85,7 @@ fn run_slices(findings: &mut Findings, shim: &Shim, hip: &Hip) -> Result<Option<
     let chosen = [kernels[0], kernels[kernels.len() / 2], kernels[kernels.len() - 1]];
     let mut right_results = 0;
     for (name, number) in chosen {
-        // SAFETY: the module was just loaded, and the fixture's kernels have that signature.
+        // SAFETY: the module was just loaded, and its kernels have that signature.
         let result = unsafe { shim.run(hip, module, &CString::new(name).unwrap_or_default()) }?;
         right_results += u64::from(result == number);
     }
@@ -99,12 +98,6 @@ fn run_slices(findings: &mut Findings, shim: &Shim, hip: &Hip) -> Result<Option<
     }))
 }
 
-/// A code object with no kernel suits a processor of any generation.
-fn empty_module(device_target: &str) -> Option<Vec<u8>> {
-    let target = Target::parse(device_target).filter(Target::is_known)?;
-    Some(Spec { kernels: &[], target: target.processor(), ..Spec::default() }.build())
-}
-
 /// Opens the runtime that the shim would.
 fn open_runtime() -> Result<Hip, Problem> {
     let (settings, _) = Settings::from_vars(env::vars_os());
@@ -114,7 +107,8 @@ fn open_runtime() -> Result<Hip, Problem> {
             Ok(hip) => return Ok(hip),
             Err(error) => error.source().map_or_else(|| error.to_string(), ToString::to_string),
         };
-        // Most candidates are simply absent. An error about another file, such as a dependency, is news.
+        // Most candidates are simply absent. An error about another file, such as a dependency, is worth
+        // reporting.
         if settings.runtime.is_some() || !error.starts_with(&format!("{}: cannot open", name.display())) {
             cause.get_or_insert(error);
         }

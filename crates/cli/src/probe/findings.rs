@@ -17,7 +17,7 @@ pub enum Task {
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Findings {
-    /// What the probe is about to do, in case it never comes back.
+    /// What the probe is about to do, for the message if it crashes or hangs.
     pub doing: String,
     pub shim_version: Option<String>,
     pub runtime: Option<Runtime>,

@@ -68,7 +68,7 @@ impl Shim {
         hip.check("hipModuleLoadData", code).map(|()| module)
     }
 
-    /// Runs `void NAME(int *out)` on one thread, and returns what it wrote over a zero.
+    /// Runs `void NAME(int *out)` on one thread, and returns `*out`, which starts as 0.
     ///
     /// # Safety
     /// `module` must be from [`load`](Self::load), and the kernel must have that signature.
@@ -148,7 +148,7 @@ impl Hip {
         Ok((code, value))
     }
 
-    /// Some runtimes will not tell without a device.
+    /// Some runtimes give no version when there is no device.
     pub fn version(&self) -> Option<String> {
         let (0, version) = self.ask("hipRuntimeGetVersion").ok()? else { return None };
         Some(format!("{}.{}", version / 10_000_000, version / 100_000 % 100))

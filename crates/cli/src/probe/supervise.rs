@@ -14,7 +14,7 @@ use clap::ValueEnum;
 use super::findings::{DONE, Findings, MARK, ProblemId, Task};
 
 /// The probe must not overwrite the user's files, and its loads must be real.
-const WITHHELD: [&str; 5] =
+const UNSET_IN_PROBE: [&str; 5] =
     ["HIPSHIM_REPORT", "HIPSHIM_TRACE", "HIPSHIM_DUMP", "HIPSHIM_LOG_FILE", "HIPSHIM_LAZY"];
 pub const DEFAULT_TIMEOUT_SECONDS: u32 = 60;
 
@@ -23,16 +23,10 @@ pub struct Probe<'a> {
     pub task: Task,
     /// The value of `LD_PRELOAD` that adds the shim.
     pub preload: Option<&'a OsStr>,
-    /// For each step.
+    /// How long each step may take.
     pub timeout: Duration,
     /// Variables that are known to be wrong, and would keep the rest from being checked.
     pub unset: &'a [&'a str],
-}
-
-impl Probe<'_> {
-    pub fn new(task: Task) -> Self {
-        Self { task, preload: None, timeout: Duration::from_secs(DEFAULT_TIMEOUT_SECONDS.into()), unset: &[] }
-    }
 }
 
 pub fn run(Probe { task, preload, timeout, unset }: Probe) -> anyhow::Result<Findings> {
@@ -41,7 +35,7 @@ pub fn run(Probe { task, preload, timeout, unset }: Probe) -> anyhow::Result<Fin
     command.args(["probe", task_name.get_name()]).stdin(Stdio::null()).stdout(Stdio::piped());
     // The doctor lists bad settings itself.
     command.env("HIPSHIM_LOG", "warn,bad-setting=off").envs(preload.map(|list| ("LD_PRELOAD", list)));
-    for variable in WITHHELD.iter().chain(unset) {
+    for variable in UNSET_IN_PROBE.iter().chain(unset) {
         command.env_remove(variable);
     }
     if task == Task::Slice {
@@ -66,7 +60,7 @@ pub fn run(Probe { task, preload, timeout, unset }: Probe) -> anyhow::Result<Fin
         match updates.recv_timeout(timeout) {
             Ok(update) => findings = update,
             Err(RecvTimeoutError::Timeout) => {
-                // No wait: a process that is stuck in the driver cannot even die.
+                // The child is not waited for, since SIGKILL cannot end a process that is stuck in the driver.
                 child.kill()?;
                 let text = format!("HIP gave no answer for {} s while {}", timeout.as_secs(), findings.doing);
                 findings.problem = Some(ProblemId::RuntimeHung.because(text));

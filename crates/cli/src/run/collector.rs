@@ -15,16 +15,16 @@ use hipshim_report::{Ending, Layout, Report, write_timelines};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{self, Resource, Rlimit};
 
-use super::member::{Finished, Member, ending_of};
+use super::job_process::{Finished, JobProcess, ending_of};
 use crate::output;
 
 /// How long other processes get to end after the program. One Ctrl-C ends them all, but not at once.
-const GRACE: Duration = Duration::from_secs(1);
+const GRACE_PERIOD: Duration = Duration::from_secs(1);
 
 struct Collector<'a> {
     listener: &'a Listener,
     waiting: Vec<Connection>,
-    live: BTreeMap<i32, Member>,
+    live: BTreeMap<i32, JobProcess>,
     finished: Vec<Finished>,
 }
 
@@ -41,8 +41,8 @@ pub fn main(listener: &Listener, mut supervisor: UnixStream) {
     while !collector.step(Some(supervisor.as_fd()), None) {}
     // Only SIGKILL ends the supervisor early, and the program gets it too.
     let ending = ending_of(read_number(&mut supervisor).unwrap_or(libc::SIGKILL));
-    let deadline = Instant::now() + GRACE;
-    while collector.live.values().any(|member| member.pidfd.is_some()) && Instant::now() < deadline {
+    let deadline = Instant::now() + GRACE_PERIOD;
+    while collector.live.values().any(|process| process.pidfd.is_some()) && Instant::now() < deadline {
         collector.step(None, Some(deadline - Instant::now()));
     }
 
@@ -62,12 +62,12 @@ fn read_number(from: &mut UnixStream) -> Option<i32> {
 }
 
 impl Collector<'_> {
-    /// Waits for news, and returns whether `other` can be read.
+    /// Waits for a segment or for a process to end, and returns whether `other` can be read.
     fn step(&mut self, other: Option<BorrowedFd>, timeout: Option<Duration>) -> bool {
         let (pids, pidfds): (Vec<i32>, Vec<_>) = self
             .live
             .values()
-            .filter_map(|member| Some((member.pid, member.pidfd.as_ref()?.as_fd())))
+            .filter_map(|process| Some((process.pid, process.pidfd.as_ref()?.as_fd())))
             .unzip();
         let sockets = self.waiting.iter().map(AsFd::as_fd).chain([self.listener.as_fd()]);
         let all = pidfds.into_iter().chain(sockets).chain(other);
@@ -78,25 +78,25 @@ impl Collector<'_> {
         // A process that has ended has sent all its segments, so those come first.
         self.receive();
         for (pid, _) in pids.into_iter().zip(&ready).filter(|(_, has_ended)| **has_ended) {
-            let Some(member) = self.live.remove(&pid) else { continue };
-            let ending = member.ending();
-            self.finished.extend(member.finish(ending));
+            let Some(process) = self.live.remove(&pid) else { continue };
+            let ending = process.ending();
+            self.finished.extend(process.finish(ending));
         }
         other.is_some() && ready.last() == Some(&true)
     }
 
     fn receive(&mut self) {
-        // A process connects again only after it has sent. So with all accepted first, its segments stay in order.
+        // A process connects again only after it has sent a segment, so accepting all first keeps them in order.
         self.waiting.extend(std::iter::from_fn(|| self.listener.accept()));
         for connection in std::mem::take(&mut self.waiting) {
             match connection.receive() {
                 Ok(first) if first.is_first => {
-                    let earlier = self.live.insert(first.pid, Member::new(first));
-                    self.finished.extend(earlier.and_then(|member| member.finish(Some(Ending::Exec))));
+                    let earlier = self.live.insert(first.pid, JobProcess::new(first));
+                    self.finished.extend(earlier.and_then(|process| process.finish(Some(Ending::Exec))));
                 }
                 Ok(next) => {
-                    if let Some(member) = self.live.get_mut(&next.pid) {
-                        member.go_on_to(next.segment);
+                    if let Some(process) = self.live.get_mut(&next.pid) {
+                        process.next_segment(next.segment);
                     }
                 }
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => self.waiting.push(connection),
@@ -105,13 +105,13 @@ impl Collector<'_> {
         }
     }
 
-    /// From here on, a process reports for itself when it exits.
+    /// Stops listening. A process that exits after this writes its own report.
     fn close(mut self) -> Vec<Finished> {
         self.listener.close();
         self.receive();
-        let rest = self.live.into_values().filter_map(|member| {
-            let ending = member.ending();
-            member.finish(ending)
+        let rest = self.live.into_values().filter_map(|process| {
+            let ending = process.ending();
+            process.finish(ending)
         });
         self.finished.extend(rest);
         self.finished

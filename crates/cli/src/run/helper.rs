@@ -27,7 +27,7 @@ pub fn start(name: &str, keep: &[RawFd], work: impl FnOnce(UnixStream)) -> io::R
     }
 }
 
-/// A copy of a pipe's end would keep the other end from seeing that the program has closed its own.
+/// If the command kept an inherited pipe open, the other end would not notice when the program closes it.
 pub fn close_all_but(keep: &[RawFd]) {
     let entries = fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
     let open: Vec<RawFd> = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
@@ -37,7 +37,7 @@ pub fn close_all_but(keep: &[RawFd]) {
     }
 }
 
-/// So that `ps` shows what it is, and a signal sent by the name of the command or the program misses it.
+/// Renames the process, so that `ps` shows its job and `pkill` of the command or the program misses it.
 fn rename(name: &str) {
     unsafe extern "C" {
         static program_invocation_name: *mut c_char;

@@ -2,25 +2,24 @@
 
 mod collector;
 mod helper;
-mod member;
+mod job_process;
 mod signals;
 mod supervisor;
 mod terminal;
 
 use std::collections::BTreeMap;
 use std::env;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
 use std::process::{Command, ExitCode};
 
 use anyhow::anyhow;
 use clap::builder::{OsStringValueParser, TypedValueParser};
-use clap::{Arg, ArgMatches, FromArgMatches, ValueHint};
+use clap::{Arg, ArgMatches, ValueHint};
 use hipshim_journal::{Job, named_descriptor};
 use hipshim_report::record::Output;
-use hipshim_settings::{Form, PathPattern, ReportTo, Setting, Settings, TABLE};
+use hipshim_settings::{BadValue, Form, PathPattern, ReportTo, Setting, Settings, TABLE};
 
 use crate::{library, output, sigpipe};
 
@@ -37,6 +36,7 @@ const REPORT: &str = "HIPSHIM_REPORT";
 /// streams pass through. Each flag sets the variable shown beside it, for the program and its children. In a
 /// path, %p is the process id and %r the rank.
 #[derive(clap::Args)]
+#[command(args = TABLE.iter().map(flag))]
 #[command(after_help = "Examples:
   hipshim run -- python train.py
   hipshim run --lazy kernels --keep 64M --log info -- ./solver input.dat
@@ -49,12 +49,10 @@ pub struct Args {
     /// Print no summary
     #[arg(short, long)]
     quiet: bool,
-
-    #[command(flatten)]
-    flags: SettingFlags,
 }
 
-pub fn main(args: Args) -> ExitCode {
+/// `flags` holds the settings, which have a flag for each row of their table and so no field in [`Args`].
+pub fn main(args: Args, flags: &ArgMatches) -> ExitCode {
     let (program, arguments) = (&args.program[0], &args.program[1..]);
     let mut command = Command::new(program);
     command.args(arguments);
@@ -69,9 +67,7 @@ pub fn main(args: Args) -> ExitCode {
         }
         _ => {}
     }
-    for (setting, value) in &args.flags.0 {
-        command.env(setting.variable, anchored(setting, value));
-    }
+    command.envs(TABLE.iter().filter_map(|it| Some((it.variable, flags.get_one::<OsString>(it.variable)?))));
     sigpipe::restore_in(&mut command);
 
     let started = match job_for(&command) {
@@ -100,28 +96,24 @@ fn fail(code: u8, error: &anyhow::Error) -> ExitCode {
     ExitCode::from(code)
 }
 
-/// An output path means the directory where it was typed, even if the program moves to another.
-fn anchored(setting: &Setting, value: &OsStr) -> OsString {
+/// Checks a flag's value. An output path is made absolute, since the program may change its directory.
+fn checked_value(setting: &Setting, value: OsString) -> Result<OsString, BadValue> {
     let mut parsed = Settings::default();
-    let is_output = setting.apply(&mut parsed, value).is_ok() && parsed.outputs().next().is_some();
-    match env::current_dir() {
-        // A % in the directory's own name could be taken for a placeholder.
-        Ok(directory) if is_output && !directory.as_os_str().as_encoded_bytes().contains(&b'%') => {
-            directory.join(Path::new(value)).into()
-        }
-        _ => value.to_owned(),
-    }
+    setting.apply(&mut parsed, &value)?;
+    // A % in the directory's own name could be taken for a placeholder.
+    let directory =
+        env::current_dir().ok().filter(|path| !path.as_os_str().as_encoded_bytes().contains(&b'%'));
+    Ok(match directory.filter(|_| parsed.outputs().next().is_some()) {
+        Some(directory) => directory.join(value).into(),
+        None => value,
+    })
 }
-
-/// The settings given as flags, already checked. There is a flag for each row of the table.
-struct SettingFlags(Vec<(&'static Setting, OsString)>);
 
 fn flag(setting: &'static Setting) -> Arg {
     // In `--lazy ./program`, the program is taken for the flag's value.
     let hint = if setting.form.is_switch() { "; if that is the program, put -- before it" } else { "" };
-    let checked = OsStringValueParser::new().try_map(move |value| {
-        setting.apply(&mut Settings::default(), &value).map(|()| value).map_err(|why| format!("{why}{hint}"))
-    });
+    let checked = OsStringValueParser::new()
+        .try_map(move |value| checked_value(setting, value).map_err(|why| format!("{why}{hint}")));
     let default = if setting.variable == REPORT { "stderr" } else { setting.default };
     let flag = Arg::new(setting.variable)
         .long(setting.flag())
@@ -135,26 +127,5 @@ fn flag(setting: &'static Setting) -> Arg {
         Form::File | Form::StderrOrFile | Form::Library => flag.value_hint(ValueHint::FilePath),
         Form::Directory => flag.value_hint(ValueHint::DirPath),
         Form::Choice(_) | Form::Size | Form::Filter => flag.value_hint(ValueHint::Other),
-    }
-}
-
-impl clap::Args for SettingFlags {
-    fn augment_args(command: clap::Command) -> clap::Command {
-        command.args(TABLE.iter().map(flag))
-    }
-
-    fn augment_args_for_update(command: clap::Command) -> clap::Command {
-        Self::augment_args(command)
-    }
-}
-
-impl FromArgMatches for SettingFlags {
-    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let given = |setting: &'static Setting| Some((setting, matches.get_one(setting.variable).cloned()?));
-        Ok(SettingFlags(TABLE.iter().filter_map(given).collect()))
-    }
-
-    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        Self::from_arg_matches(matches).map(|flags| *self = flags)
     }
 }

@@ -12,7 +12,7 @@ use std::time::Duration;
 use super::helper::{self, Helper};
 
 /// The timeout of a wait that needs none.
-pub const A_WHILE: Duration = Duration::from_secs(3600);
+pub const LONG_WAIT: Duration = Duration::from_secs(3600);
 /// A sender that signals each process in turn, as Slurm and systemd do, has this long to reach the monitor.
 const MONITOR_WAIT: Duration = Duration::from_millis(20);
 /// In place of a signal's number, it has the monitor discard its pending signals.
@@ -21,7 +21,7 @@ const DISCARD: u8 = 0;
 #[derive(Clone, Copy)]
 pub struct Signal {
     pub number: c_int,
-    /// 0 for the terminal.
+    /// It is 0 if the terminal sent the signal.
     pub sender: libc::pid_t,
 }
 
@@ -38,13 +38,13 @@ fn set_of(number: Option<c_int>) -> libc::sigset_t {
     }
 }
 
-/// Blocks them all, and has `program` start with the mask and the dispositions that the command was given.
+/// Blocks every signal, and has `program` start with the mask and the dispositions that the command was given.
 pub fn block_all(program: &mut Command) {
     let mut mask = set_of(None);
     // SAFETY: no handler is installed, and the closure makes only async-signal-safe calls.
     unsafe {
         libc::sigprocmask(libc::SIG_BLOCK, &set_of(None), &mut mask);
-        // If it is ignored, children leave no status.
+        // While SIGCHLD is ignored, children leave no wait status.
         let on_child = libc::signal(libc::SIGCHLD, libc::SIG_DFL);
         program.pre_exec(move || {
             libc::signal(libc::SIGCHLD, on_child);
@@ -87,7 +87,7 @@ pub fn raise(number: c_int) {
 pub struct GroupMonitor(pub Helper);
 
 impl GroupMonitor {
-    /// It must be there before `program` runs, which may signal its group at once.
+    /// The monitor must start before `program`, which may signal its group at once.
     pub fn start(program: &mut Command) -> io::Result<Self> {
         let monitor = helper::start("signal-monitor", &[], |mut socket| {
             let mut number = [0];
@@ -102,7 +102,8 @@ impl GroupMonitor {
         let socket = monitor.socket.as_raw_fd();
         // SAFETY: the closure makes only async-signal-safe calls, on buffers of the sizes given.
         unsafe {
-            // What the group got before the program's process existed must still be passed on.
+            // Signals that the group got before the program existed never reached it, so the monitor forgets
+            // them.
             program.pre_exec(move || {
                 libc::send(socket, [DISCARD].as_ptr().cast(), 1, libc::MSG_NOSIGNAL);
                 libc::recv(socket, [0u8; 4].as_mut_ptr().cast(), 4, libc::MSG_WAITALL);

@@ -1,4 +1,4 @@
-//! Stands in for the program toward whoever started the command: it passes signals on, stops when the program
+//! Makes the command behave as the program would for its parent. It passes signals on, stops when the program
 //! stops, and ends as the program ended, once the results are written.
 
 use std::ffi::c_int;
@@ -13,7 +13,7 @@ use libc::pid_t;
 
 use super::collector;
 use super::helper::{self, Helper};
-use super::signals::{self, A_WHILE, GroupMonitor, Signal};
+use super::signals::{self, GroupMonitor, LONG_WAIT, Signal};
 use super::terminal::Terminal;
 
 const STOP_SIGNALS: [c_int; 3] = [libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU];
@@ -25,7 +25,7 @@ const LAST_WAIT: Duration = Duration::from_secs(5);
 pub fn run(mut program: Command, job: &Job) -> io::Result<ExitCode> {
     signals::block_all(&mut program);
     let Ok(mut collector) = start_collector(job) else {
-        // Each process then reports for itself.
+        // Without a collector, each process writes its own report.
         return Err(program.exec());
     };
     // SAFETY: the closure makes one async-signal-safe call.
@@ -67,7 +67,7 @@ fn follow(program: pid_t, monitor: Option<&GroupMonitor>) -> c_int {
     let (mut stopped_by, mut was_told_to_stop) = (None, false);
     let mut terminal = Terminal::open(program);
     loop {
-        // Any child: in a container, the command inherits orphans.
+        // Every child is waited for, since in a container the command inherits orphans.
         while let Some((pid, status)) = changed_child() {
             match status {
                 _ if pid != program => {}
@@ -76,7 +76,7 @@ fn follow(program: pid_t, monitor: Option<&GroupMonitor>) -> c_int {
                 _ => return status,
             }
         }
-        let timeout = terminal.as_mut().and_then(Terminal::watch_program).unwrap_or(A_WHILE);
+        let timeout = terminal.as_mut().and_then(Terminal::watch_program).unwrap_or(LONG_WAIT);
         stopped_by.take_if(|number| terminal.as_ref().is_some_and(|terminal| terminal.is_handover(*number)));
         // Whoever sent SIGSTOP to the program alone will send SIGCONT to it alone.
         if let Some(number) = stopped_by.take_if(|number| *number != libc::SIGSTOP || was_told_to_stop) {
@@ -113,7 +113,7 @@ fn finish(Helper { pid, socket }: Helper) {
     let mut deadline: Option<Instant> = None;
     // SAFETY: a null status is allowed.
     while unsafe { libc::waitpid(pid, std::ptr::null_mut(), libc::WNOHANG) } == 0 {
-        match signals::take(None, deadline.map_or(A_WHILE, |deadline| deadline - Instant::now())) {
+        match signals::take(None, deadline.map_or(LONG_WAIT, |deadline| deadline - Instant::now())) {
             Some(signal) if QUIT_SIGNALS.contains(&signal.number) => {
                 _ = deadline.get_or_insert(Instant::now() + LAST_WAIT)
             }

@@ -72,7 +72,7 @@ impl Terminal {
         // A process that was stopped for using the terminal before the relay arrived now tries again.
         signals::send(0, libc::SIGCONT);
         while process::getppid() == Some(self.command_group) {
-            let from_terminal = signals::take(None, signals::A_WHILE).filter(|signal| signal.sender == 0);
+            let from_terminal = signals::take(None, signals::LONG_WAIT).filter(|signal| signal.sender == 0);
             if let Some(signal) = from_terminal.filter(|&signal| !self.take_over(signal)) {
                 signals::send(-self.command_group.as_raw_pid(), signal.number);
             }

@@ -15,7 +15,7 @@ fn cache(directory: &Directory, place: &str, args: &[&str]) -> Run {
 }
 
 #[test]
-fn it_is_shown_and_cleared() {
+fn the_cache_is_shown_and_cleared() {
     let directory = Directory::with(&[]);
     let place = directory.path("kernels");
     let state = |args| cache(&directory, place.to_str().unwrap(), args);
@@ -38,7 +38,7 @@ fn it_is_shown_and_cleared() {
 }
 
 #[test]
-fn it_says_why_the_library_would_not_use_it() {
+fn the_reason_for_an_unused_cache_is_shown() {
     let directory = Directory::with(&[("open/file", b"")]);
     fs::set_permissions(directory.path("open"), PermissionsExt::from_mode(0o777)).unwrap();
     assert!(cache(&directory, "open", &[]).stdout.contains("\nnot used   "));

@@ -72,7 +72,7 @@ fn an_environment_is_checked_as_in_the_manual() {
 }
 
 #[test]
-fn generic_targets_features_and_spirv() {
+fn generic_targets_features_and_spirv_count_as_code() {
     for (has, target, runs) in [
         ("gfx10-3-generic", "gfx1031", true),
         ("gfx9-4-generic", "gfx950", true),
@@ -250,7 +250,7 @@ fn a_linked_directory_is_followed_and_a_damaged_kernel_file_fails() {
 }
 
 #[test]
-fn nothing_to_check_is_no_pass() {
+fn a_check_that_finds_no_gpu_code_fails() {
     let directory = Directory::with(&[("libtorch_cpu.so", &build::host(&[]))]);
     let run = directory.run(&["check", "--target=gfx90a", "."]);
     assert_eq!((run.code, run.stdout.as_str()), (1, "No code for any AMD GPU was found.\n"));

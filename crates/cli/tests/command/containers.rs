@@ -34,7 +34,7 @@ fn every_fat_binary_of_a_library_is_listed_and_searched() {
     let code = json!([{"target": "gfx90a", "code_target": null, "size": size}]);
     assert_eq!(
         host["fat_binaries"][1],
-        json!({"offset": 64 + 4096, "size": second.len(), "container": "compressed-bundle", "compression": "zstd", "code_objects": code})
+        json!({"offset": 64 + 8192, "size": second.len(), "container": "compressed-bundle", "compression": "zstd", "code_objects": code})
     );
     assert!(directory.inspect(&["lib.so"]).stdout.contains("host file, 3 fat binaries (2 compressed)"));
     assert!(directory.inspect(&["."]).stdout.contains("3  gfx1100,gfx90a,gfx942  ./lib.so\n"));

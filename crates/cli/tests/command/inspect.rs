@@ -144,7 +144,7 @@ fn a_bad_file_gets_its_id_and_cause_and_the_rest_are_still_shown() {
 }
 
 #[test]
-fn names_stay_text() {
+fn odd_bytes_in_names_are_escaped() {
     let directory = Directory::with(&[]);
     directory.add(OsStr::from_bytes(b"odd\n\xff"), &fixtures::elf(&[], 0));
     directory.add("k", &fixtures::elf(&["a\x1b[2J\nb"], 0));
@@ -250,7 +250,8 @@ fn the_newest_processors_are_named() {
 #[test]
 fn kernels_that_can_be_sliced_are_counted_and_the_others_have_a_reason() {
     let target = Target::parse("gfx90a").unwrap();
-    let mut code = fixtures::runnable(&target, &[("a", 1), ("b", 0x0bad_0bad), ("c", 3)]).unwrap();
+    let mut code =
+        hipshim_image::trial::runnable_module(&target, &[("a", 1), ("b", 0x0bad_0bad), ("c", 3)]).unwrap();
     // The instruction after b's constant becomes a branch to far beyond its end.
     let at = code.windows(4).position(|word| word == 0x0bad_0bad_u32.to_le_bytes()).unwrap() + 4;
     code[at..at + 4].copy_from_slice(&0xbf82_1000_u32.to_le_bytes());

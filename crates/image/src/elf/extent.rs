@@ -38,8 +38,8 @@ impl Elf<'_> {
         range(self.header.e_shoff.get(LE), size_of_val(self.sections) as u64)
     }
 
-    /// The end of all contents, and the end that the runtime takes: that of whichever starts last,
-    /// among the sections and their table.
+    /// Where the contents really end, and where the runtime thinks that they do. It takes the end of the
+    /// section, or of the section table, that starts last.
     pub(super) fn ends(&self) -> (u64, u64) {
         let mut contents = size_of::<Header>() as u64;
         let mut include =

@@ -1,5 +1,5 @@
 //! A view of an ELF64 file's tables. Unlike `object`'s own reader, it takes the headers as the HIP
-//! runtime does: no extended numbering, and no error for what nothing will read.
+//! runtime does: no extended numbering, and no error for a table that the runtime never reads.
 
 mod check;
 mod extent;
@@ -17,6 +17,7 @@ use crate::damage::Flaw;
 use crate::limits;
 
 pub(crate) const MAGIC: &[u8] = b"\x7fELF";
+pub(crate) const OSABI_AMDGPU_HSA: elf::OsAbi = elf::OsAbi(64);
 pub(crate) const NOTE_OWNER: &[u8] = b"AMDGPU\0";
 pub(crate) const NT_AMDGPU_METADATA: u32 = 32;
 
@@ -50,12 +51,11 @@ pub fn is_host_elf(prefix: &[u8]) -> bool {
 
 /// The code object version, which an AMDGPU header holds as its ABI version.
 pub(crate) fn code_object_version(header: &Header) -> Option<u8> {
-    const ELFOSABI_AMDGPU_HSA: u8 = 64;
-    let is_hsa = header.e_machine.get(LE) == elf::EM_AMDGPU && header.e_ident.os_abi.0 == ELFOSABI_AMDGPU_HSA;
+    let is_hsa = header.e_machine.get(LE) == elf::EM_AMDGPU && header.e_ident.os_abi == OSABI_AMDGPU_HSA;
     header.e_ident.abi_version.checked_add(2).filter(|_| is_hsa)
 }
 
-/// A header table, or else how many bytes it takes to hold it. Entries of the wrong size make it empty.
+/// A header table. The error is the file size that it would need. Entries of the wrong size make it empty.
 fn table<T: Pod>(bytes: &[u8], offset: u64, count: u16, entry_size: u16) -> Result<&[T], u64> {
     if count == 0 || usize::from(entry_size) != size_of::<T>() {
         return Ok(&[]);

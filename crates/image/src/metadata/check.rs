@@ -1,4 +1,4 @@
-//! The garbled metadata that crashes the runtime. Most of it only fails the load, and is left to do so.
+//! Finds the kinds of malformed metadata that crash the runtime. Other kinds only fail the load, so they pass.
 
 use super::is_metadata;
 use super::msgpack::{Reader, Token};

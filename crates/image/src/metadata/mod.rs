@@ -12,8 +12,9 @@ use crate::elf::{Elf, NOTE_OWNER, NT_AMDGPU_METADATA};
 const KERNELS: &[u8] = b"amdhsa.kernels";
 const MAX_WORKGROUP_SIZE: u64 = 1024;
 
-/// As the metadata declares them; zero where it does not.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// What a kernel needs of the device, or zero where its metadata does not say. `hipshim inspect --json`
+/// prints it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
 pub struct Resources {
     pub vgprs: u64,
     pub agprs: u64,
@@ -21,32 +22,34 @@ pub struct Resources {
     pub vgpr_spills: u64,
     pub sgpr_spills: u64,
     /// Static LDS for each workgroup.
+    #[serde(rename = "lds_size")]
     pub lds_bytes: u64,
     /// Private memory for each work-item.
+    #[serde(rename = "scratch_size")]
     pub scratch_bytes: u64,
     pub wavefront_size: u64,
     pub max_workgroup_size: u64,
 }
 
-/// What one pass learns for the symbol index, sharing, deferring and slicing.
-pub(crate) struct Summary<'a> {
-    pub kernels: Vec<KernelSummary<'a>>,
+/// What the symbol index, sharing, lazy loading and slicing need of the metadata, read in one pass.
+pub(crate) struct Metadata<'a> {
+    pub kernels: Vec<KernelMetadata<'a>>,
     pub has_init_or_fini: bool,
     /// Whether the documents and every kernel are as all runtimes expect.
     pub is_usual: bool,
 }
 
-pub(crate) struct KernelSummary<'a> {
+pub(crate) struct KernelMetadata<'a> {
     pub name: &'a [u8],
     /// The name of its descriptor.
     pub symbol: &'a [u8],
-    /// Its own bytes in its document, and the document's bytes on either side of the list of kernels.
+    /// The kernel's own bytes in the document. The next two are the bytes before and after the list of kernels.
     pub record: &'a [u8],
     pub before_list: &'a [u8],
     pub after_list: &'a [u8],
 }
 
-impl<'a> Summary<'a> {
+impl<'a> Metadata<'a> {
     pub fn read(elf: &Elf<'a>) -> Result<Self, Flaw> {
         let mut summary = Self { kernels: Vec::new(), has_init_or_fini: false, is_usual: true };
         for_each_document(elf, |document| summary.add(document))?;
@@ -78,7 +81,7 @@ impl<'a> Summary<'a> {
             self.has_init_or_fini |= kernel.is_init_or_fini;
             self.is_usual &= kernel.is_usual();
             let (name, symbol, record) = (kernel.name, kernel.symbol, reader.read_since(start));
-            try_push(&mut self.kernels, KernelSummary { name, symbol, record, before_list, after_list: &[] })
+            try_push(&mut self.kernels, KernelMetadata { name, symbol, record, before_list, after_list: &[] })
         })?;
         self.kernels.iter_mut().skip(first).for_each(|kernel| kernel.after_list = reader.0);
         Ok(())
@@ -97,10 +100,12 @@ pub(crate) struct KernelRecord<'a> {
     arguments: Option<Reader<'a>>,
 }
 
-#[derive(Default)]
-pub(crate) struct ArgumentRecord<'a> {
-    pub name: &'a [u8],
-    pub kind: &'a [u8],
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Argument {
+    /// Empty unless the compiler kept it.
+    pub name: Vec<u8>,
+    /// Such as `global_buffer`, `by_value` or `hidden_block_count_x`.
+    pub kind: Vec<u8>,
     pub offset: u64,
     pub size: u64,
 }
@@ -125,19 +130,12 @@ fn is_metadata(owner: &[u8], kind: u32) -> bool {
     owner == NOTE_OWNER && kind == NT_AMDGPU_METADATA
 }
 
-pub(crate) fn for_each_kernel<'a>(
-    elf: &Elf<'a>,
-    mut visit: impl FnMut(KernelRecord<'a>) -> Result<(), Flaw>,
-) -> Result<(), Flaw> {
-    for_each_document(elf, |document| {
-        Reader(document).map(|key, reader| match key {
-            KERNELS => reader.array(|reader| visit(KernelRecord::read(reader)?)),
-            _ => reader.value().map(|_| ()),
-        })
-    })
-}
-
 impl<'a> KernelRecord<'a> {
+    /// All the fields of a kernel, which [`Metadata`] does not keep.
+    pub fn of(kernel: &KernelMetadata<'a>) -> Result<Self, Flaw> {
+        Self::read(&mut Reader(kernel.record))
+    }
+
     fn read(reader: &mut Reader<'a>) -> Result<Self, Flaw> {
         let mut kernel = Self::default();
         reader.map(|key, reader| {
@@ -150,7 +148,7 @@ impl<'a> KernelRecord<'a> {
         Ok(kernel)
     }
 
-    /// Whether it has the fields without which a load fails, and none that sends the runtime elsewhere.
+    /// Whether it has the fields that a load requires, and is not a kernel that the device enqueues.
     pub fn is_usual(&self) -> bool {
         let workgroup_size = self.resources.max_workgroup_size;
         !self.name.is_empty()
@@ -179,22 +177,26 @@ impl<'a> KernelRecord<'a> {
         }
     }
 
-    pub fn arguments<T>(&self, convert: impl Fn(ArgumentRecord<'a>) -> T) -> Result<Vec<T>, Flaw> {
+    pub fn arguments(&self) -> Result<Vec<Argument>, Flaw> {
         let mut list = Vec::new();
         if let Some(mut reader) = self.arguments {
-            reader.array(|reader| try_push(&mut list, convert(ArgumentRecord::read(reader)?)))?;
+            reader.array(|reader| try_push(&mut list, Argument::read(reader)?))?;
         }
         Ok(list)
     }
 }
 
-impl<'a> ArgumentRecord<'a> {
-    fn read(reader: &mut Reader<'a>) -> Result<Self, Flaw> {
+impl Argument {
+    pub fn is_implicit(&self) -> bool {
+        self.kind.starts_with(b"hidden_")
+    }
+
+    fn read(reader: &mut Reader) -> Result<Self, Flaw> {
         let mut argument = Self::default();
         reader.map(|key, reader| {
             match (key, reader.value()?) {
-                (b".name", Token::Text(name)) => argument.name = name,
-                (b".value_kind", Token::Text(kind)) => argument.kind = kind,
+                (b".name", Token::Text(name)) => argument.name = name.to_vec(),
+                (b".value_kind", Token::Text(kind)) => argument.kind = kind.to_vec(),
                 (b".offset", Token::Unsigned(offset)) => argument.offset = offset,
                 (b".size", Token::Unsigned(size)) => argument.size = size,
                 _ => {}

@@ -8,9 +8,9 @@ use crate::damage::Flaw;
 pub(crate) enum Token<'a> {
     Unsigned(u64),
     Text(&'a [u8]),
-    /// So many values follow.
+    /// This many values follow.
     Array(u64),
-    /// So many keys follow, each with its value.
+    /// This many keys follow, each with its value.
     Map(u64),
     OtherScalar,
 }
@@ -78,7 +78,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// What has been read since the reader had `earlier` left.
+    /// The bytes that have been read since the unread rest was `earlier`.
     pub fn read_since(&self, earlier: &'a [u8]) -> &'a [u8] {
         &earlier[..earlier.len().saturating_sub(self.0.len())]
     }

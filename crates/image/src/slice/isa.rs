@@ -1,4 +1,4 @@
-//! The little of each instruction set that the proof needs: every instruction's length, and what each one
+//! The part of each instruction set that the proof needs: every instruction's length, and what each one
 //! does with the program counter. Numbers are those of AMD's ISA manuals; tests compare them with LLVM's.
 
 use crate::target::Target;

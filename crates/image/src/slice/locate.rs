@@ -6,16 +6,15 @@ use object::read::elf::Sym as _;
 use object::{LittleEndian as LE, elf};
 
 use super::descriptor::Descriptor;
-use super::unsliceable::{Unsliceable, require};
-use crate::checked::{range_in, slice, try_push};
+use super::unsliceable::Unsliceable;
+use crate::checked::{range_in, require, slice, try_push};
 use crate::damage::Flaw;
+use crate::elf::write::ALIGNMENT;
 use crate::elf::{Elf, Segment, Sym};
-use crate::metadata::{KernelSummary, Summary};
+use crate::metadata::{KernelMetadata, Metadata};
 use crate::symbols::{self, NameMap, name_hash};
 
-pub(super) const ENTRY_ALIGNMENT: u64 = 256;
-
-/// Ranges are of the code object's bytes.
+/// The ranges here and in `Parts` index the code object's bytes.
 pub(super) struct Located {
     pub hash: u64,
     pub name: Range<usize>,
@@ -32,8 +31,8 @@ pub(super) struct Parts {
     pub metadata: [Range<usize>; 3],
 }
 
-/// The kernels in order of their names' hashes. `elf` must be deferrable, which vouches for its segments.
-pub(super) fn kernels(elf: &Elf, metadata: &Summary) -> Result<Vec<Located>, Flaw> {
+/// The kernels in order of their names' hashes. `elf` must have passed `eager::check`, which checks its segments.
+pub(super) fn kernels(elf: &Elf, metadata: &Metadata) -> Result<Vec<Located>, Flaw> {
     let layout = Layout::read(elf)?;
     let mut kernels = Vec::new();
     for kernel in &metadata.kernels {
@@ -41,8 +40,8 @@ pub(super) fn kernels(elf: &Elf, metadata: &Summary) -> Result<Vec<Located>, Fla
         try_push(&mut kernels, Located { hash, name, parts: layout.parts(kernel) })?;
     }
     kernels.sort_unstable_by_key(|kernel| kernel.hash);
-    for namesakes in kernels.chunk_by_mut(|a, b| a.hash == b.hash).filter(|run| run.len() > 1) {
-        namesakes.iter_mut().for_each(|kernel| kernel.parts = Err(Unsliceable::NoSuchKernel));
+    for same_hash in kernels.chunk_by_mut(|a, b| a.hash == b.hash).filter(|run| run.len() > 1) {
+        same_hash.iter_mut().for_each(|kernel| kernel.parts = Err(Unsliceable::NoSuchKernel));
     }
     Ok(kernels)
 }
@@ -116,7 +115,7 @@ impl<'a> Layout<'a> {
         )
     }
 
-    /// With the address of its entry.
+    /// The descriptor, and the address of the code that it points to.
     fn descriptor(&self, symbol: &Sym) -> Option<(Descriptor, u64)> {
         let address = symbol.st_value.get(LE);
         let bytes = self.bytes_at(&(address..address.checked_add(Descriptor::BYTES as u64)?))?;
@@ -144,11 +143,11 @@ impl<'a> Layout<'a> {
         Ok(start..end)
     }
 
-    fn parts(&self, kernel: &KernelSummary) -> Result<Parts, Unsliceable> {
+    fn parts(&self, kernel: &KernelMetadata) -> Result<Parts, Unsliceable> {
         let function_symbol = self.symbol(kernel.name, elf::STT_FUNC)?;
         let descriptor_symbol = self.symbol(kernel.symbol, elf::STT_OBJECT)?;
         let (descriptor, entry) = self.descriptor(descriptor_symbol).ok_or(Unsliceable::IrregularEntry)?;
-        let is_regular = entry == function_symbol.st_value.get(LE) && entry.is_multiple_of(ENTRY_ALIGNMENT);
+        let is_regular = entry == function_symbol.st_value.get(LE) && entry.is_multiple_of(ALIGNMENT as u64);
         require(
             is_regular && kernel.symbol.strip_suffix(b".kd") == Some(kernel.name),
             Unsliceable::IrregularEntry,

@@ -11,15 +11,16 @@ mod unsliceable;
 
 use std::ops::Range;
 
+use object::LittleEndian as LE;
+use object::write::elf::{FileHeader, Sym};
+
 use self::isa::Family;
-use self::link::Symbol;
 use self::locate::{Located, Parts};
 pub use self::unsliceable::Unsliceable;
 use crate::checked::range_in;
 use crate::code_object::CodeObject;
-use crate::elf::Header;
 use crate::image::Image;
-use crate::metadata::Summary;
+use crate::metadata::Metadata;
 use crate::symbols::name_hash;
 use crate::target::Target;
 use crate::{eager, elf};
@@ -31,7 +32,7 @@ const LIST_OF_ONE: &[u8] = &[0x91];
 pub struct Slicer {
     /// In [`Image::bytes`].
     object: Range<usize>,
-    header: Header,
+    header: FileHeader,
     family: Family,
     kernels: Vec<Located>,
 }
@@ -47,10 +48,11 @@ impl Slicer {
         let elf = elf::check(object.bytes())?;
         let family = Target::of_elf(elf.header).as_ref().and_then(Family::of);
         let family = family.ok_or(Unsliceable::UnknownProcessor)?;
-        let metadata = Summary::read(&elf)?;
-        eager::check(&elf, Ok(&metadata)).map_err(Unsliceable::NotDeferrable)?;
+        let metadata = Metadata::read(&elf)?;
+        eager::check(&elf, Ok(&metadata)).map_err(Unsliceable::NeedsEagerLoad)?;
         let kernels = locate::kernels(&elf, &metadata)?;
-        Ok(Self { object: range_in(image.bytes(), object.bytes()), header: *elf.header, family, kernels })
+        let header = FileHeader { e_entry: 0, ..FileHeader::from_raw(LE, elf.header) };
+        Ok(Self { object: range_in(image.bytes(), object.bytes()), header, family, kernels })
     }
 
     /// A code object with only that kernel.
@@ -62,16 +64,15 @@ impl Slicer {
 
         let [before, record, after] = parts.metadata.each_ref().map(|part| self.read(image, part));
         let metadata = [before?, LIST_OF_ONE, record?, after?].concat();
+        let descriptor_name = self.read(image, &parts.descriptor_name)?;
         let kernel = link::Kernel {
-            function: Symbol::like(&parts.function_symbol, kernel),
+            function: (kernel, Sym::from_raw(LE, &parts.function_symbol, None)),
             code,
-            descriptor_symbol: Symbol::like(
-                &parts.descriptor_symbol,
-                self.read(image, &parts.descriptor_name)?,
-            ),
+            descriptor_symbol: (descriptor_name, Sym::from_raw(LE, &parts.descriptor_symbol, None)),
             descriptor: parts.descriptor,
         };
-        link::link(&self.header, self.family, &metadata, &[kernel]).ok_or(Unsliceable::OutOfMemory)
+        let contents = link::link(self.family, &[kernel]);
+        contents.and_then(|contents| contents.write(&self.header, &metadata)).ok_or(Unsliceable::OutOfMemory)
     }
 
     /// Every kernel's name, and whether it can be sliced, in no useful order. It reads all the machine code.

@@ -1,14 +1,14 @@
-//! The proof that a kernel's code does the same wherever it lies, with nothing around it.
+//! The proof that a kernel's code behaves the same at any address, without the rest of its module.
 //!
 //! The code is decoded from its entry to its end. Every jump must land on the start of an instruction, so
 //! those are all that can run. The other words are then read as instructions too, so that a mistake about a
-//! length cannot hide a way out.
+//! length cannot hide a jump out of the kernel.
 
 use super::isa::{Arithmetic, Family, Flow, Operand, S_CODE_END, S_NOP};
-use super::unsliceable::{Unsliceable, require};
-use crate::checked::try_push;
+use super::unsliceable::Unsliceable;
+use crate::checked::{require, try_push};
 
-/// Firmware that preloads a kernel's arguments enters it so many words after its entry.
+/// Firmware that preloads a kernel's arguments enters it this many words after its entry.
 const PRELOAD_ENTRY: usize = 64;
 /// The most hazard waits in a row that an address sequence may have.
 const MAX_WAITS: usize = 4;
@@ -31,9 +31,9 @@ struct Sequence {
 
 /// A set of scalar registers.
 #[derive(Clone, Copy, Default)]
-struct Pairs(u128);
+struct RegisterPairs(u128);
 
-impl Pairs {
+impl RegisterPairs {
     fn insert(&mut self, register: u8) -> Result<(), Unsliceable> {
         require(register <= LAST_PAIR && register.is_multiple_of(2), Unsliceable::IndirectJump)?;
         self.0 |= 1 << register;
@@ -47,17 +47,17 @@ pub(super) fn prove(bytes: &[u8], family: Family, preloads_arguments: bool) -> R
     let last = words.iter().rposition(|&word| !is_padding(word)).filter(|_| rest.is_empty());
     let code = Code { words: &words[..=last.ok_or(Unsliceable::RunsOffEnd)?], family };
 
-    let mut may_land = Vec::new();
-    may_land.try_reserve_exact(code.words.len()).map_err(|_| Unsliceable::OutOfMemory)?;
-    may_land.resize(code.words.len(), false);
+    let mut is_jump_target_allowed = Vec::new();
+    is_jump_target_allowed.try_reserve_exact(code.words.len()).map_err(|_| Unsliceable::OutOfMemory)?;
+    is_jump_target_allowed.resize(code.words.len(), false);
     let mut targets = if preloads_arguments { vec![PRELOAD_ENTRY as i64] } else { Vec::new() };
     // The registers that are given an address inside the code, and those that are jumped through.
-    let (mut given, mut jumped_through) = (Pairs::default(), Pairs::default());
+    let (mut holds_address, mut jumped_through) = (RegisterPairs::default(), RegisterPairs::default());
     let (mut at, mut sequence_end, mut flow) = (0, 0, Flow::Next);
     while at < code.words.len() {
         let (word, next) = (code.word(at), at + code.length(at).ok_or(Unsliceable::UnknownInstruction)?);
         let is_in_sequence = at < sequence_end;
-        may_land[at] = !is_in_sequence;
+        is_jump_target_allowed[at] = !is_in_sequence;
         flow = family.flow(word);
         match flow {
             Flow::Next | Flow::Wait | Flow::End => {}
@@ -66,7 +66,7 @@ pub(super) fn prove(bytes: &[u8], family: Family, preloads_arguments: bool) -> R
             }
             Flow::Call { link, offset } => {
                 try_push(&mut targets, target(at, offset))?;
-                given.insert(link)?;
+                holds_address.insert(link)?;
             }
             Flow::GetPc(register) => {
                 let sequence = code.sequence(at, register).filter(|sequence| code.contains(sequence.target));
@@ -74,14 +74,14 @@ pub(super) fn prove(bytes: &[u8], family: Family, preloads_arguments: bool) -> R
                 try_push(&mut targets, sequence.target)?;
                 sequence_end = sequence.last + 1;
                 if !sequence.jumps {
-                    given.insert(register)?;
+                    holds_address.insert(register)?;
                 }
             }
             Flow::SetPc(_) if is_in_sequence => {}
             Flow::SetPc(source) => jumped_through.insert(source)?,
             Flow::SwapPc { link, source } => {
                 jumped_through.insert(source)?;
-                given.insert(link)?;
+                holds_address.insert(link)?;
             }
             Flow::Unknown => return Err(Unsliceable::UnknownInstruction),
         }
@@ -89,11 +89,12 @@ pub(super) fn prove(bytes: &[u8], family: Family, preloads_arguments: bool) -> R
         at = next;
     }
 
-    let lands = |&target: &i64| usize::try_from(target).is_ok_and(|at| may_land.get(at) == Some(&true));
+    let lands =
+        |&target: &i64| usize::try_from(target).is_ok_and(|at| is_jump_target_allowed.get(at) == Some(&true));
     require(targets.iter().all(lands), Unsliceable::OutsideBranch)?;
-    require(jumped_through.0 & !given.0 == 0, Unsliceable::IndirectJump)?;
+    require(jumped_through.0 & !holds_address.0 == 0, Unsliceable::IndirectJump)?;
     // An address that is never jumped to is there to reach data, at an offset that is not known.
-    require(given.0 & !jumped_through.0 == 0, Unsliceable::OutsideAddress)?;
+    require(holds_address.0 & !jumped_through.0 == 0, Unsliceable::OutsideAddress)?;
     let stops = matches!(flow, Flow::End | Flow::Branch(_) | Flow::SetPc(_));
     require(stops && at == code.words.len(), Unsliceable::RunsOffEnd)
 }
@@ -117,7 +118,7 @@ impl Code<'_> {
         (0..self.words.len() as i64).contains(&at)
     }
 
-    /// For a word that is part of a longer instruction.
+    /// Checks a word inside a longer instruction as if it were an instruction itself.
     #[inline(always)]
     fn check_as_instruction(&self, at: usize) -> Result<(), Unsliceable> {
         match self.family.flow(self.word(at)) {

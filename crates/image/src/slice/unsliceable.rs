@@ -10,7 +10,7 @@ use crate::eager::Eager;
 pub enum Unsliceable {
     NoCodeObject,
     UnknownProcessor,
-    NotDeferrable(Eager),
+    NeedsEagerLoad(Eager),
     OutOfMemory,
     NoSuchKernel,
     IrregularEntry,
@@ -35,7 +35,7 @@ impl Unsliceable {
                 ("no-code-object", "the runtime's choice of code for the device is not certain")
             }
             Self::UnknownProcessor => ("unknown-processor", "its processor's instruction set is not known"),
-            Self::NotDeferrable(_) => ("not-deferrable", "its load cannot be deferred"),
+            Self::NeedsEagerLoad(_) => ("not-deferrable", "it cannot be loaded lazily"),
             Self::OutOfMemory => ("out-of-memory", "there is not enough memory"),
             Self::NoSuchKernel => ("no-such-kernel", "no single kernel has that name"),
             Self::IrregularEntry => ("irregular-entry", "its entry is misaligned or apart from its symbol"),
@@ -57,7 +57,7 @@ impl Unsliceable {
 impl fmt::Display for Unsliceable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::NotDeferrable(why) => why.fmt(f),
+            Self::NeedsEagerLoad(why) => why.fmt(f),
             _ => f.write_str(self.id_and_clause().1),
         }
     }
@@ -67,10 +67,6 @@ impl std::error::Error for Unsliceable {}
 
 impl From<Flaw> for Unsliceable {
     fn from(flaw: Flaw) -> Self {
-        if flaw == Flaw::TooLarge { Self::OutOfMemory } else { Self::NotDeferrable(flaw.into()) }
+        if flaw == Flaw::TooLarge { Self::OutOfMemory } else { Self::NeedsEagerLoad(flaw.into()) }
     }
-}
-
-pub(super) fn require(condition: bool, otherwise: Unsliceable) -> Result<(), Unsliceable> {
-    if condition { Ok(()) } else { Err(otherwise) }
 }

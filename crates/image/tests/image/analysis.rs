@@ -77,7 +77,7 @@ fn there_is_no_index_where_it_could_miss_a_name() {
 }
 
 #[test]
-fn an_analysis_has_each_fact_and_survives_its_bytes() {
+fn an_analysis_is_complete_and_reads_back_from_its_bytes() {
     let code = fixtures::elf(&["answer"], 0);
     for (image, sharing, version) in [
         (clang("PLAIN"), Ok(()), Some(5)),
@@ -89,7 +89,7 @@ fn an_analysis_has_each_fact_and_survives_its_bytes() {
         (bundle(&[("gfx90a", &code), ("gfx90a:xnack-", &code)]), Ok(()), None),
     ] {
         let analysis = analysis(&image);
-        assert_eq!((analysis.sharing, analysis.deferrable_version), (sharing, version));
+        assert_eq!((analysis.sharing, analysis.lazy_version), (sharing, version));
         assert_eq!(analysis.symbols.get(b"answer"), KERNEL);
         assert_eq!(Analysis::from_bytes(analysis.to_bytes()), Some(analysis));
     }

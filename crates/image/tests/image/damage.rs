@@ -62,10 +62,10 @@ fn each_inconsistency_is_named() {
         (60, 2, 0, "section table"),
         (62, 2, 0, "section names"),
         (62, 2, 99, "section names"),
-        (text, 4, 9999, "section 3 has a name out of range"),
-        (text + 32, 8, (elf.len() - at::section(&elf, at::TEXT)) as u64, "section 3 overlaps"),
-        (at::section_header(&elf, at::DATA) + 24, 8, text as u64, "section 6 overlaps"),
-        (text + 40, 4, 99, "section 3 links"),
+        (text, 4, 9999, "section 5 has a name out of range"),
+        (text + 32, 8, (elf.len() - at::section(&elf, at::TEXT)) as u64, "section 5 overlaps"),
+        (at::section_header(&elf, at::RODATA) + 24, 8, text as u64, "section 4 overlaps"),
+        (text + 40, 4, 99, "section 5 links"),
         (dynsym + 32, 8, 25, "symbol table"),
         (dynsym + 40, 4, at::TEXT as u64, "symbol table"),
         (symbol, 4, 9999, "symbol table"),
@@ -135,7 +135,7 @@ fn damage_in_another_gpus_entry_decides_nothing() {
         assert!(Image::open(&compressed, None).is_err());
         for image in [plain, compressed] {
             let analysis = Image::open(&image, Some(&device)).unwrap().analyse(Some(&device)).unwrap();
-            assert_eq!((analysis.sharing, analysis.deferrable_version), (Ok(()), Some(4)));
+            assert_eq!((analysis.sharing, analysis.lazy_version), (Ok(()), Some(4)));
         }
         let ours = bundle(&[("gfx906", &elf), ("gfx90a", damaged)]);
         assert!(check(&ours, Some(&device)).unwrap_err().is_in_bundle_entry());

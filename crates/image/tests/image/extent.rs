@@ -52,7 +52,7 @@ fn a_short_string_is_never_read_past_its_end() {
 #[test]
 fn a_section_after_the_section_table_belongs_to_the_image() {
     let elf = fixtures::elf(&["answer"], 0);
-    let data = at::section_header(&elf, at::DATA);
+    let data = at::section_header(&elf, at::RODATA);
     let moved = patched(&patched(&elf, data + 24, 8, elf.len() as u64), data + 32, 8, 100);
     assert_eq!(exact_len(&moved), elf.len() as u64 + 100);
 }

@@ -103,7 +103,7 @@ fn a_partial_suffix_is_valid_and_needs_the_whole_block_reserved() {
 }
 
 #[test]
-fn no_layout_is_a_reason_to_refuse() {
+fn an_odd_kernarg_layout_is_never_refused() {
     for (arguments, kernarg_size, reserve) in [
         (&[("by_value", 0, 40)][..], 8, 40),
         (&[("by_value", 0, 4)], 512, 512),

@@ -1,4 +1,4 @@
-//! Which loads can be deferred.
+//! Which code can be loaded lazily.
 
 use hipshim_image::{Eager, fixtures};
 
@@ -10,14 +10,14 @@ fn eager(image: &[u8]) -> Option<Eager> {
 }
 
 #[test]
-fn ordinary_code_can_wait_even_with_state() {
+fn ordinary_code_can_be_lazy_even_with_state() {
     for case in ["PLAIN", "VTABLE", "SHARED_MEMORY", "DEVICE_VARIABLE", "LOCAL_STATIC"] {
         assert_eq!(eager(&clang(case)), None, "{case}");
     }
 }
 
 #[test]
-fn a_load_with_effects_cannot_wait() {
+fn a_load_with_side_effects_cannot_be_lazy() {
     let by_kind = assemble(&[&assembly_kernel("start", ".kernarg_segment_size: 0, .kind: init")], &[]);
     for image in [clang("CONSTRUCTOR"), clang("DESTRUCTOR"), by_kind] {
         assert_eq!(eager(&image), Some(Eager::InitOrFini));
@@ -26,7 +26,7 @@ fn a_load_with_effects_cannot_wait() {
 }
 
 #[test]
-fn a_load_that_may_fail_cannot_wait() {
+fn a_load_that_may_fail_cannot_be_lazy() {
     assert_eq!(eager(&clang("UNDEFINED")), Some(Eager::UndefinedSymbol));
 
     let elf = fixtures::elf(&["answer"], 0);
@@ -56,7 +56,7 @@ fn a_load_that_may_fail_cannot_wait() {
 }
 
 #[test]
-fn a_relocation_outside_the_code_cannot_wait() {
+fn code_with_a_relocation_out_of_range_cannot_be_lazy() {
     let image = clang("VTABLE");
     let is_relocations = |&index: &usize| image[at::section_header(&image, index) + 4] == 4;
     let relocation = at::section(&image, (0..).find(is_relocations).unwrap());

@@ -48,9 +48,9 @@ fn word(image: &[u8], offset: usize) -> usize {
 /// Places in the ELF file that `fixtures::elf` builds.
 mod at {
     pub const NOTE: usize = 1;
-    pub const TEXT: usize = 3;
-    pub const DYNSYM: usize = 4;
-    pub const DATA: usize = 6;
+    pub const DYNSYM: usize = 2;
+    pub const RODATA: usize = 4;
+    pub const TEXT: usize = 5;
 
     pub fn section_header(elf: &[u8], index: usize) -> usize {
         super::word(elf, 40) + 64 * index

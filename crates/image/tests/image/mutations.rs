@@ -5,7 +5,7 @@ use hipshim_image::fixtures::{exercise, samples, seeds};
 use crate::tools::{bundler, clang};
 
 #[test]
-fn every_prefix() {
+fn every_prefix_of_an_image_is_handled() {
     let elf = clang("VTABLE");
     let real = [bundler(&[("gfx90a", &elf)], &["--compress"]), elf];
     for image in samples().into_iter().map(|(_, image)| image).chain(real) {
@@ -24,7 +24,7 @@ fn change_each(mut image: Vec<u8>, offsets: std::ops::Range<usize>, masks: &[u8]
 }
 
 #[test]
-fn every_change_of_one_header_byte() {
+fn every_change_of_one_header_byte_is_handled() {
     let every_mask: Vec<_> = (1..=u8::MAX).collect();
     for (_, image) in samples() {
         let header = match image[..5] {
@@ -38,7 +38,7 @@ fn every_change_of_one_header_byte() {
 }
 
 #[test]
-fn some_changes_of_every_byte() {
+fn changes_to_any_byte_are_handled() {
     for image in seeds().into_iter().map(|(_, image)| image).chain([clang("VTABLE")]) {
         let len = image.len();
         change_each(image, 0..len, &[0x01, 0x10, 0x80, 0xff]);

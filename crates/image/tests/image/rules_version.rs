@@ -10,13 +10,13 @@ use std::path::Path;
 use build::hash_of_sources;
 
 #[test]
-fn it_is_the_hash_of_these_sources() {
+fn the_rules_version_is_the_hash_of_the_sources() {
     let sources = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     assert_eq!(hipshim_image::RULES_VERSION, hash_of_sources(&sources));
 }
 
 #[test]
-fn it_changes_with_the_proof_and_not_with_the_checkout() {
+fn the_rules_version_changes_with_the_proof_and_not_with_the_checkout() {
     let version_with = |proof| {
         let sources = tempfile::tempdir().unwrap();
         fs::create_dir(sources.path().join("slice")).unwrap();
@@ -25,4 +25,14 @@ fn it_changes_with_the_proof_and_not_with_the_checkout() {
     };
     assert_eq!(version_with("lax"), version_with("lax"));
     assert_ne!(version_with("lax"), version_with("strict"));
+}
+
+#[test]
+fn test_helpers_do_not_change_the_rules_version() {
+    let sources = tempfile::tempdir().unwrap();
+    let before = hash_of_sources(sources.path());
+    fs::create_dir(sources.path().join("fixtures")).unwrap();
+    fs::write(sources.path().join("fixtures/elf.rs"), "helper").unwrap();
+    fs::write(sources.path().join("isa_tests.rs"), "test").unwrap();
+    assert_eq!(hash_of_sources(sources.path()), before);
 }

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use hipshim_image::Unsliceable::{self, *};
-use hipshim_image::fixtures::{self, Spec, bundle, compressed};
+use hipshim_image::fixtures::{Spec, bundle, compressed};
 use hipshim_image::{Compression, Eager, Image, Slicer, Target, check};
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol};
@@ -98,7 +98,7 @@ fn jumps_that_stay_inside_are_sliced() {
 }
 
 #[test]
-fn a_way_out_of_the_kernel_is_refused() {
+fn a_kernel_that_reaches_outside_itself_is_not_sliced() {
     let llvm_address = |symbol| {
         format!(
             "s_getpc_b64 s[4:5]; s_add_u32 s4, s4, {symbol}@rel32@lo+4; s_addc_u32 s5, s5, {symbol}@rel32@hi+12"
@@ -236,7 +236,7 @@ fn compiled_kernels_are_sliced_only_if_self_contained() {
         ("DEVICE_VARIABLE", Some(OutsideAddress)),
         ("PRINTF", Some(OutsideAddress)),
         ("FUNCTION_POINTER", Some(IndirectJump)),
-        ("CONSTRUCTOR", Some(NotDeferrable(Eager::InitOrFini))),
+        ("CONSTRUCTOR", Some(NeedsEagerLoad(Eager::InitOrFini))),
     ] {
         let image = clang_with(case, &[&targets, "-mllvm", "-amdgpu-s-branch-bits=5"]);
         let image = Image::open(&image, None).unwrap();
@@ -286,7 +286,7 @@ fn a_slice_covers_what_its_descriptor_prefetches() {
 
 /// It shows too that a slice is padded as Clang pads its output.
 #[test]
-fn a_slice_of_the_runnable_fixture_is_what_clang_compiles() {
+fn a_slice_of_the_trial_module_is_what_clang_compiles() {
     let processors = "gfx900,gfx906,gfx908,gfx90a,gfx90c,gfx942,gfx1010,gfx1030,gfx1036,gfx1100,gfx1101,gfx1102,\
         gfx1103,gfx1150,gfx1151,gfx1200,gfx1201";
     let compiled =
@@ -295,8 +295,11 @@ fn a_slice_of_the_runnable_fixture_is_what_clang_compiles() {
     assert_eq!(compiled.objects().count(), processors.split(',').count());
     for object in compiled.objects() {
         let (target, expected) = (object.target().unwrap(), kernel_in(object.bytes(), "answer"));
-        let whole =
-            fixtures::runnable(&target, &[("first", 1), ("answer", 0x1234_5678), ("last", 3)]).unwrap();
+        let whole = hipshim_image::trial::runnable_module(
+            &target,
+            &[("first", 1), ("answer", 0x1234_5678), ("last", 3)],
+        )
+        .unwrap();
         let slice = slice(&whole, "answer").unwrap();
         let (descriptor, code) = kernel_in(&slice, "answer");
         assert_eq!((descriptor, &slice[48..52]), (expected.0, &object.bytes()[48..52]), "{target}");
@@ -310,8 +313,9 @@ fn a_slice_of_the_runnable_fixture_is_what_clang_compiles() {
 
 #[test]
 fn the_devices_object_is_sliced_in_every_container() {
-    let build =
-        |target, number| fixtures::runnable(&Target::parse(target).unwrap(), &[("a", number), ("b", 0)]);
+    let build = |target, number| {
+        hipshim_image::trial::runnable_module(&Target::parse(target).unwrap(), &[("a", number), ("b", 0)])
+    };
     let (ours, other) = (build("gfx90a", 1).unwrap(), build("gfx1100", 2).unwrap());
     let plain = bundle(&[("gfx1100", &other), ("gfx90a", &ours)]);
     for image in [&ours, &plain, &compressed(&plain, 3, Compression::Zstd)] {
@@ -329,6 +333,6 @@ fn the_devices_object_is_sliced_in_every_container() {
 fn other_processors_are_never_sliced() {
     for target in ["gfx803", "gfx1170", "gfx11-7-generic", "gfx1250", "gfx12-5-generic", "gfx1310"] {
         assert_eq!(slice(&Spec { target, ..Spec::default() }.build(), "answer"), Err(UnknownProcessor));
-        assert_eq!(fixtures::runnable(&Target::parse(target).unwrap(), &[]), None);
+        assert_eq!(hipshim_image::trial::runnable_module(&Target::parse(target).unwrap(), &[]), None);
     }
 }

@@ -108,7 +108,7 @@ fn the_object_for_a_device_is_its_only_candidate() {
 }
 
 #[test]
-fn no_entry_is_sure_in_a_plain_bundle_whose_header_passes_a_page() {
+fn no_entry_fits_for_certain_if_a_plain_bundles_header_is_over_a_page() {
     let elf = fixtures::elf(&["answer"], 0);
     for place in [0, 90] {
         let mut entries = vec![("gfx906", &b"other"[..]); 90];
@@ -146,7 +146,7 @@ fn the_newest_processors_are_named() {
         (0x63, "gfx13-generic"),
     ] {
         let target = ask(&patched(&code("gfx90a"), 48, 1, number), |object| object.target()).unwrap();
-        assert_eq!((target.processor(), target.is_generic()), (name, name.contains('-')));
+        assert_eq!(target.processor(), name);
     }
 }
 

@@ -1,11 +1,11 @@
-//! The summary's lines on processes that did not end well.
+//! The summary's lines on processes that crashed, failed or are still running.
 
 use std::collections::BTreeMap;
 
 use crate::model::{Activity, Ending, Process};
-use crate::words::{NAME_WIDTH, count, demangled, listed, short_file_name, shortened};
+use crate::words::{NAME_WIDTH, Spelling, count, demangled, listed, short_file_name, shortened};
 
-/// Linux's, from 1, on x86-64 and aarch64 alike.
+/// Linux's signal names in order, from number 1. They are the same on x86-64 and aarch64.
 const SIGNALS: &str = "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT \
     STOP TSTP TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS";
 
@@ -14,7 +14,8 @@ pub fn named(process: &Process) -> String {
     format!("{} (pid {}{rank})", short_file_name(&process.program), process.pid)
 }
 
-/// One line for all that ended in the same way, the likeliest cause of a job's end first.
+/// One line for each group of processes that ended in the same way. The likeliest cause of the job's end is
+/// first.
 pub fn lines(processes: &[Process], rows: usize) -> Vec<String> {
     let mut groups = BTreeMap::<_, Vec<&Process>>::new();
     for process in processes {
@@ -39,7 +40,7 @@ pub fn lines(processes: &[Process], rows: usize) -> Vec<String> {
     groups.into_iter().take(rows).map(line).chain(rest).collect()
 }
 
-/// With its place in the order. SIGINT and SIGTERM are how a job stops its other processes.
+/// A sort key and the text. SIGINT and SIGTERM sort late, since a job stops its other processes with them.
 fn described(ending: Ending) -> Option<(u8, String)> {
     Some(match ending {
         Ending::Signal { signal } => {
@@ -74,5 +75,5 @@ fn doing(activity: &Activity) -> String {
 }
 
 fn quoted(kernel: &str) -> String {
-    format!("\"{}\"", shortened(&demangled(kernel), NAME_WIDTH))
+    format!("\"{}\"", shortened(&demangled(kernel, Spelling::Name), NAME_WIDTH))
 }

@@ -1,4 +1,5 @@
-//! The report for people: the result first, and nothing on what did not happen. Times are measured ones.
+//! The report for people. It opens with the result, leaves out what did not happen, and shows only measured
+//! times.
 
 mod endings;
 mod result;
@@ -9,7 +10,8 @@ use hipshim_settings::Bytes;
 
 use crate::model::{Cost, ErrorCount, Module, Report, reason};
 use crate::words::{
-    NAME_WIDTH, count, demangled, file_name, listed, number, short_file_name, shortened, time,
+    NAME_WIDTH, Spelling, count, demangled, file_name, listed, number, short_file_name, shortened, table,
+    time,
 };
 
 /// How to print a summary.
@@ -24,7 +26,7 @@ impl Layout {
     pub const DEFAULT_ROWS: usize = 5;
 }
 
-/// Displays as whole lines.
+/// Displays as lines that each end in a newline.
 pub struct Summary<'a> {
     report: &'a Report,
     layout: Layout,
@@ -115,7 +117,10 @@ impl Summary<'_> {
         }
         if report.dropped_events > 0 {
             let dropped = count(report.dropped_events, "event");
-            note("dropped", format!("{dropped} from tables that were full; the counts of loads are whole"));
+            note(
+                "dropped",
+                format!("{dropped} from tables that were full; the counts of loads are complete"),
+            );
         }
         if report.processes.iter().any(|process| process.partial) {
             note("partial", "recording began late; set HIPSHIM_REPORT, or import hipshim first".into());
@@ -187,20 +192,19 @@ impl Summary<'_> {
         titles: [&str; 5],
         rows: impl ExactSizeIterator<Item = [String; 5]>,
     ) -> fmt::Result {
-        let line = |[loads, real, time, bytes, name]: [&str; 5]| {
-            format!("{loads:>10} {real:>7} {time:>9} {bytes:>9}  {name}")
-        };
         if rows.len() == 0 || self.layout.rows == 0 {
             return Ok(());
         }
-        writeln!(f, "\n{}", self.paint(Tone::Faint, &line(titles)))?;
-        let more = rows.len().saturating_sub(self.layout.rows);
-        for row in rows.take(self.layout.rows) {
-            writeln!(f, "{}", line(row.each_ref().map(String::as_str)))?;
-        }
-        if more > 0 {
-            let rest = format!("and {} more", number(more as u64));
-            writeln!(f, "{}", self.paint(Tone::Faint, &line(["", "", "", "", &rest])))?;
+        let more = rows.len().saturating_sub(self.layout.rows) as u64;
+        let rest =
+            (more > 0).then(|| ["", "", "", "", &format!("and {} more", number(more))].map(String::from));
+        let rows = [titles.map(String::from)].into_iter().chain(rows.take(self.layout.rows)).chain(rest);
+        writeln!(f)?;
+        for (index, line) in
+            table(&Vec::from_iter(rows), &[(0, 10), (1, 6), (2, 8), (3, 8)]).iter().enumerate()
+        {
+            let is_data = (1..=self.layout.rows).contains(&index);
+            writeln!(f, "{}", if is_data { line.clone() } else { self.paint(Tone::Faint, line) })?;
         }
         Ok(())
     }
@@ -213,7 +217,7 @@ impl Summary<'_> {
         let key: String = module.key.chars().take(8).collect();
         let name = match (&module.path, &module.kernel) {
             (Some(path), _) => file_name(path).to_owned(),
-            (None, Some(kernel)) => format!("{key} {}", demangled(kernel)),
+            (None, Some(kernel)) => format!("{key} {}", demangled(kernel, Spelling::Name)),
             (None, None) => format!("{key} from {}", file_name(&module.caller)),
         };
         let name = shortened(&name, NAME_WIDTH);

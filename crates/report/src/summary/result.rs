@@ -20,7 +20,7 @@ pub fn spent(report: &Report) -> String {
     let others = report.shared_or_deferred;
     let parts = [
         (report.real_loads > 0 || registered == 0).then_some(modules),
-        (others.loads > 0).then(|| format!("{} shared or deferred", number(others.loads))),
+        (others.loads > 0).then(|| format!("{} shared or lazy", number(others.loads))),
         (registered > 0).then_some(binaries),
     ];
     let ns = report.real_load_ns.saturating_add(others.ns).saturating_add(compiled_in.ns);
@@ -65,7 +65,7 @@ pub fn why_no_savings(report: &Report) -> String {
         _ if report.loads == 0 && compiled_in.used_binaries == compiled_in.binaries => {
             "every binary was used"
         }
-        _ if report.loads == 0 => "no registration was deferred",
+        _ if report.loads == 0 => "no binary was held back",
         (true, 0) => "no code was loaded twice on one device",
         (true, _) => "code was unloaded before it was loaded again",
         (false, _) => "no repeat was shared",

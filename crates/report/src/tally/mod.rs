@@ -1,5 +1,5 @@
-//! Adds one process's records up, in memory that does not grow with the length of a run. Those of different
-//! threads can arrive in another order than they happened in.
+//! Adds one process's records up, in memory that does not grow with the length of a run. Records of different
+//! threads can arrive out of order.
 
 mod binaries;
 mod contents;
@@ -17,14 +17,13 @@ use self::released::Released;
 use crate::merge::Merge;
 use crate::model::{Activity, Caller, Cost, ErrorCount, Process, Report, reason};
 use crate::record::{
-    Call, Entry, FileIndex, Files, HipError, LONGEST_NAME, ModuleCopy, Outcome, Record, Start,
+    Call, FileIndex, Files, HipError, MAX_NAME_BYTES, ModuleCopy, Outcome, Record, Start, TimedRecord,
 };
 use crate::words::clipped;
 
 #[derive(Clone, Default)]
 pub struct Tally {
     process: Process,
-    defer_is_off: bool,
     report: Report,
     files: Files,
     callers: BTreeMap<FileIndex, Caller>,
@@ -33,7 +32,7 @@ pub struct Tally {
     binaries: Binaries,
     names: Names,
     released: Released,
-    /// With their threads, oldest first.
+    /// The calls that have begun and not finished, each with its thread, oldest first.
     unfinished: Vec<(i32, Activity)>,
 }
 
@@ -41,30 +40,21 @@ impl Tally {
     pub fn new(start: &Start) -> Self {
         Tally {
             process: start.process.clone(),
-            defer_is_off: start.defer_is_off,
             released: Released::new(start.most_kept_modules),
             copies: Copies::new(start.loads_slices),
             ..Tally::default()
         }
     }
 
-    pub fn add(&mut self, entry: &Entry) {
-        let (report, ns) = (&mut self.report, entry.took_ns);
-        match entry.record {
+    pub fn add(&mut self, timed: &TimedRecord) {
+        let (report, ns) = (&mut self.report, timed.took_ns);
+        match timed.record {
             Record::File(ref path) => self.files.0.push(path.to_string()),
             Record::Runtime(ref path) => self.process.runtime = path.to_string(),
             Record::RealLoad { module, ref call, bytes, is_slice, .. } => {
                 self.real_load(module, call, Cost { loads: 1, bytes, ns, peak_bytes: 0 }, is_slice)
             }
-            Record::Loaded {
-                module,
-                ref call,
-                outcome,
-                ref unshared,
-                could_defer,
-                sliced_kernels,
-                slice_limit,
-            } => {
+            Record::Loaded { module, ref call, outcome, ref unshared, sliced_kernels } => {
                 report.kernels_available.merge(sliced_kernels.unwrap_or(0));
                 if outcome != Outcome::Loaded {
                     report.shared_or_deferred.merge(Cost {
@@ -76,13 +66,13 @@ impl Tally {
                 }
                 self.count_load(module, call);
                 let repeat = self.add_handle(module, unshared.as_deref());
-                if let Outcome::Loaded | Outcome::Deferred = outcome {
+                if let Outcome::Loaded | Outcome::Lazy = outcome {
                     self.count_repeat(module, &repeat);
-                    let copy = self.copies.of(module);
-                    (copy.bytes, copy.repeat, copy.could_defer) = (module.bytes, repeat, could_defer);
-                    (copy.is_sliced, copy.slice_limit) = (sliced_kernels.is_some(), slice_limit);
+                    let copy = self.copies.get_or_add(module);
+                    (copy.bytes, copy.repeat, copy.is_sliced) =
+                        (module.bytes, repeat, sliced_kernels.is_some());
                 } else {
-                    self.hit(module, outcome, ns);
+                    self.hit(module, outcome);
                 }
             }
             Record::LoadFailed { ref error, .. } => {
@@ -103,26 +93,27 @@ impl Tally {
             }
             Record::Removed { module, evicted } => {
                 report.evictions += u64::from(evicted);
-                self.copies.remove(module);
+                self.copies.remove(module, report);
             }
             Record::Sticky { ref error, ref left_by } => {
                 report.sticky_errors += 1;
                 count_error(&mut report.unread_errors, error, left_by.as_deref());
             }
-            Record::BinaryRegistered { binary, deferred } => {
-                report.dropped_events += u64::from(self.binaries.registered(binary, deferred, ns).is_none())
+            Record::BinaryRegistered { binary, held_back } => {
+                report.dropped_events += u64::from(self.binaries.registered(binary, held_back, ns).is_none())
             }
             Record::BinaryUsed { binary, ref symbol } => {
                 self.binaries.used(binary, ns);
-                self.process.newest_kernel = Some(kept_name(symbol));
+                self.process.newest_kernel = Some(clipped_name(symbol));
             }
             Record::Began { first_use, ref call, ref symbol } => {
-                let (path, kernel) = (call.path.as_deref().map(Into::into), symbol.as_deref().map(kept_name));
+                let (path, kernel) =
+                    (call.path.as_deref().map(Into::into), symbol.as_deref().map(clipped_name));
                 let caller = self.files.path(call.caller).into();
-                self.unfinished.push((entry.thread, Activity { first_use, path, kernel, caller }));
+                self.unfinished.push((timed.thread, Activity { first_use, path, kernel, caller }));
             }
             Record::Finished => {
-                if let Some(index) = self.unfinished.iter().rposition(|(thread, _)| *thread == entry.thread) {
+                if let Some(index) = self.unfinished.iter().rposition(|(thread, _)| *thread == timed.thread) {
                     self.unfinished.remove(index);
                 }
             }
@@ -137,24 +128,23 @@ impl Tally {
         report.real_load_ns.merge(cost.ns);
         if is_slice {
             report.slices.merge(cost);
-        } else if self.copies.of(module).is_sliced {
+        } else if self.copies.get_or_add(module).is_sliced {
             report.loaded_whole.merge(cost);
         }
-        self.copies.real_load(module, cost);
+        self.copies.real_load(module, cost, report);
         let (real_load_bytes, real_load_ns) = (cost.bytes, cost.ns);
         let row = Caller { real_loads: 1, real_load_bytes, real_load_ns, ..Caller::default() };
         self.callers.entry(call.caller).or_default().merge(row);
-        if let Some(content) = self.contents.of(module) {
+        if let Some(content) = self.contents.get_or_add(module) {
             content.row.real_loads += 1;
             content.row.real_load_ns.merge(cost.ns);
-            content.timed(cost.ns, report.real_loads == 1);
         }
     }
 
     fn count_load(&mut self, module: ModuleCopy, call: &Call) {
         self.report.loads += 1;
         self.callers.entry(call.caller).or_default().loads += 1;
-        let Some(row) = self.contents.of(module).map(|content| &mut content.row) else {
+        let Some(row) = self.contents.get_or_add(module).map(|content| &mut content.row) else {
             return self.report.dropped_events += 1;
         };
         if row.loads == 0 {
@@ -169,7 +159,7 @@ impl Tally {
     /// Says why the handle's load was a repeat, if it was one.
     fn add_handle(&mut self, module: ModuleCopy, unshared: Option<&str>) -> Option<Repeat> {
         self.copies.add_handle(module);
-        // Images with no key share one row, and nothing says that they are equal.
+        // Images with no key share one row, but may differ, so none of them counts as a repeat.
         let content = module.key.and(self.contents.get(module))?;
         content.is_keepable = unshared.is_none();
         let earlier_handles = content.handles.get(&module.device).copied();
@@ -178,7 +168,7 @@ impl Tally {
         let keep_needed = match (earlier_handles?, unshared) {
             (_, Some(why)) => return Some(Repeat::Unshared(why.into())),
             (0, None) => self.released.take(module),
-            // A hit, or a reload whose unload is still to be recorded.
+            // This is a shared load, or a reload whose unload has not been recorded yet.
             (_, None) => return Some(Repeat::Reload),
         };
         let Some(bytes) = keep_needed else { return Some(Repeat::Unshared(reason::LONG_UNLOADED.into())) };
@@ -196,15 +186,11 @@ impl Tally {
         }
     }
 
-    fn hit(&mut self, module: ModuleCopy, outcome: Outcome, ns: u64) {
+    fn hit(&mut self, module: ModuleCopy, outcome: Outcome) {
         self.report.shared_loads += 1;
         self.report.bytes_saved.merge(module.bytes);
         if let (Outcome::Reused, Some(copy)) = (outcome, self.copies.get(module)) {
             copy.kept -= 1;
-        }
-        if let Some(content) = self.contents.get(module) {
-            content.hits += 1;
-            content.hit_ns.merge(ns);
         }
     }
 
@@ -223,8 +209,8 @@ impl Tally {
         self.names.found(name);
         self.copies.get(module).into_iter().for_each(|copy| copy.symbols_found += 1);
         // An enumeration has no name.
-        let name = (!name.is_empty()).then(|| kept_name(name));
-        if let Some(content) = self.contents.of(module) {
+        let name = (!name.is_empty()).then(|| clipped_name(name));
+        if let Some(content) = self.contents.get_or_add(module) {
             content.row.used = true;
             content.row.kernel.merge(name.clone());
         }
@@ -237,21 +223,19 @@ impl Tally {
         let mut report = Report {
             processes: vec![Process { unfinished, ..self.process }],
             live_handles: self.report.loads.saturating_sub(self.report.unloads),
-            time_saved_ns: self.contents.time_saved_ns(),
-            defer_would_save: if self.defer_is_off { self.binaries.wasted } else { Cost::default() },
             modules: self.contents.into_rows(),
             callers: self.callers.into_iter().map(named).collect(),
             libraries: self.binaries.into_rows(&self.files),
             missing_kernels: self.names.into_missing(),
             ..self.report
         };
-        self.copies.fill(&mut report);
+        self.copies.finish(&mut report);
         Report::sum([report])
     }
 }
 
-fn kept_name(name: &str) -> String {
-    clipped(name.as_bytes(), LONGEST_NAME).into()
+fn clipped_name(name: &str) -> String {
+    clipped(name.as_bytes(), MAX_NAME_BYTES).into()
 }
 
 /// There is a row for each code, and HIP has few.

@@ -6,13 +6,13 @@ use std::hash::{DefaultHasher, Hasher};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::model::MissingKernel;
-use crate::record::LONGEST_NAME;
+use crate::record::MAX_NAME_BYTES;
 use crate::words::clipped;
 
-const MOST_FOUND: usize = 1 << 17;
-const MOST_MISSING: usize = 1024;
+const MAX_FOUND: usize = 1 << 17;
+const MAX_MISSING: usize = 1024;
 
-/// Names are known by their hashes, as generated ones run to hundreds of letters.
+/// Only hashes are compared and stored for found names, since generated names have hundreds of characters.
 #[derive(Clone, Default)]
 pub struct Names {
     found: FxHashSet<u64>,
@@ -23,7 +23,7 @@ impl Names {
     pub fn found(&mut self, name: &str) {
         let hash = hash(name);
         self.missing.remove(&hash);
-        if self.found.len() < MOST_FOUND {
+        if self.found.len() < MAX_FOUND {
             self.found.insert(hash);
         }
     }
@@ -35,10 +35,10 @@ impl Names {
             kernel.lookups += 1;
         } else if !self.found.contains(&hash) {
             // With `found` full, this name may well have been found before.
-            if self.found.len() == MOST_FOUND || self.missing.len() == MOST_MISSING {
+            if self.found.len() == MAX_FOUND || self.missing.len() == MAX_MISSING {
                 return None;
             }
-            let name = clipped(name.as_bytes(), LONGEST_NAME).into();
+            let name = clipped(name.as_bytes(), MAX_NAME_BYTES).into();
             self.missing.insert(hash, MissingKernel { name, lookups: 1 });
         }
         Some(())

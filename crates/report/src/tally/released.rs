@@ -8,24 +8,25 @@ use crate::record::ModuleCopy;
 pub struct Released {
     /// Code that has lost its last handle, oldest first.
     queue: VecDeque<Unloaded>,
-    most: usize,
+    max_modules: usize,
 }
 
 #[derive(Clone)]
 struct Unloaded {
     key: (i32, Option<u128>),
     bytes: u64,
-    /// The most that it and everything newer have ever added up to. A smaller limit would have evicted it.
+    /// The greatest total size that this code and all newer code in the queue have had. A smaller limit would
+    /// have evicted it.
     needed: u64,
 }
 
 impl Released {
-    pub fn new(most: usize) -> Self {
-        Released { queue: VecDeque::new(), most }
+    pub fn new(max_modules: usize) -> Self {
+        Released { queue: VecDeque::new(), max_modules }
     }
 
     pub fn add(&mut self, module: ModuleCopy) {
-        if self.queue.len() == self.most {
+        if self.queue.len() == self.max_modules {
             self.queue.pop_front();
         }
         self.queue.push_back(Unloaded { key: (module.device, module.key), bytes: module.bytes, needed: 0 });

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard};
 
-use hipshim_scratch::{ALIGNMENT, Device, Error, Event, Lock, Queue, Region, Status};
+use hipshim_scratch::{ALIGNMENT, Device, Error, EventHandle, Lock, Queue, Region, Status};
 
 /// The `count`th piece of work on a stream.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -71,7 +71,7 @@ impl Fake {
     }
 
     /// The state for a query of `event`. HIP 6 reads the event's stream to answer one.
-    fn queried(&self, event: Event) -> MutexGuard<'_, State> {
+    fn queried(&self, event: EventHandle) -> MutexGuard<'_, State> {
         let hook = self.state().before_next_query.take();
         if let Some(hook) = hook {
             hook();
@@ -128,29 +128,29 @@ impl Device for Fake {
         state.refuse_capture(stream).is_ok() && state.has_passed(state.last_mark(stream))
     }
 
-    fn create_event(&self) -> Result<Event, Error> {
+    fn create_event(&self) -> Result<EventHandle, Error> {
         let mut state = self.state();
         state.events.push(None);
-        Ok(Event(state.events.len() - 1))
+        Ok(EventHandle(state.events.len() - 1))
     }
 
-    fn destroy_event(&self, event: Event) {
+    fn destroy_event(&self, event: EventHandle) {
         self.state().events[event.0] = None;
     }
 
-    fn record(&self, event: Event, stream: Queue) -> Status {
+    fn record(&self, event: EventHandle, stream: Queue) -> Status {
         let mut state = self.state();
         state.refuse_capture(stream)?;
         state.events[event.0] = Some(state.last_mark(stream));
         Ok(())
     }
 
-    fn has_finished(&self, event: Event, recorded_on: Queue) -> bool {
+    fn has_finished(&self, event: EventHandle, recorded_on: Queue) -> bool {
         let state = self.queried(event);
         state.refuse_capture(recorded_on).is_ok() && state.has_passed(state.events[event.0].unwrap())
     }
 
-    fn wait(&self, event: Event, recorded_on: Queue) -> Status {
+    fn wait(&self, event: EventHandle, recorded_on: Queue) -> Status {
         let mut state = self.queried(event);
         state.refuse_capture(recorded_on)?;
         let mark = state.events[event.0].unwrap();

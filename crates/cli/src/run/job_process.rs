@@ -1,14 +1,14 @@
-//! One process of a job, as its journal tells of it.
+//! One process of a job, and what has been read of its journal.
 
 use std::fs;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::Path;
 
 use hipshim_journal::{Delivery, Segment};
-use hipshim_report::record::{Entry, Output, Record, Start};
+use hipshim_report::record::{Output, Record, Start, TimedRecord};
 use hipshim_report::{Ending, Report, Tally, Timeline};
 
-pub struct Member {
+pub struct JobProcess {
     pub pid: i32,
     /// It polls as readable once the process has ended.
     pub pidfd: Option<OwnedFd>,
@@ -31,12 +31,12 @@ pub struct Finished {
     pub timeline: Timeline,
 }
 
-impl Member {
-    pub fn new(first: Delivery) -> Member {
-        Member { pid: first.pid, pidfd: first.pidfd, segment: first.segment, read: None }
+impl JobProcess {
+    pub fn new(first: Delivery) -> JobProcess {
+        JobProcess { pid: first.pid, pidfd: first.pidfd, segment: first.segment, read: None }
     }
 
-    pub fn go_on_to(&mut self, next: Segment) {
+    pub fn next_segment(&mut self, next: Segment) {
         self.read_segment();
         self.segment = next;
     }
@@ -45,7 +45,7 @@ impl Member {
         for line in self.segment.read().unwrap_or_default().split(|&byte| byte == b'\n') {
             match &mut self.read {
                 None => self.read = serde_json::from_slice(line).ok().map(Recording::new),
-                Some(recording) => serde_json::from_slice(line).iter().for_each(|entry| recording.add(entry)),
+                Some(recording) => serde_json::from_slice(line).iter().for_each(|timed| recording.add(timed)),
             }
         }
     }
@@ -68,7 +68,7 @@ impl Member {
         Some(finished)
     }
 
-    /// How the process ended, if that can be had by someone who is not its parent.
+    /// How the process ended, if Linux tells that to a process that is not its parent.
     pub fn ending(&self) -> Option<Ending> {
         match status_of_zombie(self.pid).or_else(|| status_after_wait(self.pidfd.as_ref()?)) {
             Some(status) => Some(ending_of(status)),
@@ -86,10 +86,10 @@ impl Recording {
         Recording { tally: Tally::new(&start), timeline, outputs: start.outputs, ran_exit_handlers: false }
     }
 
-    fn add(&mut self, entry: &Entry) {
-        self.ran_exit_handlers |= matches!(entry.record, Record::Exit);
-        self.tally.add(entry);
-        self.timeline.iter_mut().for_each(|timeline| timeline.add(entry));
+    fn add(&mut self, timed: &TimedRecord) {
+        self.ran_exit_handlers |= matches!(timed.record, Record::Exit);
+        self.tally.add(timed);
+        self.timeline.iter_mut().for_each(|timeline| timeline.add(timed));
     }
 }
 
@@ -106,7 +106,7 @@ pub fn ending_of(wait_status: i32) -> Ending {
     }
 }
 
-/// Until its parent waits for it.
+/// The wait status, which `/proc` has until the parent waits for the process.
 fn status_of_zombie(pid: i32) -> Option<i32> {
     const STATE_TO_EXIT_CODE: usize = 52 - 3;
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
@@ -115,7 +115,7 @@ fn status_of_zombie(pid: i32) -> Option<i32> {
     fields.nth(STATE_TO_EXIT_CODE - 1)?.parse().ok()
 }
 
-/// After that, from Linux 6.15.
+/// The wait status after the parent has waited for the process. It needs Linux 6.15.
 fn status_after_wait(pidfd: &OwnedFd) -> Option<i32> {
     const PIDFD_GET_INFO: u32 = 0xC040_FF0B;
     const PIDFD_INFO_EXIT: u64 = 1 << 3;
