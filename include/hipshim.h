@@ -121,7 +121,7 @@ typedef struct hipshim_info {
   uint64_t holders;
   int device;
   enum hipshim_sharing sharing;
-  // False while `HIPSHIM_LAZY` defers its load.
+  // False while `HIPSHIM_LAZY` has not loaded it yet.
   bool on_device;
   // A handle was unloaded while a graph captured its kernels, so the module stays as long as the graph.
   bool pinned;

@@ -6,9 +6,6 @@ use std::path::{Path, PathBuf};
 use hipshim_settings::{BadSetting, PathPattern, Settings};
 use once_cell::race::OnceBox;
 
-/// The most modules that `HIPSHIM_KEEP` keeps. The driver's cost of one does not shrink with its size.
-pub const MOST_KEPT_MODULES: usize = 1024;
-
 /// These load one file many times on purpose, to time kernels with a cold instruction cache.
 const WANT_DISTINCT_COPIES: [&str; 2] = ["tensilelite-client", "tensile_client"];
 

@@ -39,6 +39,19 @@ pub struct Graph(pub usize);
 #[repr(transparent)]
 pub struct Event(pub usize);
 
+/// What a program can look up in GPU code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SymbolKind {
+    Kernel,
+    Variable,
+}
+
+impl fmt::Display for SymbolKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if *self == Self::Kernel { "kernel" } else { "variable" })
+    }
+}
+
 /// A device's ordinal.
 pub type Device = c_int;
 

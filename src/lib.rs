@@ -3,8 +3,8 @@
 //! It loads equal code once, frees it with its last handle, turns the runtime's crashes into errors, and says
 //! why a module call failed. A correct program cannot tell that it is there.
 //!
-//! Calls go one way: `ffi`, then `ops`, `registry`, `rotation` and `scratch`, then `table`, `code` and `runtime`.
-//! `docs/architecture.md` has the reasons.
+//! Calls go one way: `ffi`, then `tuning`, then `modules` and `compiled_in`, then `code`, `runtime`, `diag` and `os`.
+//! `docs/architecture.md` follows a load and a launch through them.
 
 // This runs inside other people's processes, which must not hear from it or die of it.
 #![cfg_attr(
@@ -27,27 +27,14 @@
 )))]
 compile_error!("hipshim needs Linux with glibc, on x86-64 or aarch64");
 
-mod captures;
 mod code;
+mod compiled_in;
 mod config;
 mod diag;
-mod explain;
-mod failure;
 #[cfg(not(all(test, feature = "loom")))]
 mod ffi;
 mod hip;
-mod last_error;
-mod module;
-mod ops;
+mod modules;
 mod os;
-/// cbindgen:ignore
-#[cfg(not(all(test, feature = "loom")))]
-mod process;
-mod registry;
-mod rotation;
 mod runtime;
-mod scratch;
-mod stats;
-mod sync;
-mod table;
-mod temp_dir;
+mod tuning;

@@ -9,7 +9,8 @@ fn the_header_is_current() {
     let config = cbindgen::Config::from_file(root.join("cbindgen.toml")).unwrap();
     let bindings = cbindgen::Builder::new()
         .with_config(config)
-        .with_src(root.join("src/stats.rs"))
+        .with_src(root.join("src/modules/stats.rs"))
+        .with_src(root.join("src/tuning/rotation.rs"))
         .with_src(root.join("src/ffi/mod.rs"));
     let mut generated = Vec::new();
     bindings.generate().unwrap().write(&mut generated);

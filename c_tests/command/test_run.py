@@ -85,8 +85,9 @@ class Run(Case):
         variables = re.findall(r"^\| `(HIPSHIM_\w+)`", manual, re.MULTILINE)
         self.assertEqual(len(flags), len(variables))
         for flag, variable in zip(flags, variables):
-            script = f'{variable}=on "$0" run --{flag} off -- printenv {variable}'
-            self.assertEqual(execute("sh", "-c", script, COMMAND).stdout, "off\n")
+            value = "error" if flag == "bad-launch" else "off"
+            script = f'{variable}=on "$0" run --{flag} {value} -- printenv {variable}'
+            self.assertEqual(execute("sh", "-c", script, COMMAND).stdout, f"{value}\n")
         self.assertEqual(execute(COMMAND, "run", "--lazy", "--", "printenv", "HIPSHIM_LAZY").stdout, "on\n")
 
     def test_a_bad_flag_stops_before_the_program_starts(self) -> None:

@@ -17,4 +17,4 @@ add_comparison(lazy HIPSHIM_LAZY=on)
 add_comparison(keep_and_lazy HIPSHIM_KEEP=4M HIPSHIM_LAZY=on)
 add_comparison(slices HIPSHIM_LAZY=kernels HIPSHIM_CACHE=./cache HIPSHIM_LOG=debug WITH_SLICEABLE=1)
 list(GET HIP_RUNTIMES -1 HIP_RUNTIMES) # the newest is enough
-add_comparison(undeferred HIPSHIM_DEFER=off)
+add_comparison(nothing_held_back HIPSHIM_DEFER=off)

@@ -4,7 +4,7 @@
 #include "libraries.h"
 #include "random_calls.h"
 
-static library opened[3];
+static library opened[MOST_BUILDS];
 static unsigned build_count;
 
 void open_early_libraries(void) {

@@ -17,6 +17,13 @@ foreach(runtime IN LISTS HIP_RUNTIMES)
       ${HIP_${runtime}_DIR}/libamdhip64.so ${headers})
 endforeach()
 
+# Only the newest headers have every struct.
+if(ROCM7)
+  add_test(NAME exports.layouts COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/layouts
+    ${PROJECT_SOURCE_DIR}/src/runtime/layouts.rs ${CMAKE_C_COMPILER} -D__HIP_PLATFORM_AMD__
+    -isystem $<TARGET_PROPERTY:rocm7_headers,INTERFACE_INCLUDE_DIRECTORIES>)
+endif()
+
 hipshim_add_tests(forwarding SOURCES forwarding.c)
 
 # Any other library, such as libgcc_s, would keep a program from bringing its own newer one.

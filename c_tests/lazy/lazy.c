@@ -4,7 +4,7 @@
 
 #include "harness.h"
 
-static void check_deferred(const char *name) {
+static void check_is_lazy(const char *name) {
   context("%s", name);
   const uint64_t before = real_loads();
   image code = read_kernel(name);
@@ -29,14 +29,14 @@ TEST(every_format_is_loaded_lazily_from_a_copy_of_its_bytes, "HIPSHIM_LAZY=on") 
   const char *names[] = {"a.hsaco",        "a.bundle",   "large.hsaco",          "large.bundle",
                          "variable.hsaco", "cuid.hsaco", "large_variable.hsaco", "partial_suffix.hsaco"};
   start_counting();
-  for (size_t i = 0; i < COUNT_OF(names); i++) check_deferred(names[i]);
+  for (size_t i = 0; i < COUNT_OF(names); i++) check_is_lazy(names[i]);
 }
 
 TEST(compressed_bundles_are_loaded_lazily, "HIPSHIM_LAZY=on", "hip 6+") {
   const char *names[] = {"a.v2.zstd", "a.v2.zlib", "large.v2.zstd", "variable.v2.zstd"};
   start_counting();
-  for (size_t i = 0; i < COUNT_OF(names); i++) check_deferred(names[i]);
-  if (hip_major() >= 7) check_deferred("a.v3.zstd");
+  for (size_t i = 0; i < COUNT_OF(names); i++) check_is_lazy(names[i]);
+  if (hip_major() >= 7) check_is_lazy("a.v3.zstd");
 }
 
 TEST(an_unused_undefined_symbol_prevents_neither_sharing_nor_a_lazy_load, "HIPSHIM_LAZY=on") {

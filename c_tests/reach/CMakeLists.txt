@@ -14,6 +14,9 @@ foreach(library own_pointers symbolic_own_pointers)
 endforeach()
 target_link_options(symbolic_own_pointers PRIVATE LINKER:-Bsymbolic)
 
+add_library(reach_helper SHARED helper.c)
+target_compile_definitions(reach_late_objects PRIVATE HELPER="$<TARGET_FILE:reach_helper>")
+
 # With these, the program calls HIP through its GOT, bound at startup.
 hipshim_add_tests(reach_no_plt SOURCES direct.c)
 target_compile_options(reach_no_plt_objects PRIVATE -fno-plt)
@@ -32,7 +35,12 @@ foreach(runtime IN LISTS HIP_RUNTIMES)
   set_target_properties(resolvers-${runtime} PROPERTIES
     PREFIX "" OUTPUT_NAME reach_late-${runtime} SUFFIX .amdhip64)
   target_link_libraries(resolvers-${runtime} PRIVATE hip_${runtime})
-  add_dependencies(reach_late plugin-${runtime} resolvers-${runtime})
+  add_library(with_helper-${runtime} MODULE)
+  set_target_properties(with_helper-${runtime} PROPERTIES
+    PREFIX "" OUTPUT_NAME reach_late-${runtime} SUFFIX .with_helper)
+  target_link_options(with_helper-${runtime} PRIVATE LINKER:--no-as-needed)
+  target_link_libraries(with_helper-${runtime} PRIVATE plugin_objects harness hip_${runtime} reach_helper)
+  add_dependencies(reach_late plugin-${runtime} resolvers-${runtime} with_helper-${runtime})
 
   hipshim_add_test(reach.python_ctypes ${runtime} PRELOAD
     COMMAND ${HIP_${runtime}_LAUNCHER} ${python} ${CMAKE_CURRENT_SOURCE_DIR}/ctypes_client.py

@@ -37,6 +37,17 @@ TEST(a_plugin_finds_the_hip_that_it_links, "passes bare") {
   CHECK(!finds_by_default("hipModuleEnumerateFunctions"));
 }
 
+TEST(a_helper_finds_the_hip_of_the_plugin_that_links_it, "passes bare") {
+  bool (*finds_by_default)(const char *) = dlsym(open_companion(".with_helper"), "helper_finds_by_default");
+  CHECK(finds_by_default("hipModuleLoad"));
+}
+
+TEST(a_library_does_not_find_the_hip_of_another_plugin, "passes bare") {
+  open_companion(".plugin");
+  bool (*finds_by_default)(const char *) = dlsym(dlopen(HELPER, RTLD_NOW), "helper_finds_by_default");
+  CHECK(!finds_by_default("hipModuleLoad"));
+}
+
 static void check_own_pointers_work(const char *path, int warnings) {
   void *library = dlopen(path, RTLD_NOW);
   CHECK(library);

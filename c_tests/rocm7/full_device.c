@@ -53,13 +53,13 @@ TEST(an_eviction_leaves_any_other_error_pending, "HIPSHIM_KEEP=1G", "SIMGPU_CODE
 
 TEST(a_lazy_load_that_fails_from_another_device_gives_its_own_error, "HIPSHIM_LAZY=on", "SIMGPU_CODE_MB=5") {
   need_two_devices();
-  hipModule_t filling = load(large(1)), deferred = load(large(2)), failed;
+  hipModule_t filling = load(large(1)), lazy = load(large(2)), failed;
   function_of(filling, "answer");
   const hipError_t of_the_load = BARE(hipModuleLoadData)(&failed, large(2).bytes);
   CHECK(hipGetLastError() != hipSuccess);
   CHECK_OK(hipSetDevice(1));
   hipFunction_t function;
-  CHECK_EQ(hipModuleGetFunction(&function, deferred, "answer"), of_the_load);
+  CHECK_EQ(hipModuleGetFunction(&function, lazy, "answer"), of_the_load);
   CHECK_EQ(hipGetLastError(), of_the_load);
   CHECK_MESSAGE("warn[out-of-modules]");
   CHECK_MESSAGE("warn[lazy-load-failed]");

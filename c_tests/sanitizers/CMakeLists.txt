@@ -19,3 +19,9 @@ foreach(compiler gcc clang)
     endforeach()
   endforeach()
 endforeach()
+
+# This is how a sanitized extension of Python is run.
+execute_process(COMMAND ${SANITIZING_gcc} -print-file-name=libtsan.so
+  OUTPUT_VARIABLE libtsan OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+add_test(NAME sanitizers.a_preloaded_thread_sanitizer_starts
+  COMMAND setarch --addr-no-randomize env LD_PRELOAD=${libtsan}:${HIPSHIM_LIBRARY} true)

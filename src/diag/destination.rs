@@ -8,14 +8,13 @@ use hipshim_journal::{Job, named_descriptor, write_whole};
 use hipshim_report::record::Output;
 use hipshim_report::{Layout, Report, Timeline, write_timelines};
 
-use super::logger::say;
-use super::message::Message;
+use super::logger::{cannot_write, log_line};
 use crate::os;
 
 /// A failure costs a warning and nothing more.
 pub fn write(what: &'static str, path: PathBuf, fill: &dyn Fn(&mut dyn Write) -> io::Result<()>) {
     if let Err(error) = os::output::without_signals(|| write_whole(&path, fill)) {
-        say(&Message::WriteFailed { what, path, error });
+        log_line!(WriteFailed, "{}", cannot_write(what, &path, error));
     }
 }
 

@@ -6,9 +6,9 @@ use super::destination;
 use crate::{config, os};
 
 /// `key` is absent if the image's end is unknown. Then `image` is as much as could safely be read.
-pub fn save(image: &[u8], key: Option<ContentKey>) {
+pub fn dump(image: &[u8], key: Option<ContentKey>) {
     let Some(directory) = &config::settings().dump else { return };
-    let _whole = os::Uncancellable::begin();
+    let _uncancellable = os::Uncancellable::begin();
     let extension = match (key, hipshim_image::extent(image)) {
         (Some(_), Extent::Exact { container: Container::Elf, .. }) => "hsaco",
         (Some(_), Extent::Exact { container: Container::Bundle, .. }) => "bundle",

@@ -1,12 +1,15 @@
 //! Log lines: which are wanted, how often, and where they go.
 
+use std::fmt::Arguments;
+use std::io;
+use std::path::Path;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use log::{Level, Log, Metadata, Record};
 use once_cell::race::OnceBox;
 
-use super::event::Event;
-use super::message::{Id, Message};
+use super::id::Id;
+use super::text::path_text;
 use crate::config;
 use crate::os::{catch_panic, output};
 
@@ -16,22 +19,26 @@ const EVENTS: &str = "hipshim::event";
 
 static SAID: [AtomicU32; Id::COUNT] = [const { AtomicU32::new(0) }; Id::COUNT];
 
+/// Writes a message with this id, if it is wanted. The other arguments are those of `format!`.
+macro_rules! log_line {
+    ($id:ident, $($text:tt)*) => {
+        _ = $crate::diag::write_line($crate::diag::Id::$id, None, format_args!($($text)*))
+    };
+}
+pub(crate) use log_line;
+
 /// `env_logger` decides which lines are wanted. Its writer is not used: it holds a lock that a forked child
 /// could inherit, blocks on a full pipe, and raises SIGPIPE on a closed one.
-struct Lines(env_logger::Logger);
-
 #[inline]
-fn logger() -> &'static Lines {
-    static LOGGER: OnceBox<Lines> = OnceBox::new();
-    LOGGER.get_or_init(|| {
-        Box::new(Lines(env_logger::Builder::new().parse_filters(&config::settings().log).build()))
-    })
+fn logger() -> &'static env_logger::Logger {
+    static LOGGER: OnceBox<env_logger::Logger> = OnceBox::new();
+    LOGGER.get_or_init(|| Box::new(env_logger::Builder::new().parse_filters(&config::settings().log).build()))
 }
 
 #[inline]
 fn is_enabled(level: Level, target: &str) -> bool {
     static MOST_DETAILED: OnceBox<log::LevelFilter> = OnceBox::new();
-    level <= *MOST_DETAILED.get_or_init(|| Box::new(logger().0.filter()))
+    level <= *MOST_DETAILED.get_or_init(|| Box::new(logger().filter()))
         && logger().enabled(&Metadata::builder().level(level).target(target).build())
 }
 
@@ -41,14 +48,12 @@ pub fn wants(id: Id) -> bool {
     is_enabled(id.level(), id.target()) && said(id).load(Ordering::Relaxed) < LINES_PER_ID
 }
 
-/// False if no line was written.
-pub fn say(message: &Message) -> bool {
-    let (id, level) = (message.id(), message.level());
+/// `level` replaces the id's usual one. False if no line was written.
+pub fn write_line(id: Id, level: Option<Level>, message: Arguments) -> bool {
+    let level = level.unwrap_or(id.level());
     let say = || {
         // What a text filter drops does not count against the cap.
-        if said(id).load(Ordering::Relaxed) >= LINES_PER_ID
-            || !passes_filter(level, id.target(), format_args!("{message}"))
-        {
+        if said(id).load(Ordering::Relaxed) >= LINES_PER_ID || !passes_filter(level, id.target(), message) {
             return false;
         }
         let count = |said| (said < LINES_PER_ID).then_some(said + 1);
@@ -62,8 +67,8 @@ pub fn say(message: &Message) -> bool {
     is_enabled(level, id.target()) && catch_panic(say) == Ok(true)
 }
 
-fn passes_filter(level: Level, target: &str, text: std::fmt::Arguments) -> bool {
-    logger().0.matches(&Record::builder().level(level).target(target).args(text).build())
+fn passes_filter(level: Level, target: &str, text: Arguments) -> bool {
+    logger().matches(&Record::builder().level(level).target(target).args(text).build())
 }
 
 #[inline]
@@ -76,8 +81,10 @@ pub(super) fn has_id(id: &str) -> bool {
     targets.any(|target| target.strip_prefix(TARGET_PREFIX) == Some(id))
 }
 
-pub(super) fn log_event(event: &Event) {
-    write(Level::Debug, EVENTS, format_args!("{event}"));
+pub(super) fn log_event(text: Arguments) {
+    if passes_filter(Level::Debug, EVENTS, text) {
+        write(Level::Debug, EVENTS, text);
+    }
 }
 
 fn said(id: Id) -> &'static AtomicU32 {
@@ -85,32 +92,20 @@ fn said(id: Id) -> &'static AtomicU32 {
     &SAID[id as usize]
 }
 
-fn write(level: Level, target: &str, text: std::fmt::Arguments) {
-    logger().log(&Record::builder().level(level).target(target).args(text).build());
+pub(super) fn cannot_write(what: &str, path: &Path, error: io::Error) -> String {
+    format!("cannot write {what} to {}: {error}", path_text(path))
 }
 
-impl Log for Lines {
-    fn enabled(&self, metadata: &Metadata) -> bool {
-        self.0.enabled(metadata)
-    }
-
-    fn log(&self, record: &Record) {
-        if !self.0.matches(record) {
-            return;
+fn write(level: Level, target: &str, text: Arguments) {
+    let (level, id) = (level.as_str().to_ascii_lowercase(), target.trim_start_matches(TARGET_PREFIX));
+    let line = format!("hipshim: {level}[{id}]: {text}\n");
+    let Some(file) = &config::settings().log_file else { return output::to_stderr(line.as_bytes()) };
+    let path = config::resolve(file);
+    if let Err(error) = output::append(&path, line.as_bytes()) {
+        if said(Id::WriteFailed).fetch_add(1, Ordering::Relaxed) == 0 {
+            let why = cannot_write("the log", &path, error);
+            output::to_stderr(format!("hipshim: warn[{}]: {why}\n", Id::WriteFailed).as_bytes());
         }
-        let level = record.level().as_str().to_ascii_lowercase();
-        let id = record.target().trim_start_matches(TARGET_PREFIX);
-        let line = format!("hipshim: {level}[{id}]: {}\n", record.args());
-        let Some(file) = &config::settings().log_file else { return output::to_stderr(line.as_bytes()) };
-        let path = config::resolve(file);
-        if let Err(error) = output::append(&path, line.as_bytes()) {
-            if said(Id::WriteFailed).fetch_add(1, Ordering::Relaxed) == 0 {
-                let why = Message::WriteFailed { what: "the log", path, error };
-                output::to_stderr(format!("hipshim: warn[{}]: {why}\n", why.id()).as_bytes());
-            }
-            output::to_stderr(line.as_bytes());
-        }
+        output::to_stderr(line.as_bytes());
     }
-
-    fn flush(&self) {}
 }

@@ -1,27 +1,30 @@
-//! Hands events to this process's tally and timeline, and to its journal under `hipshim run`.
+//! Hands records to this process's tally, timeline and debug log, and to its journal under `hipshim run`.
 //!
-//! Its lock is a leaf: the table's is never held with it, except across `fork`.
+//! No other lock is taken while its own is held, nor held while its own is taken, except across `fork`.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Instant, UNIX_EPOCH};
 use std::{env, process};
 
 use hipshim_journal::{Job, Writer};
-use hipshim_report::record::{Output, Record, Start, TimedRecord};
+use hipshim_report::record::{FileIndex, Output, Record, Start, TimedRecord};
 use hipshim_report::{Process, Report, Tally, Timeline, text_from_bytes};
 use hipshim_settings::Lazy;
 use once_cell::race::OnceBox;
 
-use super::event::{Activity, Event};
-use super::translate::{Translator, path_text};
-use super::{destination, dump};
+use super::text::record_text;
+use super::{debug_log, destination, logger};
 use crate::{config, os};
 
-/// `None` until this process has an event.
+const MOST_FILES: usize = 1024;
+
+/// `None` until this process has a record.
 static RECORDS: os::Mutex<Option<Records>> = os::Mutex::new(None);
 static HAS_RECORDS: AtomicBool = AtomicBool::new(false);
-/// The program has asked for a report, so events are recorded whatever the settings say.
+/// The program has asked for a report, so records are made whatever the settings say.
 static WAS_ASKED: AtomicBool = AtomicBool::new(false);
 /// It first asked after it had used HIP.
 static BEGAN_LATE: AtomicBool = AtomicBool::new(false);
@@ -29,9 +32,10 @@ static RUNTIME: OnceBox<PathBuf> = OnceBox::new();
 
 pub struct Records {
     start: Start,
-    /// One moment, on the clock of events and as Unix time.
+    /// One moment, on the monotonic clock and as Unix time.
     epoch: (Instant, u64),
-    translator: Translator,
+    /// The programs and libraries that records have named, by their index.
+    files: Vec<Arc<Path>>,
     has_runtime: bool,
     tally: Tally,
     timeline: Option<Timeline>,
@@ -42,7 +46,10 @@ pub struct Records {
 #[inline]
 pub fn is_wanted() -> bool {
     let settings = config::settings();
-    settings.report.is_some() || settings.trace.is_some() || WAS_ASKED.load(Ordering::Relaxed)
+    settings.report.is_some()
+        || settings.trace.is_some()
+        || WAS_ASKED.load(Ordering::Relaxed)
+        || logger::wants_events()
 }
 
 /// Whether [`finish`] may have something to do. It reads no settings and takes no lock.
@@ -54,66 +61,75 @@ pub fn set_runtime(path: &Path) {
     RUNTIME.get_or_init(|| Box::new(path.into()));
 }
 
-pub fn record(event: &Event) {
-    match *event {
-        Event::NewImage { image, key } => dump::save(image, key),
-        _ => add(|translator| translator.event(event)),
+/// The program or library at `address`. It is named at once, since it may be gone by the exit.
+pub fn file_at(address: usize) -> FileIndex {
+    let file = os::file_mapped_at(address)?;
+    let is_it = |known: &Arc<Path>| known.as_os_str() == file.as_os_str();
+    with_records(|records| {
+        if records.files.len() < MOST_FILES && !records.files.iter().any(is_it) {
+            records.push(Record::File(clipped_path(&file)), None, Instant::now());
+            records.files.push(Arc::clone(&file));
+        }
+        records.files.iter().position(is_it)
+    })
+}
+
+pub(super) fn add(record: Record, started: Option<Instant>, now: Instant) {
+    let line = with_records(|records| {
+        let line = logger::wants_events().then(|| debug_log::describe(&record, &records.files));
+        records.push(record, started, now);
+        line.flatten()
+    });
+    match (line, started) {
+        (Some(line), Some(started)) => {
+            logger::log_event(format_args!("{line} in {} us", (now - started).as_micros()))
+        }
+        (Some(line), None) => logger::log_event(format_args!("{line}")),
+        (None, _) => {}
     }
 }
 
-pub fn begin(activity: &Activity) {
-    add(|translator| Some((translator.activity(activity), None)));
-}
-
-pub fn end_activity() {
-    add(|_| Some((Record::Finished, None)));
-}
-
-fn add<'a>(translate: impl FnOnce(&mut Translator) -> Option<(Record<'a>, Option<Instant>)>) {
-    if !is_wanted() {
-        return;
-    }
-    // Taken first, so that no call is charged for the wait for the lock.
-    let now = Instant::now();
-    let _whole = os::Uncancellable::begin();
+fn with_records<T>(work: impl FnOnce(&mut Records) -> T) -> T {
+    let _uncancellable = os::Uncancellable::begin();
     let mut guard = RECORDS.lock();
-    let records = own(&mut guard).get_or_insert_with(Records::new);
+    let records = of_this_process(&mut guard).get_or_insert_with(Records::new);
     if let (false, Some(runtime)) = (records.has_runtime, RUNTIME.get()) {
         records.has_runtime = true;
-        records.push(Record::Runtime(path_text(runtime)), None, now);
+        records.push(Record::Runtime(clipped_path(runtime)), None, Instant::now());
     }
-    let Some((record, started)) = translate(&mut records.translator) else { return };
-    if let Some(path) = records.translator.new_file.take() {
-        records.push(Record::File(path.into()), None, now);
-    }
-    records.push(record, started, now);
+    work(records)
 }
 
-/// A child reports its own work alone, and must not write to its parent's journal. The pid tells a child
-/// however it was made.
-fn own(records: &mut Option<Records>) -> &mut Option<Records> {
+fn clipped_path(path: &Path) -> Cow<'_, str> {
+    record_text(path.as_os_str().as_encoded_bytes())
+}
+
+/// A child reports its own work alone, and must not write to its parent's journal. The process id shows
+/// that this is a child, even one that no fork handler ran in.
+fn of_this_process(records: &mut Option<Records>) -> &mut Option<Records> {
     // Freeing the parent's records would only copy their pages.
     std::mem::forget(records.take_if(|records| records.start.process.pid != process::id()));
     records
 }
 
-/// The report so far. From now on events are recorded, if they were not.
+/// The report so far. From now on records are made, if they were not.
 pub fn report_so_far() -> Report {
     if !is_wanted() {
         BEGAN_LATE.store(RUNTIME.get().is_some(), Ordering::Relaxed);
         WAS_ASKED.store(true, Ordering::Relaxed);
     }
-    let _whole = os::Uncancellable::begin();
-    // Until the first event, no fork handler may be there to protect the lock.
-    let tally = has_records().then(|| own(&mut RECORDS.lock()).as_ref().map(|records| records.tally.clone()));
+    let _uncancellable = os::Uncancellable::begin();
+    // Until the first record, no fork handler may be there to protect the lock.
+    let tally = has_records()
+        .then(|| of_this_process(&mut RECORDS.lock()).as_ref().map(|records| records.tally.clone()));
     tally.flatten().unwrap_or_else(|| Tally::new(&this_process())).into_report()
 }
 
 /// Writes what was asked for, unless `hipshim run` will.
 pub fn finish() {
-    let _whole = os::Uncancellable::begin();
+    let _uncancellable = os::Uncancellable::begin();
     let mut guard = RECORDS.lock();
-    let Some(records) = own(&mut guard) else { return };
+    let Some(records) = of_this_process(&mut guard) else { return };
     records.push(Record::Exit, None, Instant::now());
     if records.journal.as_ref().is_some_and(Writer::is_read) {
         return;
@@ -143,7 +159,7 @@ impl Records {
         });
         Records {
             epoch: (Instant::now(), UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64),
-            translator: Translator::default(),
+            files: Vec::new(),
             has_runtime: false,
             tally: Tally::new(&start),
             timeline: config::settings().trace.as_ref().map(|_| Timeline::default()),
@@ -165,7 +181,7 @@ impl Records {
     }
 }
 
-/// One that is started through the dynamic loader has the loader for its executable.
+/// The program's path. One that is started through the dynamic loader has the loader for its executable.
 fn program() -> Option<PathBuf> {
     let is_loader = |path: &PathBuf| {
         path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"ld-linux"))
@@ -177,7 +193,7 @@ fn this_process() -> Start {
     let (settings, host) =
         (config::settings(), std::fs::read("/proc/sys/kernel/hostname").unwrap_or_default());
     let process = Process {
-        program: path_text(&program().unwrap_or_default()).into(),
+        program: clipped_path(&program().unwrap_or_default()).into(),
         host: text_from_bytes(host.trim_ascii()),
         pid: process::id(),
         rank: hipshim_settings::rank(),
@@ -189,7 +205,6 @@ fn this_process() -> Start {
     Start {
         process,
         loads_slices: settings.lazy == Lazy::Kernels,
-        most_kept_modules: config::MOST_KEPT_MODULES,
         outputs: Output::all(settings, config::resolve),
     }
 }

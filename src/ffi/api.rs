@@ -1,21 +1,21 @@
 //! hipshim's own calls on modules.
+//!
+//! Call path: the export here, and `ffi::load` or the table of `modules`.
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::sync::Arc;
 
 use hipshim_image::ContentKey;
 
-use super::entry::{Unused, intercepted, jump_with_caller};
-use super::load::{Request, clear_on_failure};
-use super::{hipError_t, hipModule_t, pointers};
-use crate::code::SMALL_IMAGE_BYTES;
+use super::entry::jump_with_caller;
+use super::load::Request;
+use super::{hipError_t, hipModule_t, pointers, process};
+use crate::code::Unshared;
 use crate::diag::recent;
-use crate::explain;
-use crate::hip::{Error, returned, status};
-use crate::module::{Origin, Source, Unshared};
-use crate::os::Unwatched;
-use crate::process;
-use crate::stats::Stats;
+use crate::hip::{Error, returned};
+use crate::modules::{self, Stats};
+use crate::os::{TsanIgnoreGuard, catch_panic};
+use crate::runtime::LoadFunction;
 
 /// Load a copy of the code that is shared with no other handle.
 pub const HIPSHIM_LOAD_PRIVATE: c_uint = 1;
@@ -61,7 +61,7 @@ pub struct hipshim_info {
     pub holders: u64,
     pub device: c_int,
     pub sharing: hipshim_sharing,
-    /// False while `HIPSHIM_LAZY` defers its load.
+    /// False while `HIPSHIM_LAZY` has not loaded it yet.
     pub on_device: bool,
     /// A handle was unloaded while a graph captured its kernels, so the module stays as long as the graph.
     pub pinned: bool,
@@ -99,25 +99,13 @@ unsafe extern "C-unwind" fn module_load(
     image: *const c_void,
     size: usize,
     flags: c_uint,
-    _: Unused,
-    caller: usize,
 ) -> hipError_t {
+    let mut request = Request::new("hipshim_module_load", module);
+    request.private = flags == HIPSHIM_LOAD_PRIVATE;
     // The runtime rejects a null image with the code, and the last error, that unknown flags deserve.
     let image = if flags & !HIPSHIM_LOAD_PRIVATE == 0 { image } else { std::ptr::null() };
-    let returned = intercepted!(hipModuleLoadData(module, image) from caller, |shim, real| {
-        let origin = Origin { source: Source::Memory(image.addr()), caller };
-        let mut request = Request::new("hipshim_module_load", module, origin);
-        request.private = flags == HIPSHIM_LOAD_PRIVATE;
-        // SAFETY: these are the program's own arguments, which stay valid during its call.
-        unsafe {
-            match pointers::image(image, size).filter(|_| !module.is_null()) {
-                Some(image) => request.load(shim, &shim.hip, &image),
-                None => request.reject(shim, status(real(module, image))),
-            }
-        }
-    });
-    // SAFETY: `module` is the program's place for the handle.
-    unsafe { clear_on_failure(module, returned) }
+    // SAFETY: these are the program's own arguments.
+    unsafe { request.load_from_memory(LoadFunction::Data, image, size) }
 }
 
 /// The key under which an image would be loaded, for programs that keep a cache of their own. `size` is as
@@ -159,8 +147,7 @@ pub unsafe extern "C" fn hipshim_module_info(module: hipModule_t, info: *mut hip
             Ok::<_, Error>((info, Arc::clone(module.code()), module.unshared()))
         })??;
         // Outside the lock, since it may examine the image.
-        let sharing =
-            || code.known_sharing().or_else(|| (code.size() <= SMALL_IMAGE_BYTES).then(|| code.sharing()));
+        let sharing = || code.known_sharing().or_else(|| code.is_small().then(|| code.sharing()));
         info.sharing = unshared.map(Err).or_else(sharing).into();
         Ok(info)
     };
@@ -181,10 +168,8 @@ pub unsafe extern "C" fn hipshim_get_stats(stats: *mut Stats) -> hipError_t {
 /// NULL, and works at any log level. The text lasts until this thread calls this again, or ends.
 #[unsafe(no_mangle)]
 pub extern "C" fn hipshim_last_message() -> *const c_char {
-    let _unwatched = Unwatched::begin();
-    let text = crate::os::catch_panic(|| {
-        recent::last_message(|miss| explain::explain_miss(&process::modules().table, miss))
-    });
+    let _tsan = TsanIgnoreGuard::begin();
+    let text = catch_panic(|| recent::last_message(|| modules::explain_last_miss(&process::modules().table)));
     text.ok().flatten().unwrap_or(c"".as_ptr())
 }
 

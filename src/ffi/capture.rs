@@ -1,16 +1,16 @@
 //! The calls that begin and end stream captures.
+//!
+//! Call path: the stub in `exports`, the handler here, and `modules::capture`, which makes the real call.
 
 use std::ffi::c_int;
 
 use super::entry::{Shim, intercepted};
 use super::scratch;
-use crate::captures::StreamId;
 use crate::hip::{Error, Graph, Status, Stream, returned, status};
-use crate::last_error;
-use crate::ops::capture;
+use crate::modules::{StreamId, capture};
 use crate::os;
-use crate::runtime::Runtime;
 use crate::runtime::functions::Opaque;
+use crate::runtime::{Runtime, last_error};
 
 macro_rules! capture_calls {
     ($($name:ident($stream:ident $(, $argument:ident: $type:ty)*) => $step:ident($($input:expr),*);)*) => {$(
@@ -39,7 +39,7 @@ pub unsafe extern "C-unwind" fn hipStreamDestroy(stream: Stream) -> c_int {
         status(intercepted!(hipStreamDestroy(stream), |shim, real| {
             // SAFETY: this is the program's own argument.
             let destroy = || status(unsafe { real(stream) });
-            let outcome = capture::destroy_stream(shim.ops(), StreamId::Handle(stream), destroy);
+            let outcome = capture::destroy_stream(shim.context(), StreamId::Handle(stream), destroy);
             outcome.inspect_err(|&code| last_error::note("hipStreamDestroy", code, None))
         }))
     }))
@@ -50,7 +50,7 @@ pub unsafe extern "C-unwind" fn hipDeviceReset() -> c_int {
         let device = shim.hip.current_device()?;
         // SAFETY: it takes no arguments.
         status(unsafe { real() })?;
-        capture::device_was_reset(shim.ops(), device);
+        capture::device_was_reset(shim.context(), device);
         Ok(())
     })
 }
@@ -85,5 +85,5 @@ fn end(shim: &Shim, stream: Stream, graph: Opaque, real: impl FnOnce() -> Status
         let kernels = shim.hip.without_side_effects(|| shim.hip.kernels_in(graph)).ok();
         Some((Graph(graph.addr()), kernels))
     };
-    capture::end(shim.ops(), identify(shim, stream)?, real, kernels)
+    capture::end(shim.context(), identify(shim, stream)?, real, kernels)
 }

@@ -1,28 +1,31 @@
 //! The way in for every export that does more than forward.
 
+use std::cell::Cell;
 use std::ffi::c_int;
 use std::sync::atomic::AtomicBool;
 
+use super::process::{self, INSIDE};
 use crate::config;
-use crate::hip::{self, Error, Status};
-use crate::ops::{Modules, Ops};
-use crate::os::Unwatched;
-use crate::process::{self, INSIDE};
+use crate::hip::{Error, Status, returned, status};
+use crate::modules::{Context, Modules};
+use crate::os::TsanIgnoreGuard;
 use crate::runtime::{self, Binding, Functions, Hip};
 
 /// Set once anything has asked by name for a function that we substitute.
 pub static WAS_LOOKED_UP: AtomicBool = AtomicBool::new(false);
 
+thread_local!(static CALLER: Cell<usize> = const { Cell::new(0) });
+
 /// Marks this thread as inside the shim until it is dropped.
 pub struct Inside {
     was_inside: bool,
-    _unwatched: Unwatched,
+    _tsan: TsanIgnoreGuard,
 }
 
 impl Inside {
     #[inline]
     pub fn begin() -> Self {
-        Self { was_inside: INSIDE.replace(true), _unwatched: Unwatched::begin() }
+        Self { was_inside: INSIDE.replace(true), _tsan: TsanIgnoreGuard::begin() }
     }
 
     /// Whether this call comes from within one of the shim's own calls into the runtime.
@@ -44,59 +47,55 @@ impl Drop for Inside {
     }
 }
 
+/// One call's way to the modules and the runtime.
 pub struct Shim {
     pub modules: &'static Modules,
     pub hip: Hip,
+    binding: &'static Binding,
     inside: Inside,
 }
 
 impl Shim {
     #[inline]
-    fn over(modules: &'static Modules, binding: &'static Binding) -> Shim {
-        Shim { modules, hip: Hip::new(binding), inside: Inside::begin() }
-    }
-
-    /// For hipshim's own API.
     pub fn enter(caller: Option<usize>) -> Result<Shim, Error> {
-        let modules = process::modules();
-        let binding = runtime::bind(caller)?;
-        binding.announce();
-        Ok(Shim::over(modules, binding))
+        let (modules, binding) = (process::modules(), runtime::bind(caller)?);
+        Ok(Shim { modules, hip: Hip::new(binding), binding, inside: Inside::begin() })
     }
 
-    pub fn ops(&self) -> Ops<'_, Hip> {
-        Ops { modules: self.modules, runtime: &self.hip }
+    /// The functions that the program's call is passed on to.
+    #[inline]
+    pub fn real(&self) -> &'static Functions {
+        self.inside.functions(self.binding)
+    }
+
+    /// Whether the call must reach the runtime untouched.
+    #[inline]
+    pub fn must_only_forward(&self) -> bool {
+        self.inside.is_nested() || config::settings().disable || self.binding.is_ahead_of_us
+    }
+
+    pub fn context(&self) -> Context<'_, Hip> {
+        Context { modules: self.modules, runtime: &self.hip }
     }
 }
 
-/// Runs `handle` with the real function, or calls that untouched where the shim must keep out.
+/// Runs `handle` with the real function, unless the call must only be forwarded.
 #[inline]
 pub fn intercept<F: Copy>(
-    caller: Option<usize>,
     real_of: impl Fn(&Functions) -> Option<F>,
     forward: impl FnOnce(F) -> c_int,
     handle: impl FnOnce(&Shim, F) -> Status,
 ) -> c_int {
-    let modules = process::modules();
-    let binding = match runtime::bind(caller) {
-        Ok(binding) => binding,
-        Err(code) => return code.number(),
-    };
-    let shim = Shim::over(modules, binding);
-    match real_of(shim.inside.functions(binding)) {
-        None => Error::NOT_SUPPORTED.number(),
-        Some(real) if shim.inside.is_nested() || config::settings().disable || binding.is_ahead_of_us => {
-            forward(real)
-        }
-        Some(real) => hip::returned(handle(&shim, real)),
-    }
+    returned(Shim::enter(None).and_then(|shim| {
+        let real = real_of(shim.real()).ok_or(Error::NOT_SUPPORTED)?;
+        if shim.must_only_forward() { status(forward(real)) } else { handle(&shim, real) }
+    }))
 }
 
 /// [`intercept`] for the export `$name`. The closure gets the shim and the real function.
 macro_rules! intercepted {
-    ($name:ident($($argument:expr),*) $(from $caller:expr)?, $handle:expr) => {
+    ($name:ident($($argument:expr),*), $handle:expr) => {
         $crate::ffi::entry::intercept(
-            None$(.or(Some($caller)))?,
             |functions| functions.$name,
             // SAFETY: these are the program's own arguments.
             |real| unsafe { real($($argument),*) },
@@ -106,16 +105,24 @@ macro_rules! intercepted {
 }
 pub(super) use intercepted;
 
-/// The body of a naked export that jumps to `$target`, with its own return address as a sixth argument.
+/// The return address of the load or registration that this thread has just entered. Read it before any other call.
+pub fn caller() -> usize {
+    CALLER.get()
+}
+
+/// Notes the caller for [`caller`]. Only a naked function can find its own return address.
+pub fn set_caller(caller: usize) {
+    CALLER.set(caller);
+}
+
+/// The body of a naked export that notes its caller, and jumps to `$handler`.
 macro_rules! jump_with_caller {
-    ($target:path) => {{
-        #[cfg(target_arch = "x86_64")]
-        std::arch::naked_asm!(".cfi_startproc", "mov r9, [rsp]", "jmp {}", ".cfi_endproc", sym $target);
-        #[cfg(target_arch = "aarch64")]
-        std::arch::naked_asm!(".cfi_startproc", "mov x5, x30", "b {}", ".cfi_endproc", sym $target);
+    ($handler:path) => {{
+        extern "C-unwind" fn route(caller: usize) -> usize {
+            $crate::ffi::entry::set_caller(caller);
+            $handler as *const () as usize
+        }
+        $crate::os::jump_by!(route)
     }};
 }
 pub(super) use jump_with_caller;
-
-/// An argument register that the export does not use, on the way to the sixth.
-pub type Unused = std::mem::MaybeUninit<usize>;

@@ -1,15 +1,15 @@
-//! The symbols with HIP's names, generated from the function list.
+//! The symbols with HIP's names, generated from the list in `runtime::functions`.
 //!
-//! Each is a stub that asks where its caller's call belongs and jumps there, with the arguments and the return
-//! address untouched: to the handler of the same name, or straight into a second runtime.
+//! Call path: the program, the stub here, and then the handler of the same name in this folder. The stub jumps, with the
+//! arguments and the return address untouched. A caller that links a second runtime is sent straight there instead.
 
 use std::ffi::c_int;
 use std::sync::atomic::Ordering;
 
-use super::entry::{Unused, WAS_LOOKED_UP};
+use super::entry::{self, WAS_LOOKED_UP};
+use super::process;
 use crate::hip::Error;
-use crate::os::{Unwatched, jump_by};
-use crate::process;
+use crate::os::{TsanIgnoreGuard, jump_by};
 use crate::runtime::functions::with_function_list;
 use crate::runtime::{Binding, Functions, callers};
 
@@ -30,7 +30,7 @@ fn route_new_caller(caller: usize, handler: usize, address_in: fn(&Functions) ->
     extern "C" fn not_supported() -> c_int {
         Error::NOT_SUPPORTED.number()
     }
-    let _unwatched = Unwatched::begin();
+    let _tsan = TsanIgnoreGuard::begin();
     process::modules();
     match callers::other_runtime(caller) {
         Some(other) => address_in(&other.next).unwrap_or(not_supported as *const () as usize),
@@ -38,12 +38,16 @@ fn route_new_caller(caller: usize, handler: usize, address_in: fn(&Functions) ->
     }
 }
 
+/// The first argument says whether the handlers need to know their caller.
 macro_rules! export {
-    ($($name:ident)*) => {$(
+    ($notes_caller:literal, $($name:ident)*) => {$(
         #[unsafe(no_mangle)]
         #[unsafe(naked)]
         unsafe extern "C-unwind" fn $name() {
-            extern "C-unwind" fn route(_: Unused, _: Unused, _: Unused, caller: usize) -> usize {
+            extern "C-unwind" fn route(caller: usize) -> usize {
+                if $notes_caller {
+                    entry::set_caller(caller);
+                }
                 let handler = handlers::$name as *const () as usize;
                 if callers::is_served(caller) {
                     return handler;
@@ -79,11 +83,13 @@ macro_rules! define_exports {
         forwarded { $($forwarded:ident $forwarded_arguments:tt;)* }
         uses { $($uses:ident $uses_arguments:tt $(-> $uses_returned:ty)? => $needs:expr;)* }
         registration { $($registration:ident $registration_arguments:tt -> $registration_returned:ty;)* }
+        loads { $($load:ident $load_arguments:tt;)* }
         used $used:tt
     ) => {
         use super::register::{$($registration),*};
-        export!($($intercepted)* $($forwarded)* $($uses)*);
-        substitute!($($intercepted)* $($uses)* $($registration)*);
+        export!(true, $($load)*);
+        export!(false, $($intercepted)* $($forwarded)* $($uses)*);
+        substitute!($($load)* $($intercepted)* $($uses)* $($registration)*);
 
         pub(super) fn is_exported(name: &[u8]) -> bool {
             is_intercepted(name) || [$(stringify!($forwarded)),*].iter().any(|ours| ours.as_bytes() == name)

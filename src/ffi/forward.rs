@@ -1,12 +1,16 @@
 //! Exports that only pass their arguments on: no lock, no table.
+//!
+//! Call path: the stub in `exports`, the handler here, and the runtime.
 
 use std::ffi::{c_int, c_uint};
 
+use super::process;
+use crate::config;
 use crate::diag::{self, Message};
 use crate::hip::{self, Error, Function, Handle, Stream};
-use crate::last_error;
-use crate::runtime;
+use crate::os::TsanIgnoreGuard;
 use crate::runtime::functions::{Opaque, with_function_list};
+use crate::runtime::{self, last_error};
 
 macro_rules! define_forwarded {
     (intercepted $intercepted:tt forwarded { $($name:ident($($argument:ident: $type:ty),*);)* } $($rest:tt)*) => {$(
@@ -29,8 +33,8 @@ with_function_list!(define_forwarded);
 #[cold]
 #[inline(never)]
 pub(super) fn note_failure(call: &'static str, code: Error) {
-    let _unwatched = crate::os::Unwatched::begin();
-    if !crate::process::is_inside() && !crate::config::settings().disable {
+    let _tsan = TsanIgnoreGuard::begin();
+    if !process::is_inside() && !config::settings().disable {
         last_error::note(call, code, None);
         diag::fail(Message::CallFailed { call, code });
     }

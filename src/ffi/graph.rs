@@ -1,12 +1,14 @@
 //! The calls that copy and destroy graphs. A graph may be all that holds a module on the device.
+//!
+//! Call path: the stub in `exports`, the handler here, the runtime, and `modules::capture`.
 
 use std::ffi::c_int;
 
 use super::entry::intercepted;
 use crate::hip::{Graph, status};
-use crate::last_error;
-use crate::ops::capture;
+use crate::modules::capture;
 use crate::runtime::functions::Opaque;
+use crate::runtime::last_error;
 
 macro_rules! copies {
     ($($name:ident($($argument:ident: $type:ty),*) => $step:ident($to:expr, $from:ident);)*) => {$(
@@ -15,7 +17,7 @@ macro_rules! copies {
                 // SAFETY: these are the program's own arguments, and on success the runtime has written the new graph.
                 let to = unsafe { status(real($($argument),*)).map(|()| $to) };
                 let to = to.inspect_err(|&code| last_error::note(stringify!($name), code, None))?;
-                capture::$step(shim.ops(), to, $from)
+                capture::$step(shim.context(), to, $from)
             })
         }
     )*};
@@ -42,7 +44,7 @@ macro_rules! destructors {
         pub unsafe extern "C-unwind" fn $name(graph: Graph) -> c_int {
             intercepted!($name(graph), |shim, real| {
                 // SAFETY: this is the program's own argument.
-                let outcome = capture::destroy_graph(shim.ops(), graph, || status(unsafe { real(graph) }));
+                let outcome = capture::destroy_graph(shim.context(), graph, || status(unsafe { real(graph) }));
                 outcome.inspect_err(|&code| last_error::note(stringify!($name), code, None))
             })
         }

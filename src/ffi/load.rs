@@ -1,31 +1,26 @@
 //! `hipModuleLoad*` and `hipModuleUnload`.
+//!
+//! Call path: the stub in `exports`, the handler here, `Request::load`, and `modules::load::load`.
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::io;
 
-use super::entry::{Shim, Unused, intercepted, jump_with_caller};
-use super::pointers;
+use super::entry::{self, Shim, intercepted};
+use super::{pointers, process};
 use crate::code::ImageRef;
-use crate::diag::{self, Message};
-use crate::hip::{Error, Handle, Status, status};
-use crate::last_error;
-use crate::module::{Origin, Source};
-use crate::ops::load::{self, LoadCall};
-use crate::ops::{Ops, unload};
+use crate::config;
+use crate::diag::{self, Message, Origin, Source};
+use crate::hip::{Error, Handle, Status, returned, status};
+use crate::modules::load::LoadCall;
+use crate::modules::{Context, load, unload};
 use crate::runtime::functions::Opaque;
-use crate::runtime::{Entry, Hip, Quirk, Runtime};
+use crate::runtime::{Hip, LoadFunction, Quirk, Runtime, last_error};
 
-#[unsafe(naked)]
-pub unsafe extern "C-unwind" fn hipModuleLoad(module: *mut Handle, path: *const c_char) -> c_int {
-    jump_with_caller!(load_file)
-}
-
-#[unsafe(naked)]
 pub unsafe extern "C-unwind" fn hipModuleLoadData(module: *mut Handle, image: *const c_void) -> c_int {
-    jump_with_caller!(load_data)
+    // SAFETY: these are the program's own arguments.
+    unsafe { Request::new("hipModuleLoadData", module).load_from_memory(LoadFunction::Data, image, 0) }
 }
 
-#[unsafe(naked)]
 pub unsafe extern "C-unwind" fn hipModuleLoadDataEx(
     module: *mut Handle,
     image: *const c_void,
@@ -33,105 +28,34 @@ pub unsafe extern "C-unwind" fn hipModuleLoadDataEx(
     options: Opaque,
     values: Opaque,
 ) -> c_int {
-    jump_with_caller!(load_data_ex)
+    let function = LoadFunction::DataEx { count, options, values };
+    // SAFETY: these are the program's own arguments.
+    unsafe { Request::new("hipModuleLoadDataEx", module).load_from_memory(function, image, 0) }
 }
 
-#[unsafe(naked)]
 pub unsafe extern "C-unwind" fn hipModuleLoadFatBinary(module: *mut Handle, image: *const c_void) -> c_int {
-    jump_with_caller!(load_fat_binary)
+    // SAFETY: these are the program's own arguments.
+    unsafe {
+        Request::new("hipModuleLoadFatBinary", module).load_from_memory(LoadFunction::FatBinary, image, 0)
+    }
+}
+
+pub unsafe extern "C-unwind" fn hipModuleLoad(module: *mut Handle, path: *const c_char) -> c_int {
+    // SAFETY: these are the program's own arguments.
+    unsafe { Request::new("hipModuleLoad", module).load_from_file(path) }
 }
 
 pub unsafe extern "C-unwind" fn hipModuleUnload(module: Handle) -> c_int {
     intercepted!(hipModuleUnload(module), |shim, _| {
-        unload::unload(shim.ops(), module)
+        unload::unload(shim.context(), module)
             .inspect_err(|&code| last_error::note("hipModuleUnload", code, None))
     })
-}
-
-unsafe extern "C-unwind" fn load_file(
-    module: *mut Handle,
-    path: *const c_char,
-    _: Unused,
-    _: Unused,
-    _: Unused,
-    caller: usize,
-) -> c_int {
-    let returned = intercepted!(hipModuleLoad(module, path) from caller, |shim, real| {
-        // SAFETY: these are the program's own arguments, or a C string in place of its path.
-        let (file, forward) = unsafe { (pointers::path(path), |path| status(real(module, path))) };
-        let source = file.map_or(Source::Memory(0), |file| Source::File(file.into()));
-        let request = Request::new("hipModuleLoad", module, Origin { source, caller });
-        match file.filter(|_| !module.is_null()).map(ImageRef::of_file) {
-            None => request.reject(shim, forward(path)),
-            Some(Err(error)) => {
-                let path = path_that_fails_alike(&shim.hip, &error).map_or(path, CStr::as_ptr);
-                request.reject_file(shim, forward(path), error)
-            }
-            // SAFETY: `module` is the program's place for the handle.
-            Some(Ok(image)) => unsafe { request.load(shim, &shim.hip, &image) },
-        }
-    });
-    // SAFETY: as above.
-    unsafe { clear_on_failure(module, returned) }
-}
-
-/// For a file that the runtime must not open itself: someone may be writing it, and it would crash on a part.
-fn path_that_fails_alike(hip: &Hip, error: &io::Error) -> Option<&'static CStr> {
-    let has = |quirk| hip.current_device().is_ok_and(|device| hip.caps(device).has(quirk));
-    match error.kind() {
-        io::ErrorKind::NotFound => Some(c"/dev/null/missing"),
-        io::ErrorKind::InvalidData => Some(c"/dev/null"),
-        io::ErrorKind::IsADirectory if has(Quirk::CrashesOnDirectory) => Some(c"/dev/null"),
-        _ => None,
-    }
-}
-
-/// Defines the function behind a load export that takes an image.
-macro_rules! image_load {
-    ($function:ident, $name:ident($($argument:ident: $type:ty),*) $(skip $unused:ident)*, $entry:expr) => {
-        unsafe extern "C-unwind" fn $function(
-            module: *mut Handle, image: *const c_void, $($argument: $type,)* $(_: $unused,)* caller: usize,
-        ) -> c_int {
-            let returned = intercepted!($name(module, image $(, $argument)*) from caller, |shim, real| {
-                let origin = Origin { source: Source::Memory(image.addr()), caller };
-                let request = Request::new(stringify!($name), module, origin);
-                // SAFETY: these are the program's own arguments, which stay valid during its call.
-                unsafe {
-                    match pointers::image(image, 0).filter(|_| !module.is_null()) {
-                        Some(image) => request.load(shim, &shim.hip.loading_through($entry), &image),
-                        None => request.reject(shim, status(real(module, image $(, $argument)*))),
-                    }
-                }
-            });
-            // SAFETY: `module` is the program's place for the handle.
-            unsafe { clear_on_failure(module, returned) }
-        }
-    };
-}
-
-image_load!(load_data, hipModuleLoadData() skip Unused skip Unused skip Unused, Entry::Data);
-image_load!(load_fat_binary, hipModuleLoadFatBinary() skip Unused skip Unused skip Unused, Entry::FatBinary);
-image_load!(
-    load_data_ex,
-    hipModuleLoadDataEx(count: c_uint, options: Opaque, values: Opaque),
-    Entry::DataEx { count, options, values }
-);
-
-/// Some programs unload the variable of a load that failed, and it may still hold a live handle.
-///
-/// # Safety
-/// `module` is null or writable.
-pub(super) unsafe fn clear_on_failure(module: *mut Handle, returned: c_int) -> c_int {
-    if returned != 0 && !crate::process::is_inside() && !crate::config::settings().disable {
-        // SAFETY: by this function's contract.
-        unsafe { pointers::put(module, Handle::NULL) };
-    }
-    returned
 }
 
 /// A load call, whichever export it came through.
 pub(super) struct Request {
     call: &'static str,
+    /// Where the program wants its handle.
     module: *mut Handle,
     origin: Origin,
     started: Option<std::time::Instant>,
@@ -139,39 +63,109 @@ pub(super) struct Request {
 }
 
 impl Request {
-    pub fn new(call: &'static str, module: *mut Handle, origin: Origin) -> Self {
+    pub fn new(call: &'static str, module: *mut Handle) -> Self {
+        let origin = Origin { source: Source::Memory(0), caller: entry::caller() };
         Self { call, module, origin, started: diag::clock(), private: false }
+    }
+
+    /// A `size` of 0 means that it is not known.
+    ///
+    /// # Safety
+    /// The place for the handle, `image` and the options in `function` are as that function requires.
+    pub unsafe fn load_from_memory(
+        mut self,
+        function: LoadFunction,
+        image: *const c_void,
+        size: usize,
+    ) -> c_int {
+        self.origin.source = Source::Memory(image.addr());
+        // SAFETY: by this function's contract.
+        unsafe {
+            self.serve(|shim| {
+                let forward = || function.call(shim.real(), self.module, image);
+                if shim.must_only_forward() || !function.is_in(shim.real()) {
+                    return forward();
+                }
+                match pointers::image(image, size).filter(|_| !self.module.is_null()) {
+                    Some(image) => self.load(shim, &shim.hip.loading_through(function), &image),
+                    None => forward().inspect_err(|&code| self.note_bad_argument(shim, code)),
+                }
+            })
+        }
+    }
+
+    /// # Safety
+    /// The place for the handle and `path` are as `hipModuleLoad` requires.
+    unsafe fn load_from_file(mut self, path: *const c_char) -> c_int {
+        // SAFETY: by this function's contract. Any other path is a C string.
+        unsafe {
+            let file = pointers::path(path);
+            self.origin.source = file.map_or(Source::Memory(0), |file| Source::File(file.into()));
+            self.serve(|shim| {
+                let real = shim.real().hipModuleLoad.ok_or(Error::NOT_SUPPORTED)?;
+                let forward = |path| status(real(self.module, path));
+                if shim.must_only_forward() {
+                    return forward(path);
+                }
+                match file.filter(|_| !self.module.is_null()).map(ImageRef::of_file) {
+                    Some(Ok(image)) => self.load(shim, &shim.hip, &image),
+                    Some(Err(error)) => {
+                        let outcome =
+                            forward(path_that_fails_alike(&shim.hip, &error).map_or(path, CStr::as_ptr));
+                        outcome.inspect_err(|&code| {
+                            self.note_failure(code);
+                            load::note_unreadable_file(shim.modules, &self.origin, code, error);
+                        })
+                    }
+                    None => forward(path).inspect_err(|&code| self.note_bad_argument(shim, code)),
+                }
+            })
+        }
+    }
+
+    /// # Safety
+    /// The place for the handle is null or writable.
+    unsafe fn serve(&self, load: impl FnOnce(&Shim) -> Status) -> c_int {
+        let outcome = Shim::enter(Some(self.origin.caller)).and_then(|shim| load(&shim));
+        // Some programs unload the variable of a load that failed, and it may still hold a live handle.
+        if outcome.is_err() && !process::is_inside() && !config::settings().disable {
+            // SAFETY: by this function's contract.
+            unsafe { pointers::put(self.module, Handle::NULL) };
+        }
+        returned(outcome)
     }
 
     /// # Safety
     /// The place for the handle is writable.
-    pub unsafe fn load(self, shim: &Shim, hip: &Hip, image: &ImageRef) -> Status {
+    unsafe fn load(&self, shim: &Shim, hip: &Hip, image: &ImageRef) -> Status {
         let private = self.private || hip.reads_options();
         let call = LoadCall { image, origin: &self.origin, private, started: self.started };
-        let handle = load::load(Ops { runtime: hip, ..shim.ops() }, call)
+        let handle = load::load(Context { runtime: hip, ..shim.context() }, call)
             .inspect_err(|&code| self.note_failure(code))?;
         // SAFETY: by this function's contract.
         unsafe { pointers::put(self.module, handle) };
         Ok(())
     }
 
-    /// Notes what the runtime made of a call with a bad argument.
-    pub fn reject(self, shim: &Shim, outcome: Status) -> Status {
-        outcome.inspect_err(|&code| {
-            self.note_failure(code);
-            load::count_failure(shim.modules, &self.origin, code, self.started);
-            diag::fail(Message::CallFailed { call: self.call, code });
-        })
-    }
-
-    fn reject_file(self, shim: &Shim, outcome: Status, error: io::Error) -> Status {
-        outcome.inspect_err(|&code| {
-            self.note_failure(code);
-            load::note_unreadable_file(shim.modules, &self.origin, code, error);
-        })
+    fn note_bad_argument(&self, shim: &Shim, code: Error) {
+        self.note_failure(code);
+        load::count_failure(shim.modules, &self.origin, code, self.started);
+        diag::fail(Message::CallFailed { call: self.call, code });
     }
 
     fn note_failure(&self, code: Error) {
         last_error::note(self.call, code, Some(self.origin.source.clone()));
+    }
+}
+
+/// A path to give the runtime in place of one that we could not read. Someone may be writing that file, and the
+/// runtime would crash on a part of it.
+fn path_that_fails_alike(hip: &Hip, error: &io::Error) -> Option<&'static CStr> {
+    let has = |quirk| hip.current_device().is_ok_and(|device| hip.caps(device).has(quirk));
+    match error.kind() {
+        io::ErrorKind::NotFound => Some(c"/dev/null/missing"),
+        io::ErrorKind::InvalidData => Some(c"/dev/null"),
+        io::ErrorKind::IsADirectory if has(Quirk::CrashesOnDirectory) => Some(c"/dev/null"),
+        _ => None,
     }
 }

@@ -1,13 +1,17 @@
 //! `hipModuleGet*` and `hipModuleEnumerateFunctions`.
+//!
+//! Call path: the stub in `exports`, the handler here, and `modules::lookup`.
 
 use std::ffi::{CStr, c_char, c_int, c_uint};
 
 use super::entry::{Shim, intercepted};
 use super::pointers;
+use crate::diag::Name;
 use crate::hip::{Function, Handle, Status, status};
-use crate::last_error;
-use crate::ops::lookup::{self, Asker, Query};
+use crate::modules::lookup;
+use crate::modules::lookup::{Asker, Query};
 use crate::runtime::functions::Opaque;
+use crate::runtime::last_error;
 
 pub unsafe extern "C-unwind" fn hipModuleGetFunction(
     function: *mut Function,
@@ -18,14 +22,14 @@ pub unsafe extern "C-unwind" fn hipModuleGetFunction(
     intercepted!(hipModuleGetFunction(function, module, name), |shim, real| {
         // SAFETY: the name is null or a C string.
         let kernel = unsafe { pointers::text(name) };
-        last_error::check_pending(&shim.hip, kernel.map_or(&[], CStr::to_bytes))?;
+        last_error::check_pending(&shim.hip, || Name(kernel.map_or(&[][..], CStr::to_bytes).into()))?;
         let Some(kernel) = kernel.filter(|_| !function.is_null()) else {
             // SAFETY: the program's own arguments, with a handle that the runtime may see.
             return query(shim, (CALL, module), Query::Nothing, |module| unsafe {
                 real(function, module, name)
             });
         };
-        let found = lookup::kernel(shim.ops(), module, kernel, Asker::Program)
+        let found = lookup::kernel(shim.context(), module, kernel, Asker::Program)
             .inspect_err(|&code| last_error::note_lookup(CALL, code))?;
         // SAFETY: `function` is the program's place for the result.
         unsafe { pointers::put(function, found) };
@@ -103,6 +107,6 @@ unsafe fn variable<'a>(name: *const c_char) -> Query<'a> {
 }
 
 fn query(shim: &Shim, asked: (&'static str, Handle), query: Query, real: impl Fn(Handle) -> c_int) -> Status {
-    let outcome = lookup::query(shim.ops(), asked, query, |module| status(real(module)));
+    let outcome = lookup::query(shim.context(), asked, query, |module| status(real(module)));
     outcome.inspect_err(|&code| last_error::note_lookup(asked.0, code))
 }

@@ -1,7 +1,7 @@
 //! The exports: they check arguments, call in, and return.
 //!
-//! `api`, `rotation` and `scratch` are hipshim's own, and make up `hipshim.h`. The rest handle HIP's
-//! functions, which `exports` exports.
+//! `api`, `report`, `rotation` and `scratch` are hipshim's own, and make up `hipshim.h`. The rest handle HIP's functions.
+//! A call to one of those enters at a stub in `exports`, which jumps to the handler of the same name.
 //! All are `C-unwind`, so that a C++ exception from the runtime reaches the program.
 
 #![allow(non_snake_case, non_camel_case_types, reason = "these are C's names")]
@@ -12,7 +12,7 @@ mod attributes;
 /// cbindgen:ignore
 mod capture;
 /// cbindgen:ignore
-mod dlsym;
+mod dlfcn;
 /// cbindgen:ignore
 mod entry;
 /// cbindgen:ignore
@@ -27,6 +27,8 @@ mod load;
 mod lookup;
 /// cbindgen:ignore
 mod pointers;
+/// cbindgen:ignore
+mod process;
 /// cbindgen:ignore
 mod register;
 mod report;

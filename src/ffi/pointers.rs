@@ -7,7 +7,7 @@ use std::ptr;
 
 use crate::code::ImageRef;
 use crate::hip::{Error, Status};
-use crate::os::Bytes;
+use crate::os::ProgramBytes;
 
 /// `None` for null and for the empty string.
 ///
@@ -29,10 +29,11 @@ pub unsafe fn path<'a>(path: *const c_char) -> Option<&'a Path> {
 /// `None` for null. A size of 0 means that it is not known.
 ///
 /// # Safety
-/// The image stays as it is for `'a`.
+/// The program has passed `image` to the current call, and it stays mapped for `'a`.
 pub unsafe fn image<'a>(image: *const c_void, size: usize) -> Option<ImageRef<'a>> {
     // SAFETY: by this function's contract.
-    (!image.is_null()).then(|| ImageRef::new(unsafe { Bytes::at(image.cast(), (size > 0).then_some(size)) }))
+    (!image.is_null())
+        .then(|| ImageRef::in_program(unsafe { ProgramBytes::at(image.cast(), (size > 0).then_some(size)) }))
 }
 
 /// Writes `value` unless `out` is null.

@@ -1,14 +1,17 @@
 //! `__hipRegisterFatBinary` and its relatives, which constructors call.
 //!
+//! Call path: the export here, `compiled_in::register` or its index of symbols, and the runtime.
 //! They neither start HIP nor fix hipshim's settings. All but the first go to the runtime that made their handle.
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 
-use super::entry::{Inside, Unused, jump_with_caller};
-use crate::registry::{self, Kind, Owner, Symbol};
+use super::entry::{self, Inside, jump_with_caller};
+use super::process;
+use crate::compiled_in::{self, FatBinary, Owner, Symbol};
+use crate::config;
+use crate::hip::SymbolKind;
 use crate::runtime::functions::Opaque;
-use crate::runtime::{self, FatBinary, Functions, callers};
-use crate::{config, process};
+use crate::runtime::{self, Functions, callers};
 
 #[unsafe(no_mangle)]
 #[unsafe(naked)]
@@ -16,31 +19,25 @@ pub unsafe extern "C-unwind" fn __hipRegisterFatBinary(wrapper: *const c_void) -
     jump_with_caller!(register_fat_binary)
 }
 
-unsafe extern "C-unwind" fn register_fat_binary(
-    wrapper: *const c_void,
-    _: Unused,
-    _: Unused,
-    _: Unused,
-    _: Unused,
-    caller: usize,
-) -> usize {
+unsafe extern "C-unwind" fn register_fat_binary(wrapper: *const c_void) -> usize {
+    let caller = entry::caller();
     let inside = Inside::begin();
-    process::prepare_registry();
+    process::install_fork_handlers();
     let other = callers::other_runtime_of_new_library(caller);
     let Ok(binding) = other.map_or_else(|| runtime::bind(Some(caller)), Ok) else { return 0 };
     let functions = inside.functions(binding);
     // SAFETY: this is the program's own argument.
     let forward = || functions.__hipRegisterFatBinary.map_or(0, |real| unsafe { real(wrapper) });
     if other.is_some() {
-        registry::forwarded_to(functions, forward())
+        compiled_in::add_forwarded(forward(), functions)
     } else if inside.is_nested() || wrapper.is_null() || config::provisional_settings().disable {
         forward()
     } else {
-        // SAFETY: the registry keeps it until the binary is unregistered.
+        // SAFETY: `compiled_in` keeps it until the binary is unregistered.
         let fat = unsafe { FatBinary::new(wrapper) };
         let address = if fat.is_embedded() { wrapper.addr() } else { caller };
         // SAFETY: the program's call is in progress.
-        registry::register(binding, fat, address, |fat| unsafe { fat.register(functions) })
+        compiled_in::register(binding, fat, address, |fat| unsafe { fat.register(functions) })
     }
 }
 
@@ -58,10 +55,10 @@ macro_rules! register_symbol {
         #[unsafe(no_mangle)]
         pub unsafe extern "C-unwind" fn $function($handle: usize, $($argument: $type),*) {
             let inside = Inside::begin();
-            let owner = registry::add_symbol($handle, |fat| {
+            let owner = compiled_in::add_symbol($handle, |fat| {
                 // SAFETY: the name is a C string, and the symbol stays with its binary.
                 let name = unsafe { fat.keep_name($name) };
-                Symbol { address: $address, name, kind: Kind::$kind, is_used: false }
+                Symbol { address: $address, name, kind: SymbolKind::$kind, is_used: false }
             });
             if let Some(real) = functions_of(&inside, &owner).and_then(|functions| functions.$function) {
                 // SAFETY: these are the program's own arguments.
@@ -87,12 +84,12 @@ macro_rules! register_at_once {
         #[unsafe(no_mangle)]
         pub unsafe extern "C-unwind" fn $function($handle: usize, $($argument: $type),*) {
             let inside = Inside::begin();
-            let owner = registry::owner_of($handle);
+            let owner = compiled_in::owner_of($handle);
             let Some(functions) = functions_of(&inside, &owner) else { return };
             // SAFETY: the name is a C string.
             let name = unsafe { CStr::from_ptr($name) }.to_bytes();
             let handle = match owner {
-                Owner::HeldBack(binary) => registry::register_now(functions, &binary, name),
+                Owner::HeldBack(binary) => compiled_in::register_now(functions, &binary, name),
                 _ => Some($handle),
             };
             if let (Some(real), Some(handle)) = (functions.$function, handle) {
@@ -120,8 +117,9 @@ pub unsafe extern "C-unwind" fn __hipUnregisterFatBinary(handle: usize) {
     let inside = Inside::begin();
     process::start_if_reporting();
     // `binary` keeps the placeholder and the unpacked code in place until the runtime has forgotten them.
-    let (owner, binary) = registry::remove(handle);
-    binary.iter().for_each(|binary| binary.fat.release_bytes());
+    let (owner, binary) = compiled_in::remove(handle);
+    // The program may unmap its bytes next, so this waits until no thread is using them.
+    binary.iter().for_each(|binary| binary.fat.image().end());
     let Some(real) = functions_of(&inside, &owner).and_then(|it| it.__hipUnregisterFatBinary) else { return };
     // SAFETY: this is the program's own argument.
     unsafe { real(handle) };

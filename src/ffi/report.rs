@@ -1,4 +1,6 @@
 //! The report, while the program runs.
+//!
+//! Call path: the export here, and `diag::recorder`.
 
 use std::ffi::{CString, c_char, c_uint};
 
@@ -8,7 +10,7 @@ use super::hipError_t;
 use crate::config;
 use crate::diag::recorder;
 use crate::hip::{Error, returned};
-use crate::os::{Unwatched, catch_panic};
+use crate::os::{TsanIgnoreGuard, catch_panic};
 
 /// The JSON that `HIPSHIM_REPORT=FILE` writes.
 pub const HIPSHIM_FORMAT_JSON: c_uint = 0;
@@ -24,7 +26,7 @@ pub unsafe extern "C" fn hipshim_get_report(format: c_uint, text: *mut *mut c_ch
     // SAFETY: `text` is null or writable.
     let Some(text) = (unsafe { text.as_mut() }) else { return returned(Err(Error::INVALID_VALUE)) };
     *text = std::ptr::null_mut();
-    let _unwatched = Unwatched::begin();
+    let _tsan = TsanIgnoreGuard::begin();
     returned(catch_panic(|| render(format)).unwrap_or(Err(Error::UNKNOWN)).and_then(|report| {
         // SAFETY: `report` is a C string.
         *text = unsafe { libc::strdup(report.as_ptr()) };

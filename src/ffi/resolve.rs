@@ -1,4 +1,6 @@
 //! `hipGetProcAddress` and its siblings, which would otherwise hand out the runtime's own functions.
+//!
+//! Call path: the stub in `exports`, the handler here, the runtime, and `exports::substitute`.
 
 use std::ffi::{c_char, c_int};
 

@@ -1,37 +1,25 @@
 //! `hipshim_rotation_*`.
+//!
+//! Call path: the export here, `tuning::rotation`, and `modules`.
 
 use std::ffi::{c_char, c_uint, c_void};
 use std::{io, ptr};
 
-use super::entry::{Shim, Unused, jump_with_caller};
+use super::entry::{self, Shim, jump_with_caller};
+use super::process::{self, ROTATIONS};
 use super::{hipError_t, hipFunction_t, pointers};
 use crate::code::ImageRef;
+use crate::diag::{Origin, Source};
 use crate::hip::{Error, Function, Status, returned};
-use crate::last_error;
-use crate::module::{Origin, Source};
-use crate::ops::load;
-use crate::process::{self, ROTATIONS};
-use crate::rotation::{MOST_SLOTS, Rotation};
+use crate::modules::load;
+use crate::runtime::{self, last_error};
+use crate::tuning::rotation::{MOST_SLOTS, Rotation, RotationStats};
 
 /// Load the image into slot 0 alone. The other slots fall back to that copy.
 pub const HIPSHIM_ROTATE_BASE_ONLY: c_uint = 1;
 
 /// Private copies of the same code in several slots, for timing kernels with a cold instruction cache.
 pub struct hipshim_rotation;
-
-#[repr(C)]
-pub struct hipshim_rotation_stats {
-    /// Set this to `sizeof` the struct before the call.
-    pub struct_size: usize,
-    /// 0 until the first add, if the number was left to hipshim.
-    pub slots: u64,
-    /// Different contents added.
-    pub images: u64,
-    /// Modules on the device, over all slots.
-    pub copies: u64,
-    /// Lookups in other slots that slot 0 answered.
-    pub fallbacks: u64,
-}
 
 /// Makes an empty rotation of up to 65536 slots. With 0, the first add picks enough for that image's smallest
 /// kernel to fill a 64 KiB instruction cache twice over: at least 2, at most 512, and within 256 MiB of copies.
@@ -85,7 +73,7 @@ pub unsafe extern "C-unwind" fn hipshim_rotation_get_function(
     let found = ROTATIONS.get(rotation).and_then(|rotation| {
         // SAFETY: the name is null or a C string.
         let name = unsafe { pointers::text(name) }.filter(|_| !out.is_null()).ok_or(Error::INVALID_VALUE)?;
-        let found = rotation.function(Shim::enter(None)?.ops(), slot as usize, name);
+        let found = rotation.function(Shim::enter(None)?.context(), slot as usize, name);
         found.inspect_err(|&code| last_error::note_lookup("hipshim_rotation_get_function", code))
     });
     // SAFETY: `out` is null or writable.
@@ -96,27 +84,17 @@ pub unsafe extern "C-unwind" fn hipshim_rotation_get_function(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hipshim_rotation_get_stats(
     rotation: *mut hipshim_rotation,
-    stats: *mut hipshim_rotation_stats,
+    stats: *mut RotationStats,
 ) -> hipError_t {
-    let count = || {
-        let crate::rotation::Counts { slots, images, copies, fallbacks } = ROTATIONS.get(rotation)?.stats();
-        Ok(hipshim_rotation_stats {
-            struct_size: size_of::<hipshim_rotation_stats>(),
-            slots,
-            images,
-            copies,
-            fallbacks,
-        })
-    };
     // SAFETY: `stats` is null or has the size that it states.
-    returned(unsafe { pointers::fill(stats, count) })
+    returned(unsafe { pointers::fill(stats, || Ok(ROTATIONS.get(rotation)?.stats())) })
 }
 
 /// Unloads every copy. From then on the rotation gives `hipErrorInvalidHandle`.
 #[unsafe(no_mangle)]
 pub extern "C-unwind" fn hipshim_rotation_destroy(rotation: *mut hipshim_rotation) -> hipError_t {
-    returned(ROTATIONS.remove(rotation).and_then(|rotation| match crate::runtime::bound() {
-        Some(_) => rotation.destroy(Shim::enter(None)?.ops()),
+    returned(ROTATIONS.remove(rotation).and_then(|rotation| match runtime::bound() {
+        Some(_) => rotation.destroy(Shim::enter(None)?.context()),
         None => Ok(()),
     }))
 }
@@ -126,9 +104,8 @@ unsafe extern "C-unwind" fn add_image(
     image: *const c_void,
     size: usize,
     flags: c_uint,
-    _: Unused,
-    caller: usize,
 ) -> hipError_t {
+    let caller = entry::caller();
     // SAFETY: the image stays as it is during the program's call.
     let Some(measured) = (unsafe { pointers::image(image, size) }) else {
         return Error::INVALID_VALUE.number();
@@ -140,10 +117,8 @@ unsafe extern "C-unwind" fn add_file(
     rotation: *mut hipshim_rotation,
     path: *const c_char,
     flags: c_uint,
-    _: Unused,
-    _: Unused,
-    caller: usize,
 ) -> hipError_t {
+    let caller = entry::caller();
     // SAFETY: the path is null or a C string.
     let Some(path) = (unsafe { pointers::path(path) }) else { return Error::INVALID_VALUE.number() };
     returned(add(
@@ -170,6 +145,6 @@ fn add(
         load::note_unreadable_file(shim.modules, origin, code, error);
         code
     })?;
-    let outcome = rotation.add(shim.ops(), &image, origin, flags == HIPSHIM_ROTATE_BASE_ONLY);
+    let outcome = rotation.add(shim.context(), &image, origin, flags == HIPSHIM_ROTATE_BASE_ONLY);
     outcome.inspect_err(|&code| last_error::note("hipshim_rotation_add", code, Some(origin.source.clone())))
 }

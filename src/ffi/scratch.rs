@@ -1,5 +1,7 @@
 //! `hipshim_scratch_*`.
 //!
+//! Call path: the export here, the arena of `crates/scratch`, and `tuning::scratch`.
+//!
 //! These do not enter the shim as the other exports do: a backing allocator is the program's own code, and
 //! its module calls must go through the table.
 
@@ -8,11 +10,11 @@ use std::ptr;
 
 use ::hipshim_scratch::{Arena, Region};
 
+use super::process::{self, ARENAS};
 use super::{hipError_t, hipStream_t, pointers};
 use crate::hip::{Error, Status, Stream, returned, status};
-use crate::process::{self, ARENAS};
 use crate::runtime;
-use crate::scratch::{Backing, HipDevice, queue_of};
+use crate::tuning::scratch::{Backing, HipDevice, queue_of};
 
 /// Stream-ordered workspace on one device: best fit with coalescing, over regions that grow geometrically.
 pub struct hipshim_scratch;

@@ -1,4 +1,7 @@
 //! The functions that take a compiled-in kernel's address or a variable's symbol.
+//!
+//! Call path: the stub in `exports`, the handler that `define_uses` makes, and the runtime. A symbol that is not yet known
+//! to work goes through `first_use` and `compiled_in::guard` on the way.
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::sync::atomic::Ordering;
@@ -6,27 +9,29 @@ use std::{iter, ptr};
 
 use super::entry::{Inside, WAS_LOOKED_UP};
 use super::forward::note_failure;
+use super::process;
+use crate::compiled_in::{self, SymbolNeed, Use};
 use crate::hip::{self, Error, Function, Status, Stream};
-use crate::registry::{self, Need, Use};
 use crate::runtime::functions::{Dim3, Opaque, with_function_list};
-use crate::runtime::{self, Functions, Hip};
-use crate::{config, last_error, os, process};
+use crate::runtime::{self, Functions, Hip, last_error, layouts};
+use crate::{config, os};
 
+/// Most functions name one symbol.
 type One = iter::Once<Use>;
 
 fn launch(address: usize, stream: Stream) -> One {
-    iter::once(Use { address, stream, need: Need::Launch })
+    iter::once(Use { address, stream, need: SymbolNeed::Launch })
 }
 
 fn checked_launch(address: usize, stream: Stream) -> One {
-    iter::once(Use { address, stream, need: Need::CheckedLaunch })
+    iter::once(Use { address, stream, need: SymbolNeed::CheckedLaunch })
 }
 
 fn code(address: usize) -> One {
-    needing(Need::Code, address)
+    needing(SymbolNeed::Code, address)
 }
 
-pub(super) fn needing(need: Need, address: usize) -> One {
+pub(super) fn needing(need: SymbolNeed, address: usize) -> One {
     iter::once(Use { address, stream: Stream::NULL, need })
 }
 
@@ -40,43 +45,35 @@ unsafe fn field<T>(pointer: *const c_void, offset: usize) -> Option<T> {
 /// # Safety
 /// `config` is null or a `hipLaunchConfig_t`.
 unsafe fn configured_launch(address: usize, config: Opaque) -> One {
-    const STREAM_AT: usize = 32;
     // SAFETY: by this function's contract.
-    launch(address, unsafe { field(config, STREAM_AT) }.unwrap_or(Stream::NULL))
+    launch(address, unsafe { field(config, layouts::LAUNCH_CONFIG_STREAM_AT) }.unwrap_or(Stream::NULL))
 }
-
-/// Of `hipKernelNodeParams`.
-const KERNEL_AT: usize = 24;
 
 /// # Safety
 /// `params` is null or a `hipKernelNodeParams`.
 unsafe fn kernel_node(params: Opaque) -> impl Iterator<Item = Use> + Clone {
     // SAFETY: by this function's contract.
-    unsafe { field(params, KERNEL_AT) }.into_iter().flat_map(code)
+    unsafe { field(params, layouts::KERNEL_NODE_FUNCTION_AT) }.into_iter().flat_map(code)
 }
 
 /// # Safety
 /// `params` is null or a `hipGraphNodeParams`.
 unsafe fn any_node(params: Opaque) -> impl Iterator<Item = Use> + Clone {
-    const KERNEL_NODE: c_int = 0;
-    const UNION_AT: usize = 16;
     // SAFETY: by this function's contract.
     unsafe {
-        let is_kernel = field(params, 0) == Some(KERNEL_NODE);
-        kernel_node(if is_kernel { params.byte_add(UNION_AT) } else { ptr::null_mut() })
+        let is_kernel = field(params, 0) == Some(layouts::KERNEL_NODE);
+        kernel_node(if is_kernel { params.byte_add(layouts::NODE_PARAMS_UNION_AT) } else { ptr::null_mut() })
     }
 }
 
 /// An array of `hipLaunchParams`. The runtime checks `count` before it reads any, so that may be too large.
 fn launch_list(launches: Opaque, count: c_int) -> impl Iterator<Item = Use> + Clone {
-    const WORDS: usize = 7;
-    const WORD: usize = size_of::<usize>();
-    let count = u8::try_from(count).map_or(0, usize::from);
-    let bytes = os::snapshot(launches.addr(), count * WORDS * WORD).unwrap_or_default();
-    let word = move |index: usize| Some(usize::from_ne_bytes(*bytes.get(index * WORD..)?.first_chunk()?));
+    let len = u8::try_from(count).map_or(0, usize::from) * layouts::LAUNCH_PARAMS_BYTES;
+    let bytes = os::snapshot(launches.addr(), len).unwrap_or_default();
+    let word = move |at: usize| Some(usize::from_ne_bytes(*bytes.get(at..)?.first_chunk()?));
     let launch =
-        move |index| Some(checked_launch(word(index * WORDS)?, Stream(word(index * WORDS + WORDS - 1)?)));
-    (0..count).filter_map(launch).flatten()
+        move |at| Some(checked_launch(word(at)?, Stream(word(at + layouts::LAUNCH_PARAMS_STREAM_AT)?)));
+    (0..len).step_by(layouts::LAUNCH_PARAMS_BYTES).filter_map(launch).flatten()
 }
 
 /// What one of these functions returns.
@@ -105,7 +102,7 @@ impl Returned for *const c_char {
     }
 }
 
-/// For a symbol that may need registering or checking. `forward` is `None` if HIP lacks the call.
+/// Makes a call whose symbol may need registering or checking first. `forward` gives `None` if HIP lacks the function.
 #[cold]
 #[inline(never)]
 pub(super) fn first_use<R: Returned>(
@@ -120,7 +117,7 @@ pub(super) fn first_use<R: Returned>(
     };
     let inside = Inside::begin();
     let mut returned = None;
-    let outcome = registry::guard(&Hip::new(binding), uses, || {
+    let outcome = compiled_in::guard(&Hip::new(binding), uses, || {
         returned.insert(forward(inside.functions(binding)).unwrap_or(R::of(Error::NOT_SUPPORTED))).status()
     });
     if let Err(code) = outcome
@@ -132,7 +129,7 @@ pub(super) fn first_use<R: Returned>(
     outcome.and_then(|()| returned.ok_or(Error::UNKNOWN)).unwrap_or_else(R::of)
 }
 
-macro_rules! returned {
+macro_rules! return_type {
     () => {
         c_int
     };
@@ -146,13 +143,13 @@ macro_rules! define_uses {
         intercepted $intercepted:tt forwarded $forwarded:tt
         uses { $($name:ident($($argument:ident: $type:ty),*) $(-> $returned:ty)? => $uses:expr;)* } $($rest:tt)*
     ) => {$(
-        pub unsafe extern "C-unwind" fn $name($($argument: $type),*) -> returned!($($returned)?) {
+        pub unsafe extern "C-unwind" fn $name($($argument: $type),*) -> return_type!($($returned)?) {
             #[allow(unused_unsafe, reason = "only some rows read through a pointer")]
             // SAFETY: each row gives its function the arguments that HIP's header promises.
             let mut uses = unsafe { $uses };
             if let Some(binding) = runtime::bound()
                 && let (Some(own), Some(next)) = (binding.own.$name, binding.next.$name)
-                && uses.clone().all(|used| registry::is_ready(used.address))
+                && uses.clone().all(|used| compiled_in::is_ready(used.address))
             {
                 // Only a preload behind us that looked our function up can call us back.
                 let may_loop = own as usize != next as usize && WAS_LOOKED_UP.load(Ordering::Relaxed);

@@ -2,8 +2,8 @@
 
 /// The body of a naked function that asks `$route` where its call belongs, and jumps there.
 ///
-/// `$route` is an `extern "C-unwind"` function. It gets the call's first three arguments and then its return
-/// address, and returns the address to jump to. No floating-point argument survives it.
+/// `$route` is an `extern "C-unwind"` function. It gets the call's return address and then its first two
+/// arguments, and returns the address to jump to. No floating-point argument survives it.
 #[cfg(target_arch = "x86_64")]
 macro_rules! jump_by {
     ($route:path) => {
@@ -14,7 +14,7 @@ macro_rules! jump_by {
             ".cfi_adjust_cfa_offset 56",
             "mov [rsp], rdi; mov [rsp + 8], rsi; mov [rsp + 16], rdx",
             "mov [rsp + 24], rcx; mov [rsp + 32], r8; mov [rsp + 40], r9",
-            "mov rcx, [rsp + 56]",
+            "mov rdx, rsi; mov rsi, rdi; mov rdi, [rsp + 56]",
             "call {route}",
             "mov rdi, [rsp]; mov rsi, [rsp + 8]; mov rdx, [rsp + 16]",
             "mov rcx, [rsp + 24]; mov r8, [rsp + 32]; mov r9, [rsp + 40]",
@@ -38,7 +38,7 @@ macro_rules! jump_by {
             ".cfi_offset x30, -72",
             "mov x29, sp",
             "stp x0, x1, [sp, #16]; stp x2, x3, [sp, #32]; stp x4, x5, [sp, #48]; stp x6, x7, [sp, #64]",
-            "mov x3, x30",
+            "mov x2, x1; mov x1, x0; mov x0, x30",
             "bl {route}",
             // A branch target accepts an indirect jump through x16.
             "mov x16, x0",

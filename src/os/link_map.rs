@@ -5,11 +5,15 @@
 //! [`word_at`], which a sanitizer's compiler leaves alone.
 
 use std::arch::asm;
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, OsStr, c_char, c_void};
+use std::iter::successors;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::{ptr, slice};
 
 use libc::{Elf64_Rela, Elf64_Sym};
 
+const DT_NEEDED: usize = 1;
 const DT_STRTAB: usize = 5;
 const DT_SYMTAB: usize = 6;
 const DT_RELA: usize = 7;
@@ -66,11 +70,30 @@ impl LinkMap {
         object.find(name)
     }
 
+    /// Each loaded object's path, with each name of a library that it links.
+    ///
+    /// # Safety
+    /// No object is unloaded meanwhile.
+    pub unsafe fn links() -> Vec<(PathBuf, PathBuf)> {
+        // SAFETY: an object's name, and the names in its string table, are C strings.
+        let path_at =
+            |at| OsStr::from_bytes(unsafe { CStr::from_ptr(at as *const c_char) }.to_bytes()).into();
+        let objects = successors(Some(Self::program()), |it| Some(Self(it.field(3))).filter(|it| it.0 != 0));
+        let links_of = |object: Self| {
+            let names = object.address(DT_STRTAB).unwrap_or(0);
+            // SAFETY: a dynamic section is pairs of words, up to one whose tag is 0.
+            let entries = (object.field(2)..).step_by(16).map(|at| unsafe { (word_at(at), word_at(at + 8)) });
+            let needed = entries.take_while(|(tag, _)| *tag != 0).filter(|(tag, _)| *tag == DT_NEEDED);
+            needed.map(move |(_, name)| (path_at(object.field(1)), path_at(names + name)))
+        };
+        objects.filter(|object| object.field(2) != 0).flat_map(links_of).collect()
+    }
+
     /// The names of the symbols that it exports. `None` if it has no GNU hash table.
     pub fn exported_names(&self) -> Option<impl Iterator<Item = &CStr>> {
         let table = self.hash_table()?;
         let indexes = (0..table.buckets).flat_map(move |bucket| {
-            std::iter::successors(table.first_in(bucket), move |&index| table.next_after(index))
+            successors(table.first_in(bucket), move |&index| table.next_after(index))
         });
         Some(indexes.map(|index| self.symbol(index)).filter(|it| it.st_shndx != 0).map(|it| self.name_of(it)))
     }

@@ -6,7 +6,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{PerThread, Uncancellable};
+use super::cancel::Uncancellable;
+use super::per_thread::PerThread;
 
 /// The areas that this thread has asked about. The whole map takes milliseconds to read in a large process.
 static KNOWN_AREAS: PerThread<Vec<(Range<usize>, Arc<Path>)>> = PerThread::new();
@@ -30,7 +31,7 @@ pub fn page_size() -> usize {
 }
 
 fn read() -> Option<Vec<u8>> {
-    let _whole = Uncancellable::begin();
+    let _uncancellable = Uncancellable::begin();
     std::fs::read("/proc/self/maps").ok()
 }
 

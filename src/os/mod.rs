@@ -3,8 +3,9 @@
 mod address_cache;
 mod bytes;
 mod cancel;
+mod file;
 mod jump;
-mod lease;
+mod leased;
 pub mod link_map;
 mod maps;
 mod mutex;
@@ -13,20 +14,23 @@ pub mod output;
 mod panic;
 mod per_thread;
 mod probe;
-mod unwatched;
+mod sync;
+mod tsan;
 
 pub use address_cache::AddressCache;
-pub use bytes::Bytes;
+pub use bytes::ProgramBytes;
 pub use cancel::Uncancellable;
+pub use file::read_file;
 pub(crate) use jump::jump_by;
-pub use lease::Lease;
+pub use leased::LeasedBytes;
 pub use maps::{file_mapped_at, mapped_files, overwrite};
 pub use mutex::Mutex;
 pub use objects::Objects;
 pub use panic::catch_panic;
 pub use per_thread::{PerThread, thread_number};
 pub use probe::{snapshot, snapshot_readable};
-pub use unwatched::Unwatched;
+pub use sync::{Deadline, Latch, Locked};
+pub use tsan::TsanIgnoreGuard;
 
 /// The kernel's id of this thread, as profilers show it. glibc wraps the call only from 2.30.
 pub fn thread_id() -> i32 {

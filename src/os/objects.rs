@@ -7,7 +7,7 @@ use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::Mutex;
+use super::mutex::Mutex;
 use crate::hip::Error;
 
 pub struct Objects<T> {
@@ -43,13 +43,9 @@ impl<T> Objects<T> {
         self.live.hold_for_fork();
     }
 
-    pub fn resume_parent(&self) {
-        self.live.resume_after_fork();
-    }
-
-    /// The child loses each object that another thread was using, since it may be locked or half changed.
-    pub fn resume_child(&self) {
-        self.live.resume_after_fork().retain(|_, object| Arc::strong_count(object) == 1);
+    /// A child loses each object that another thread was using, since it may be locked or half changed.
+    pub fn resume_after_fork(&self, is_child: bool) {
+        self.live.resume_after_fork().retain(|_, object| !is_child || Arc::strong_count(object) == 1);
     }
 }
 

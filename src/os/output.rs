@@ -8,7 +8,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::ptr;
 
-use super::Uncancellable;
+use super::cancel::Uncancellable;
 
 /// What a failed write raises, for a closed pipe and for a file over its size limit.
 const SIGNALS: [libc::c_int; 2] = [libc::SIGPIPE, libc::SIGXFSZ];
@@ -26,7 +26,7 @@ pub fn append(path: &Path, text: &[u8]) -> io::Result<()> {
     if path == Path::new("/dev/stdout") {
         return without_signals(|| write_without_blocking(libc::STDOUT_FILENO, text));
     }
-    let _whole = Uncancellable::begin();
+    let _uncancellable = Uncancellable::begin();
     let flags = libc::O_NONBLOCK | libc::O_NOCTTY;
     let file = File::options().append(true).create(true).custom_flags(flags).open(path)?;
     without_signals(|| write_without_blocking(file.as_raw_fd(), text))
@@ -34,7 +34,7 @@ pub fn append(path: &Path, text: &[u8]) -> io::Result<()> {
 
 /// Runs `write`, and swallows the signal that its failure would have raised.
 pub fn without_signals<T, E>(write: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
-    let _whole = Uncancellable::begin();
+    let _uncancellable = Uncancellable::begin();
     let (mut mask, mut pending) = (set_of([]), set_of([]));
     // SAFETY: the sets are initialised, and only this thread's mask changes.
     unsafe {

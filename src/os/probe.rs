@@ -6,7 +6,7 @@ use std::ffi::c_void;
 use std::os::fd::AsRawFd;
 use std::{io, ptr};
 
-use super::Uncancellable;
+use super::cancel::Uncancellable;
 use super::maps::{self, page_size};
 
 /// From here up, touching every page would cost seconds and megabytes of page tables.
@@ -120,7 +120,7 @@ fn gather(spans: &[libc::iovec], into: &mut [u8]) -> usize {
 
 /// The last word, since `process_vm_readv` is banned in some sandboxes and blind to a driver's memory.
 fn kernel_can_copy(address: usize) -> bool {
-    let _whole = Uncancellable::begin();
+    let _uncancellable = Uncancellable::begin();
     io::pipe().is_ok_and(|(_reader, writer)| {
         // SAFETY: the kernel checks the address, and an empty pipe has room for a byte.
         unsafe { libc::syscall(libc::SYS_write, writer.as_raw_fd(), address, 1usize) == 1 }

@@ -8,10 +8,12 @@ use once_cell::race::OnceBox;
 use rustc_hash::FxBuildHasher;
 
 use super::find::{self, Found};
-use super::{DeviceCaps, Functions, loader};
+use super::functions::Functions;
+use super::loader;
+use super::quirks::{DeviceCaps, Quirk};
 use crate::diag::{self, Message};
 use crate::hip::Error;
-use crate::os::Unwatched;
+use crate::os::{TsanIgnoreGuard, catch_panic};
 
 /// A device beyond these is [`DeviceCaps::UNKNOWN`].
 const DEVICES: usize = 256;
@@ -50,7 +52,7 @@ pub fn bind(caller: Option<usize>) -> Result<&'static Binding, Error> {
 
 #[cold]
 fn search(caller: Option<usize>) -> Result<&'static Binding, Error> {
-    match crate::os::catch_panic(|| find::mapped(caller).map_or_else(find::open, Ok))? {
+    match catch_panic(|| find::mapped(caller).map_or_else(find::open, Ok))? {
         Ok(runtime) => {
             let binding = adopt(runtime);
             binding.announce();
@@ -80,7 +82,7 @@ pub fn forked() {
 }
 
 pub(super) fn adopt(runtime: Found) -> &'static Binding {
-    let _unwatched = Unwatched::begin();
+    let _tsan = TsanIgnoreGuard::begin();
     let binding = BINDING.get_or_init(|| Box::new(Binding::to(runtime)));
     #[cfg(not(test))]
     super::unwinder::find_if_loaded();
@@ -117,30 +119,37 @@ impl Binding {
         }
     }
 
-    pub fn path(&self) -> &Path {
-        &self.runtime.path
+    /// For the quirks of HRX, which are known with no call into the runtime. [`DeviceCaps::has`] answers for all.
+    pub(super) fn has(&self, quirk: Quirk) -> bool {
+        self.is_hrx && quirk.is_of_hrx()
     }
 
-    /// Equal for two bindings to the same runtime.
-    pub(super) fn identity(&self) -> usize {
-        self.runtime.identity
+    pub fn path(&self) -> &Path {
+        &self.runtime.path
     }
 
     /// Says which runtime is served and whether there is a second, each once. Binding is silent, since a
     /// constructor may cause it before the program has set its variables.
     pub fn announce(&self) {
-        let _unwatched = Unwatched::begin();
+        let _tsan = TsanIgnoreGuard::begin();
         let is_new = |said: &AtomicBool| !said.load(Ordering::Relaxed) && !said.swap(true, Ordering::Relaxed);
-        if is_new(&self.is_announced) {
-            let runtime = self.path().into();
-            diag::say(&if self.is_ahead_of_us {
-                Message::Inactive { runtime }
-            } else {
-                Message::Active { runtime }
-            });
+        let runtime = diag::path_text(self.path());
+        match is_new(&self.is_announced) {
+            true if self.is_ahead_of_us => diag::log_line!(
+                Inactive,
+                "hipshim does nothing in this process, since {runtime} was loaded before it; \
+                 preload hipshim, or link it before libamdhip64"
+            ),
+            true => diag::log_line!(Active, "hipshim {} is in front of {runtime}", env!("CARGO_PKG_VERSION")),
+            false => {}
         }
         if let Some(other) = self.second_runtime.get().filter(|_| is_new(&self.is_second_announced)) {
-            diag::say(&Message::TwoRuntimes { used: self.path().into(), other: other.clone() });
+            diag::log_line!(
+                TwoRuntimes,
+                "this process has two HIP runtimes, {runtime} and {}; hipshim serves only the first, and neither \
+                 knows the other's memory, streams or kernels, so make everything use one",
+                diag::path_text(other)
+            );
         }
     }
 

@@ -8,7 +8,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::binding::{self, Binding};
 use super::{find, loader};
-use crate::os::{self, AddressCache, Unwatched, catch_panic};
+use crate::os::{self, AddressCache, TsanIgnoreGuard, catch_panic};
 
 /// Callers of any further runtime go to the served one.
 const MOST_OTHER_RUNTIMES: usize = 3;
@@ -71,17 +71,18 @@ fn served_for(caller: usize) -> Option<&'static Binding> {
 }
 
 fn look_up(served: &Binding, caller: usize) -> Option<&'static (OnceBox<Binding>, AddressCache)> {
-    let _unwatched = Unwatched::begin();
+    let _tsan = TsanIgnoreGuard::begin();
     if !served.look_for_second_runtime() {
         return None;
     }
     forget_callers_after_dlopen();
     let runtime = catch_panic(|| find::linked_by(caller)).ok()??;
     let identity = runtime.identity;
-    if identity == served.identity() {
+    if identity == served.runtime.identity {
         return None;
     }
-    let is_it = |other: &OnceBox<Binding>| other.get().is_some_and(|other| other.identity() == identity);
+    let is_it =
+        |other: &OnceBox<Binding>| other.get().is_some_and(|other| other.runtime.identity == identity);
     OTHERS.iter().find(|(other, _)| is_it(other)).or_else(|| {
         let mut unplaced = Some(Box::new(Binding::to(runtime)));
         OTHERS.iter().find(|(other, _)| {

@@ -1,51 +1,47 @@
 //! Safe calls into the bound runtime.
 
 use std::env;
-use std::ffi::{CStr, c_int, c_uint};
+use std::ffi::{CStr, c_int};
 
 use hipshim_image::Target;
 
-use super::functions::Opaque;
-use super::{Binding, DeviceCaps, Functions, Quirk, Runtime, quirks};
+use super::binding::Binding;
+use super::functions::Functions;
+use super::load::{LoadFunction, Loadable};
+use super::quirks::{self, DeviceCaps, Quirk};
+use super::{Runtime, layouts};
 use crate::hip::{Device, Error, Function, Handle, Status, Stream, Version, status};
 
 /// The runtime, as one exported call sees it.
 #[derive(Clone, Copy)]
 pub struct Hip {
     pub(super) binding: &'static Binding,
-    entry: Entry,
-}
-
-/// The function that makes a real load. It is the program's own choice, where that takes an image.
-#[derive(Clone, Copy)]
-pub enum Entry {
-    Data,
-    DataEx { count: c_uint, options: Opaque, values: Opaque },
-    FatBinary,
+    load_function: LoadFunction,
 }
 
 /// Calls a function of the runtime, or answers "not supported".
 macro_rules! call {
     ($hip:expr, $name:ident($($argument:expr),*)) => {
-        $hip.binding.next.$name.map_or(Err(Error::NOT_SUPPORTED), |real| status(real($($argument),*)))
+        $hip.binding.next.$name.map_or(Err(Error::NOT_SUPPORTED), |real| $crate::hip::status(real($($argument),*)))
     };
 }
 pub(super) use call;
 
 impl Hip {
     pub fn new(binding: &'static Binding) -> Self {
-        Self { binding, entry: Entry::Data }
+        Self { binding, load_function: LoadFunction::Data }
     }
 
     /// # Safety
-    /// The options in `entry` are as `hipModuleLoadDataEx` requires, for as long as the result is used.
-    pub unsafe fn loading_through(self, entry: Entry) -> Self {
-        Self { entry, ..self }
+    /// The options in `load_function` are as `hipModuleLoadDataEx` requires, for as long as the result is used.
+    pub unsafe fn loading_through(self, load_function: LoadFunction) -> Self {
+        Self { load_function, ..self }
     }
 
-    /// Whether the load's options matter. Only HRX reads them, and it refuses some.
+    /// Whether the load's options matter. If they do, it cannot share another's module.
     pub fn reads_options(&self) -> bool {
-        self.binding.is_hrx && matches!(self.entry, Entry::DataEx { count: 1.., .. })
+        self.binding.has(Quirk::ReadsLoadOptions)
+            && matches!(self.load_function, LoadFunction::DataEx { count: 1.., .. })
     }
 
     pub fn functions(&self) -> &'static Functions {
@@ -80,18 +76,15 @@ impl Hip {
     }
 
     fn target(&self, device: Device) -> Option<Target> {
-        /// Room for any release's `hipDeviceProp_t`.
         #[repr(align(8))]
-        struct Properties([u8; 4096]);
-        const ARCH_NAME_AT: usize = 1160;
-        const ARCH_NAME_AT_BEFORE_6_0: usize = 396;
+        struct Properties([u8; layouts::PROPERTIES_ROOM]);
 
         let functions = &self.binding.next;
         let (query, name_at) = match functions.hipGetDevicePropertiesR0600 {
-            Some(query) => (query, ARCH_NAME_AT),
-            None => (functions.hipGetDeviceProperties?, ARCH_NAME_AT_BEFORE_6_0),
+            Some(query) => (query, layouts::PROPERTIES_ARCH_NAME_AT),
+            None => (functions.hipGetDeviceProperties?, layouts::OLD_PROPERTIES_ARCH_NAME_AT),
         };
-        let mut properties = Box::new(Properties([0; 4096]));
+        let mut properties = Box::new(Properties([0; layouts::PROPERTIES_ROOM]));
         // SAFETY: the buffer is aligned, and larger than the struct.
         status(unsafe { query(properties.0.as_mut_ptr().cast(), device) }).ok()?;
         Target::parse(CStr::from_bytes_until_nul(properties.0.get(name_at..)?).ok()?.to_str().ok()?)
@@ -141,21 +134,13 @@ impl Runtime for Hip {
         self.binding.caps.iter().any(|caps| caps.get().is_some())
     }
 
-    fn load(&self, image: &[u8]) -> Result<Handle, Error> {
+    fn load(&self, image: &Loadable) -> Result<Handle, Error> {
         self.binding.look_for_second_runtime();
         self.binding.announce();
-        let (mut module, image) = (Handle::NULL, image.as_ptr().cast());
-        // SAFETY: the table passes an image whose bounds it has checked, or the program's own pointer.
-        let loaded = unsafe {
-            match self.entry {
-                Entry::Data => call!(self, hipModuleLoadData(&mut module, image)),
-                Entry::DataEx { count, options, values } => {
-                    call!(self, hipModuleLoadDataEx(&mut module, image, count, options, values))
-                }
-                Entry::FatBinary => call!(self, hipModuleLoadFatBinary(&mut module, image)),
-            }
-        };
-        loaded.map(|()| module)
+        let mut module = Handle::NULL;
+        // SAFETY: `module` is writable, and the contracts of `Loadable` and `loading_through` cover the rest.
+        unsafe { self.load_function.call(self.functions(), &mut module, image.start().cast()) }
+            .map(|()| module)
     }
 
     fn unload(&self, module: Handle) -> Status {
@@ -189,7 +174,10 @@ impl Runtime for Hip {
 
     fn invalid_handle(&self) -> Handle {
         static NO_MODULE: [u64; 64] = [0; 64];
-        // HRX follows any handle but null.
-        if self.binding.is_hrx { Handle::NULL } else { Handle(NO_MODULE.as_ptr().addr()) }
+        if self.binding.has(Quirk::FollowsAnyHandle) {
+            Handle::NULL
+        } else {
+            Handle(NO_MODULE.as_ptr().addr())
+        }
     }
 }

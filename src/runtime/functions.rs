@@ -21,16 +21,12 @@ pub struct Dim3([c_uint; 3]);
 /// - `uses`: as `intercepted`. Each takes a compiled-in kernel's address or a variable's symbol, which must be seen
 ///   first. After `=>`, a function of `ffi::uses` says what it needs. `hipFuncSet*` do so too.
 /// - `registration`: as `intercepted`, but routed by their handle.
+/// - `loads`: as `intercepted`, and their handlers are told who called.
 /// - `used`: only called.
 macro_rules! with_function_list {
     ($then:ident) => {
         $then! {
             intercepted {
-                hipModuleLoad(module: *mut Handle, path: *const c_char);
-                hipModuleLoadData(module: *mut Handle, image: *const c_void);
-                hipModuleLoadDataEx(
-                    module: *mut Handle, image: *const c_void, count: c_uint, options: Opaque, values: Opaque);
-                hipModuleLoadFatBinary(module: *mut Handle, image: *const c_void);
                 hipModuleUnload(module: Handle);
                 hipModuleGetFunction(function: *mut Function, module: Handle, name: *const c_char);
                 hipModuleGetGlobal(address: Opaque, size: Opaque, module: Handle, name: *const c_char);
@@ -117,9 +113,9 @@ macro_rules! with_function_list {
                 hipLaunchByPtr(kernel: usize) => checked_launch(kernel, Stream::NULL);
 
                 hipGetFuncBySymbol(function: *mut Function, kernel: usize) => code(kernel);
-                hipFuncGetAttributes(attributes: Opaque, kernel: usize) => needing(Need::Query, kernel);
+                hipFuncGetAttributes(attributes: Opaque, kernel: usize) => needing(SymbolNeed::Query, kernel);
                 hipKernelNameRefByPtr(
-                    kernel: usize, stream: Stream) -> *const c_char => needing(Need::Registration, kernel);
+                    kernel: usize, stream: Stream) -> *const c_char => needing(SymbolNeed::Registration, kernel);
                 hipOccupancyMaxActiveBlocksPerMultiprocessor(
                     blocks: Opaque, kernel: usize, block_size: c_int, shared_bytes: usize) => code(kernel);
                 hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
@@ -207,6 +203,13 @@ macro_rules! with_function_list {
                     handle: usize, address: usize, name: *const c_char, device_name: *const c_char,
                     kind: c_int, is_normalised: c_int, is_extern: c_int) -> ();
             }
+            loads {
+                hipModuleLoad(module: *mut Handle, path: *const c_char);
+                hipModuleLoadData(module: *mut Handle, image: *const c_void);
+                hipModuleLoadDataEx(
+                    module: *mut Handle, image: *const c_void, count: c_uint, options: Opaque, values: Opaque);
+                hipModuleLoadFatBinary(module: *mut Handle, image: *const c_void);
+            }
             used {
                 hipGetDeviceCount(count: *mut Device);
                 hipGetDevice(device: *mut Device);
@@ -237,9 +240,6 @@ macro_rules! with_function_list {
                 hipGraphNodeGetType(node: Opaque, kind: *mut c_int);
                 hipGraphKernelNodeGetParams(node: Opaque, params: Opaque);
                 hipGraphChildGraphNodeGetGraph(node: Opaque, graph: *mut Opaque);
-
-                __cxa_demangle(
-                    name: *const c_char, buffer: Opaque, size: Opaque, status: Opaque) -> *mut c_char;
             }
         }
     };

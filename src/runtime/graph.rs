@@ -1,19 +1,11 @@
 //! Finding the kernels that a captured graph holds.
 
-use std::ffi::c_int;
 use std::ptr;
 
 use super::calls::{Hip, call};
 use super::functions::Opaque;
-use crate::hip::{Error, Function, status};
-
-const KERNEL_NODE: c_int = 0;
-const GRAPH_NODE: c_int = 4;
-/// The last type of node that is known to hold no kernel.
-const BATCH_MEMORY_NODE: c_int = 14;
-/// `hipKernelNodeParams` in words, and where its `func` is.
-type KernelNodeParams = [usize; 8];
-const FUNCTION_WORD: usize = 3;
+use super::layouts;
+use crate::hip::{Error, Function};
 
 impl Hip {
     /// Asking the graph covers every way to launch a kernel, and costs a launch nothing.
@@ -35,17 +27,17 @@ impl Hip {
                     let mut kind = 0;
                     call!(self, hipGraphNodeGetType(node, &mut kind))?;
                     match kind {
-                        KERNEL_NODE => {
-                            let mut params = KernelNodeParams::default();
+                        layouts::KERNEL_NODE => {
+                            let mut params = [0_usize; layouts::KERNEL_NODE_BYTES / 8];
                             call!(self, hipGraphKernelNodeGetParams(node, params.as_mut_ptr().cast()))?;
-                            kernels.push(Function(params[FUNCTION_WORD]));
+                            kernels.push(Function(params[layouts::KERNEL_NODE_FUNCTION_AT / 8]));
                         }
-                        GRAPH_NODE => {
+                        layouts::CHILD_GRAPH_NODE => {
                             let mut child = ptr::null_mut();
                             call!(self, hipGraphChildGraphNodeGetGraph(node, &mut child))?;
                             graphs.push(child);
                         }
-                        ..=BATCH_MEMORY_NODE => {}
+                        ..=layouts::LAST_KNOWN_NODE => {}
                         _ => return Err(Error::NOT_SUPPORTED),
                     }
                 }

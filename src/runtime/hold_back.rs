@@ -8,9 +8,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustc_hash::FxHashSet;
 
-use super::fat_binary::Wrapper;
+use super::binding::Binding;
 use super::functions::with_function_list;
-use super::{Binding, loader};
+use super::load::Wrapper;
+use super::loader;
 use crate::os;
 
 /// Every function of HIP 5.2 to 7.18. Each is either in the function list, or takes no kernel's address and no

@@ -101,31 +101,19 @@ pub fn is_ours(address: usize) -> bool {
     SEGMENTS.get_or_init(|| Box::new(find())).iter().any(|segment| segment.contains(&address))
 }
 
-fn describe(address: usize) -> Option<libc::Dl_info> {
-    let mut info = MaybeUninit::uninit();
-    // SAFETY: `dladdr` takes any address, and fills `info` when it succeeds.
-    unsafe { (libc::dladdr(address as *const c_void, info.as_mut_ptr()) != 0).then(|| info.assume_init()) }
-}
-
-/// The object that holds `address`.
-///
-/// # Safety
-/// That object stays loaded for as long as the result is used.
-pub(super) unsafe fn link_map_at(address: usize) -> Option<LinkMap> {
+/// The name under which the loader knows the object that holds `address`, and its `link_map`.
+pub(super) fn describe(address: usize) -> Option<(Option<PathBuf>, *mut c_void)> {
     const RTLD_DL_LINKMAP: c_int = 2;
     let (mut info, mut map) = (MaybeUninit::uninit(), std::ptr::null_mut());
-    // SAFETY: `dladdr1` takes any address, and gives a `link_map` when it succeeds.
+    // SAFETY: `dladdr1` takes any address, and fills both results when it succeeds.
     unsafe {
-        let is_found =
-            libc::dladdr1(address as *const c_void, info.as_mut_ptr(), &mut map, RTLD_DL_LINKMAP) != 0;
-        is_found.then(|| LinkMap::from_handle(map))
+        let found = libc::dladdr1(address as *const c_void, info.as_mut_ptr(), &mut map, RTLD_DL_LINKMAP);
+        (found != 0).then(|| (path_from(info.assume_init().dli_fname), map))
     }
 }
 
-/// The name under which the loader knows the object that holds `address`.
 pub(super) fn owner_of(address: usize) -> Option<PathBuf> {
-    // SAFETY: the loader keeps the name for as long as the object.
-    describe(address).and_then(|object| unsafe { path_from(object.dli_fname) })
+    describe(address)?.0
 }
 
 /// A handle on an object that is loaded already.
@@ -145,8 +133,27 @@ pub(super) fn loaded_objects() -> Vec<PathBuf> {
     paths
 }
 
+/// `library`, and each loaded one that links it, directly or not.
+pub(super) fn libraries_that_link(library: &Path) -> Vec<PathBuf> {
+    let mut links: Vec<(PathBuf, PathBuf)> = Vec::new();
+    for_each_object(|_| {
+        // SAFETY: no object is unloaded during a visit.
+        links.extend(unsafe { LinkMap::links() });
+        false
+    });
+    let (mut found, mut next) = (vec![library.to_owned()], 0);
+    while let Some(linked) = found.get(next).cloned() {
+        // A library that was opened by one name is linked by another, which may end in a version.
+        let stem = |path: &Path| Some(path.file_name()?.to_str()?.split(".so").next()?.to_owned());
+        let linkers = links.extract_if(.., |(_, needed)| stem(needed) == stem(&linked));
+        found.extend(linkers.map(|(linker, _)| linker));
+        next += 1;
+    }
+    found
+}
+
 /// A program or library in memory.
-pub(super) struct LoadedObject {
+pub struct LoadedObject {
     /// In the order of loading.
     pub position: usize,
     pub read_only: Vec<Range<usize>>,
@@ -155,7 +162,7 @@ pub(super) struct LoadedObject {
 }
 
 /// The object that holds `address`. Unlike `dladdr`, this does not wait for a `dlopen` in progress.
-pub(super) fn object_at(address: usize) -> Option<LoadedObject> {
+pub fn object_at(address: usize) -> Option<LoadedObject> {
     let (mut position, mut found) = (0, None);
     for_each_object(|object| {
         // SAFETY: the program headers are valid during the visit.

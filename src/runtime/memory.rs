@@ -2,22 +2,42 @@
 
 use std::ffi::c_uint;
 
-use super::calls::call;
-use super::{Hip, Runtime};
-use crate::hip::{Error, Event, Status, Stream, status};
+use rustc_hash::FxHashSet;
 
-impl Hip {
-    pub fn malloc(&self, size: usize) -> Result<usize, Error> {
+use super::Runtime;
+use super::binding::Binding;
+use super::calls::{Hip, call};
+use super::quirks::Quirk;
+use crate::hip::{Error, Event, Status, Stream};
+use crate::os::Mutex;
+
+/// Memory from `hipMalloc`. It frees only what it has allocated.
+pub struct DeviceMemory {
+    binding: &'static Binding,
+    allocations: Mutex<FxHashSet<usize>>,
+}
+
+impl DeviceMemory {
+    pub fn new(binding: &'static Binding) -> Self {
+        Self { binding, allocations: Mutex::new(FxHashSet::default()) }
+    }
+
+    pub fn allocate(&self, size: usize) -> Result<usize, Error> {
         let mut address = 0;
         // SAFETY: `address` is writable.
-        unsafe { call!(self, hipMalloc(&mut address, size)) }.map(|()| address)
+        unsafe { call!(self, hipMalloc(&mut address, size)) }?;
+        self.allocations.lock().insert(address);
+        Ok(address)
     }
 
     pub fn free(&self, address: usize) -> Status {
-        // SAFETY: the runtime checks the address.
-        unsafe { call!(self, hipFree(address)) }
+        let is_ours = self.allocations.lock().remove(&address);
+        // SAFETY: `allocate` gave this address, and it has not been freed since.
+        if is_ours { unsafe { call!(self, hipFree(address)) } } else { Err(Error::INVALID_VALUE) }
     }
+}
 
+impl Hip {
     pub fn create_event(&self) -> Result<Event, Error> {
         const DISABLE_TIMING: c_uint = 2;
         let mut event = Event(0);
@@ -57,12 +77,12 @@ impl Hip {
 
     /// Whether [`Self::query_stream`] covers all the work that `stream` is ordered after.
     ///
-    /// On NULL it covers the blocking streams; of HRX that is not known. On a blocking stream, HIP 6 leaves
+    /// On NULL it covers the blocking streams. On a blocking stream, HIP 6 leaves
     /// out NULL. Querying NULL as well does not help: that makes every blocking stream wait for the others.
     pub fn query_is_conclusive(&self, stream: Stream) -> bool {
         const NON_BLOCKING: c_uint = 1;
         match stream {
-            Stream::NULL => !self.binding.is_hrx,
+            Stream::NULL => !self.binding.has(Quirk::NullQueryMayMissStreams),
             Stream::PER_THREAD => false,
             _ => {
                 let mut flags = 0;

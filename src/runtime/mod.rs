@@ -1,18 +1,21 @@
-//! The real HIP runtime: finding it, its functions, and the safe view of it that the table has.
+//! The real HIP runtime: finding it, its functions, what each release does, and safe calls into it.
 
 mod binding;
 pub mod callers;
 mod calls;
-mod fat_binary;
 mod find;
 pub mod functions;
 mod graph;
 mod hold_back;
+pub mod last_error;
+pub mod layouts;
+mod load;
 pub mod loader;
 mod memory;
 pub mod own_pointers;
 mod quirks;
 mod symbols;
+pub mod temp_dir;
 mod unbundler;
 #[cfg(not(test))]
 mod unwinder;
@@ -20,17 +23,18 @@ mod unwinder;
 use std::ffi::CStr;
 
 pub use binding::{Binding, bind, bind_at_start, bind_to_owner_of, bound, forked};
-pub use calls::{Entry, Hip};
-pub use fat_binary::{FatBinary, Format, SymbolName};
+pub use calls::Hip;
 pub use find::is_defined_without_us;
 pub use functions::Functions;
 pub use hold_back::leads_to_a_use;
+pub use load::{LoadFunction, Loadable, Wrapper};
+pub use memory::DeviceMemory;
 pub use quirks::{DeviceCaps, Quirk};
 pub use unbundler::unpack;
 
 use crate::hip::{Device, Error, Function, Handle, Status};
 
-/// What the table needs of a runtime.
+/// What modules need of a runtime. Tests supply a fake one.
 ///
 /// The thread's last error has no setter, so the order of these calls is part of their meaning: the last
 /// one that an export makes decides what the program will read.
@@ -45,13 +49,12 @@ pub trait Runtime {
     fn caps(&self, device: Device) -> &'static DeviceCaps;
     /// Whether [`Self::caps`] has answered for any device. It makes no call.
     fn has_seen_a_device(&self) -> bool;
-    /// Only the start of `image` is passed on: the runtime finds the end by itself.
-    fn load(&self, image: &[u8]) -> Result<Handle, Error>;
+    fn load(&self, image: &Loadable) -> Result<Handle, Error>;
     fn unload(&self, module: Handle) -> Status;
     /// The same, without harm to a stream capture that another thread may have begun.
     fn unload_beside_captures(&self, module: Handle, device: Device) -> Status;
     fn function(&self, module: Handle, name: &CStr) -> Result<Function, Error>;
-    /// For a compressed image whose load is put off. See [`Binding::start_unbundler`].
+    /// For a compressed image that is loaded lazily. See [`Binding::start_unbundler`].
     fn start_unbundler(&self) {}
     /// Leaves `hipErrorNotFound` as the last error. From HIP 7.14, missing a kernel does not.
     fn miss_a_variable(&self);

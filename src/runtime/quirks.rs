@@ -2,13 +2,15 @@
 
 use std::ops::Range;
 
-use hipshim_image::{Container, Target};
+use hipshim_image::{Container, Image, Target};
 
-use super::Functions;
+use super::functions::Functions;
 use crate::hip::Version;
 
 const FIRST: Version = Version(0, 0);
 const LAST: Version = Version(u32::MAX, 1);
+/// HRX implements the same API with other code, so it has only quirks of its own.
+const ONLY_HRX: Range<Version> = LAST..LAST;
 
 macro_rules! quirks {
     ($($name:ident: $releases:expr, $text:literal;)*) => {
@@ -48,6 +50,15 @@ quirks! {
     CrashesOnUnloadableKernel: Version(7, 0)..Version(7, 17), "Crashes at the launch of a compiled-in kernel whose code it has chosen but cannot load";
     CrashesWithoutCode: Version(7, 0)..Version(7, 11), "Crashes at the launch of a compiled-in kernel that has no code for the device";
     CrashesOnUnknownWrapper: FIRST..Version(7, 11), "Crashes at the launch of a kernel that was registered in a format that it does not know";
+    FollowsAnyHandle: ONLY_HRX, "Follows any module handle but NULL, so a miss cannot be replayed with an invalid one";
+    ReadsLoadOptions: ONLY_HRX, "Reads the options of `hipModuleLoadDataEx`, and refuses some";
+    NullQueryMayMissStreams: ONLY_HRX, "A query of the NULL stream is not known to cover the blocking streams";
+}
+
+impl Quirk {
+    pub(super) fn is_of_hrx(self) -> bool {
+        self.releases() == ONLY_HRX
+    }
 }
 
 /// The release that the table goes by. The HIP of ROCm 7.10 to 7.12 calls itself 7.2, but has more functions.
@@ -66,19 +77,18 @@ pub struct DeviceCaps {
     pub version: Version,
     /// `None` if the runtime would not say.
     pub target: Option<Target>,
-    /// HRX implements the same API with other code, so it has none of the quirks.
     pub is_hrx: bool,
     /// `HIP_FORCE_SPIRV_CODEOBJECT` makes the runtime ignore the machine code in a bundle.
     pub forces_spirv: bool,
 }
 
 impl DeviceCaps {
-    /// For a device that could not be asked. Nothing is deferred on it.
+    /// For a device that could not be asked. No load is lazy on it.
     pub const UNKNOWN: DeviceCaps =
         DeviceCaps { version: Version(u32::MAX, 0), target: None, is_hrx: false, forces_spirv: false };
 
     pub fn has(&self, quirk: Quirk) -> bool {
-        !self.is_hrx && quirk.releases().contains(&self.version)
+        if self.is_hrx { quirk.is_of_hrx() } else { quirk.releases().contains(&self.version) }
     }
 
     pub fn newest_code_object_version(&self) -> u8 {
@@ -95,8 +105,8 @@ impl DeviceCaps {
     }
 
     /// Whether a load of valid code for this device in `container` is sure to succeed.
-    pub fn can_defer(&self, container: Container) -> bool {
-        self.can_replay_a_miss()
+    pub fn can_load_lazily(&self, container: Container) -> bool {
+        !self.has(Quirk::FollowsAnyHandle)
             && self.knows(container)
             && (container == Container::Elf || !self.forces_spirv)
     }
@@ -113,9 +123,15 @@ impl DeviceCaps {
         !is_known && (by_class || by_machine)
     }
 
-    /// Whether a lookup with a bad handle fails just as one of a missing name does.
-    pub fn can_replay_a_miss(&self) -> bool {
-        !self.is_hrx
+    /// Whether the runtime would abort on `image`, for lack of code for this device.
+    pub fn aborts_on(&self, image: &Image) -> bool {
+        self.has(Quirk::AbortsOnForeignBundle)
+            && self.target.as_ref().is_some_and(|it| image.lacks_strict_match(it))
+    }
+
+    /// The processor, for messages.
+    pub fn processor(&self) -> String {
+        self.target.as_ref().map_or("this GPU", Target::processor).into()
     }
 }
 
@@ -128,6 +144,7 @@ mod tests {
         let manual = include_str!("../../docs/runtimes.md");
         for &(quirk, text) in Quirk::ALL {
             let releases = match quirk.releases() {
+                ONLY_HRX => "HRX".into(),
                 Range { start: FIRST, end: LAST } => "all".into(),
                 Range { start: FIRST, end } => format!("before {end}"),
                 Range { start, end: LAST } => format!("from {start}"),

@@ -1,11 +1,10 @@
 //! Safe calls about compiled-in kernels and variables.
 
-use std::ffi::{CStr, c_int};
-use std::ptr;
+use std::ffi::c_int;
 
-use super::Hip;
-use super::calls::call;
-use crate::hip::{Device, Error, Function, Status, status};
+use super::calls::{Hip, call};
+use super::layouts;
+use crate::hip::{Device, Error, Function, Status};
 
 /// No kernel or variable has this address.
 static UNREGISTERED: u8 = 0;
@@ -19,7 +18,7 @@ impl Hip {
 
     /// Loads a kernel on the current device as its launch would, but cannot crash where that would.
     pub fn load_kernel(&self, address: usize) -> Status {
-        let mut attributes = [0_u64; 32];
+        let mut attributes = [0_u64; layouts::FUNCTION_ATTRIBUTES_ROOM / 8];
         // SAFETY: there is room for any release's `hipFuncAttributes`, and the runtime only looks the address up.
         unsafe { call!(self, hipFuncGetAttributes(attributes.as_mut_ptr().cast(), address)) }
     }
@@ -50,20 +49,5 @@ impl Hip {
         // SAFETY: the result is writable, and the runtime only looks the address up.
         let outcome = unsafe { call!(self, hipGetSymbolSize((&raw mut size).cast(), address)) };
         outcome.err().unwrap_or(Error::INVALID_VALUE)
-    }
-
-    /// The name as its source has it, by the C++ library that the runtime links.
-    pub fn demangle(&self, name: &CStr) -> Vec<u8> {
-        // Any other name would be read as a type: "f" is "float".
-        let demangle = self.binding.own.__cxa_demangle.filter(|_| name.to_bytes().starts_with(b"_Z"));
-        // SAFETY: with no buffer it returns null, or a C string from `malloc`.
-        unsafe {
-            let text = demangle.map_or(ptr::null_mut(), |real| {
-                real(name.as_ptr(), ptr::null_mut(), ptr::null_mut(), ptr::null_mut())
-            });
-            let copy = if text.is_null() { name } else { CStr::from_ptr(text) }.to_bytes().to_vec();
-            libc::free(text.cast());
-            copy
-        }
     }
 }

@@ -5,8 +5,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use hipshim_image::{Buffer, Container, Extent};
 
-use super::fat_binary::Wrapper;
-use super::{Binding, DeviceCaps};
+use super::binding::Binding;
+use super::load::Wrapper;
+use super::quirks::DeviceCaps;
 use crate::os::catch_panic;
 
 /// A plain bundle that the runtime can read in place of a compressed one, with no temporary file. `None` if it

@@ -178,8 +178,8 @@ impl<'a> Image<'a> {
         candidates.next().filter(|only| only.fits(device) == Fit::Yes && candidates.next().is_none())
     }
 
-    /// Whether this is a plain bundle in which HIP 5.2 finds no code for `device`, and so aborts.
-    pub fn aborts_hip5(&self, device: &Target) -> bool {
+    /// Whether this is a plain bundle with no code for `device` by the strictest rules, which are those of HIP 5.2.
+    pub fn lacks_strict_match(&self, device: &Target) -> bool {
         let chosen = || self.entries().find(|object| object.is_chosen_by_hip5(device));
         self.container == Container::Bundle && chosen().is_none_or(|object| object.bytes().is_empty())
     }

@@ -49,7 +49,7 @@ pub use damage::Damage;
 pub use eager::Eager;
 pub use elf::is_host_elf;
 pub use escaped::Escaped;
-pub use extent::extent;
+pub use extent::{extent, extent_by_copying};
 pub use format::{Compression, Container, Extent, Opaque};
 pub use image::{Image, check};
 pub use index::{Kinds, SymbolIndex};

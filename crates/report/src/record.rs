@@ -22,8 +22,6 @@ pub struct Start {
     pub process: Process,
     /// Whether `HIPSHIM_LAZY` is `kernels`.
     pub loads_slices: bool,
-    /// How many modules `HIPSHIM_KEEP` keeps at most, whatever its size.
-    pub most_kept_modules: usize,
     /// What the process's settings ask for, with its own id, rank and working directory filled in.
     pub outputs: Vec<Output>,
 }

@@ -17,6 +17,9 @@ pub use path::{PathPattern, rank};
 pub use table::{Form, Setting, TABLE};
 pub use value::BadValue;
 
+/// The most modules that `HIPSHIM_KEEP` keeps. The driver's cost of one does not shrink with its size.
+pub const MOST_KEPT_MODULES: usize = 1024;
+
 const PREFIX: &str = "HIPSHIM_";
 /// Not `hipshim`, which holds what `scripts/setup` unpacks.
 const CACHE_DIRECTORY_NAME: &str = "hipshim-kernels";
@@ -33,7 +36,7 @@ pub struct Settings {
     pub lazy: Lazy,
     pub cache: CacheLocation,
     pub cache_size: u64,
-    pub defer: bool,
+    pub hold_back: bool,
     pub bad_launch: BadLaunch,
     pub fallback: bool,
     /// A filter that `env_logger` accepts whole. Its targets are `hipshim::MESSAGE-ID`.
@@ -102,7 +105,7 @@ impl Default for Settings {
             lazy: Lazy::Off,
             cache: CacheLocation::Default,
             cache_size: 2 << 30,
-            defer: true,
+            hold_back: true,
             bad_launch: BadLaunch::Abort,
             fallback: false,
             log: filter::DEFAULT.to_owned(),

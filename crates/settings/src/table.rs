@@ -128,7 +128,7 @@ pub static TABLE: &[Setting] = &[
         form: Form::Switch,
         default: "on",
         meaning: "Hold back the compressed kernels of a library that is opened after HIP has started, until their first use",
-        store: |to, text| value::switch(text).map(|on| to.defer = on),
+        store: |to, text| value::switch(text).map(|on| to.hold_back = on),
     },
     Setting {
         variable: "HIPSHIM_BAD_LAUNCH",

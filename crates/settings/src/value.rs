@@ -54,37 +54,29 @@ pub fn switch(text: &OsStr) -> Result<bool, BadValue> {
 }
 
 pub fn bad_launch(text: &OsStr) -> Result<BadLaunch, BadValue> {
-    match word(text).as_str() {
-        "abort" => Ok(BadLaunch::Abort),
-        "error" => Ok(BadLaunch::Error),
-        other => Err(BadValue {
-            expected: "abort or error",
-            nearest: nearest(other, BAD_LAUNCH_MODES.iter().copied()),
-        }),
-    }
+    mode(text, BAD_LAUNCH_MODES, &[BadLaunch::Abort, BadLaunch::Error], "abort or error")
 }
 
 pub fn sticky(text: &OsStr) -> Result<Sticky, BadValue> {
-    match (word(text).as_str(), switch(text)) {
-        (_, Ok(false)) => Ok(Sticky::Off),
-        ("warn", _) | (_, Ok(true)) => Ok(Sticky::Warn),
-        ("fail", _) => Ok(Sticky::Fail),
-        (other, _) => Err(BadValue {
-            expected: "off, warn or fail",
-            nearest: nearest(other, STICKY_MODES.iter().copied()),
-        }),
-    }
+    mode(text, STICKY_MODES, &[Sticky::Off, Sticky::Warn, Sticky::Fail], "off, warn or fail")
 }
 
 pub fn lazy(text: &OsStr) -> Result<Lazy, BadValue> {
-    match (word(text).as_str(), switch(text)) {
-        (_, Ok(on)) => Ok(if on { Lazy::On } else { Lazy::Off }),
-        ("kernels", _) => Ok(Lazy::Kernels),
-        (other, _) => Err(BadValue {
-            expected: "off, on or kernels",
-            nearest: nearest(other, LAZY_MODES.iter().copied()),
-        }),
-    }
+    mode(text, LAZY_MODES, &[Lazy::Off, Lazy::On, Lazy::Kernels], "off, on or kernels")
+}
+
+/// The mode that `text` names. If the first is `off`, a switch's words stand for the first two.
+fn mode<T: Copy>(
+    text: &OsStr,
+    names: &[&'static str],
+    modes: &[T],
+    expected: &'static str,
+) -> Result<T, BadValue> {
+    let (word, as_switch) = (word(text), switch(text).ok().filter(|_| names[0] == "off"));
+    let index = as_switch.map(usize::from).or_else(|| names.iter().position(|name| *name == word));
+    index
+        .map(|index| modes[index])
+        .ok_or_else(|| BadValue { expected, nearest: nearest(&word, names.iter().copied()) })
 }
 
 pub fn size(text: &OsStr) -> Result<u64, BadValue> {

@@ -46,7 +46,7 @@ fn switches_take_every_usual_spelling() {
     }
     for off in ["0", "False", "no", "OFF"] {
         assert!(!good("HIPSHIM_DLSYM", off).dlsym);
-        assert!(!good("HIPSHIM_DEFER", off).defer);
+        assert!(!good("HIPSHIM_DEFER", off).hold_back);
         assert_eq!(good("HIPSHIM_LAZY", off).lazy, Lazy::Off);
         assert_eq!(good("HIPSHIM_SHARE", off).share, Some(false));
         assert_eq!(good("HIPSHIM_STICKY", off).sticky, Sticky::Off);

@@ -13,10 +13,16 @@ pub const NO_DEVICE: c_int = 100;
 /// What HIP 5.2 says when there is no device at all.
 pub const INVALID_DEVICE: c_int = 101;
 
+/// The command must not link the library, so it shares only this file with it.
+#[allow(dead_code, reason = "the command needs only `hipDeviceProp_t`")]
+#[path = "../../../../src/runtime/layouts.rs"]
+mod layouts;
+
 /// The function that fills in `hipDeviceProp_t`, and where that has `gcnArchName`. HIP 6 moved it.
-const PROPERTIES: [(&str, usize); 2] =
-    [("hipGetDevicePropertiesR0600", 1160), ("hipGetDeviceProperties", 396)];
-const PROPERTIES_BYTES: usize = 4096;
+const PROPERTIES: [(&str, usize); 2] = [
+    ("hipGetDevicePropertiesR0600", layouts::PROPERTIES_ARCH_NAME_AT),
+    ("hipGetDeviceProperties", layouts::OLD_PROPERTIES_ARCH_NAME_AT),
+];
 
 pub type Module = *mut c_void;
 type Function = *mut c_void;
@@ -160,7 +166,7 @@ impl Hip {
 
     pub fn device(&self, index: c_int) -> Result<Device, Problem> {
         #[repr(align(8))]
-        struct Properties([u8; PROPERTIES_BYTES]);
+        struct Properties([u8; layouts::PROPERTIES_ROOM]);
         type GetProperties = unsafe extern "C" fn(*mut Properties, c_int) -> c_int;
         type TotalMemory = unsafe extern "C" fn(*mut usize, c_int) -> c_int;
 
@@ -169,7 +175,7 @@ impl Hip {
             unsafe { function::<GetProperties>(&self.0, name) }.map(|get| (get, offset))
         });
         let (get, target_offset) = newer.or(older)?;
-        let (mut properties, mut memory) = (Properties([0; PROPERTIES_BYTES]), 0);
+        let (mut properties, mut memory) = (Properties([0; layouts::PROPERTIES_ROOM]), 0);
         // SAFETY: the buffer is larger than any version of the struct.
         self.check("hipGetDeviceProperties", unsafe { get(&mut properties, index) })?;
         // SAFETY: the type is HIP's, and the pointer is valid.

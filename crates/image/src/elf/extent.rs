@@ -1,26 +1,32 @@
 //! Where an ELF file ends.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use object::{LittleEndian as LE, elf};
 
-use super::{Elf, Header, Section};
-use crate::damage::Flaw;
+use super::{Elf, HEADER_BYTES, Section};
 use crate::format::{Container, Extent, Opaque};
 
-pub(crate) fn extent(prefix: &[u8]) -> Extent {
-    let elf = match Elf::parse(prefix) {
-        Ok(elf) => elf,
-        Err(Flaw::Truncated { needs, .. }) => return Extent::AtLeast(needs),
-        Err(_) => return Extent::Opaque(Opaque::ForeignElf),
-    };
+/// `head` has the file's header, and `read` gives any other range of it that is there.
+pub(crate) fn extent<'a>(head: &[u8], mut read: impl FnMut(Range<u64>) -> Option<Cow<'a, [u8]>>) -> Extent {
+    if head.len() < HEADER_BYTES {
+        return Extent::AtLeast(HEADER_BYTES as u64);
+    }
+    let Some(header) = super::header(head) else { return Extent::Opaque(Opaque::ForeignElf) };
+    let [sections, segments] = super::tables(header);
+    let Some(sections) = read(sections.clone()) else { return Extent::AtLeast(sections.end) };
+    let Some(segments) = read(segments.clone()) else { return Extent::AtLeast(segments.end) };
+    let elf = Elf::with_tables(head, header, &sections, &segments);
     let (contents, runtime) = elf.ends();
     let len = contents.max(runtime);
     // A missing or overrun section table is plain damage, which is for `check` to report.
     if contents == runtime || elf.sections.is_empty() || elf.section_over_table().is_some() {
         Extent::Exact { container: Container::Elf, len }
+    } else if read(len - 1..len).is_none() {
+        Extent::AtLeast(len)
     } else {
-        Extent::opaque_within(prefix, len, Opaque::DisagreeingExtents)
+        Extent::Opaque(Opaque::DisagreeingExtents)
     }
 }
 
@@ -41,7 +47,7 @@ impl Elf<'_> {
     /// Where the contents really end, and where the runtime thinks that they do. It takes the end of the
     /// section, or of the section table, that starts last.
     pub(super) fn ends(&self) -> (u64, u64) {
-        let mut contents = size_of::<Header>() as u64;
+        let mut contents = HEADER_BYTES as u64;
         let mut include =
             |part: &Range<u64>| contents = contents.max(if part.is_empty() { 0 } else { part.end });
         let mut last = self.section_table();

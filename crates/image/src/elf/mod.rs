@@ -5,6 +5,8 @@ mod check;
 mod extent;
 pub(crate) mod write;
 
+use std::ops::Range;
+
 use object::LittleEndian as LE;
 use object::elf::{self, SectionType};
 use object::pod::{self, Pod};
@@ -20,6 +22,8 @@ pub(crate) const MAGIC: &[u8] = b"\x7fELF";
 pub(crate) const OSABI_AMDGPU_HSA: elf::OsAbi = elf::OsAbi(64);
 pub(crate) const NOTE_OWNER: &[u8] = b"AMDGPU\0";
 pub(crate) const NT_AMDGPU_METADATA: u32 = 32;
+
+pub(crate) const HEADER_BYTES: usize = size_of::<Header>();
 
 pub(crate) type Header = elf::FileHeader64<LE>;
 pub(crate) type Section = elf::SectionHeader64<LE>;
@@ -55,13 +59,28 @@ pub(crate) fn code_object_version(header: &Header) -> Option<u8> {
     header.e_ident.abi_version.checked_add(2).filter(|_| is_hsa)
 }
 
-/// A header table. The error is the file size that it would need. Entries of the wrong size make it empty.
-fn table<T: Pod>(bytes: &[u8], offset: u64, count: u16, entry_size: u16) -> Result<&[T], u64> {
-    if count == 0 || usize::from(entry_size) != size_of::<T>() {
-        return Ok(&[]);
-    }
-    let len = u64::from(count) * u64::from(entry_size);
-    slice(bytes, offset, len).and_then(records).ok_or(offset.saturating_add(len))
+/// Where the section table and the program headers lie. Entries of the wrong size make a table empty.
+fn tables(header: &Header) -> [Range<u64>; 2] {
+    let table = |offset: u64, count: u16, entry_size: u16, expected: usize| match count {
+        1.. if usize::from(entry_size) == expected => {
+            offset..offset.saturating_add(u64::from(count) * expected as u64)
+        }
+        _ => 0..0,
+    };
+    [
+        table(
+            header.e_shoff.get(LE),
+            header.e_shnum.get(LE),
+            header.e_shentsize.get(LE),
+            size_of::<Section>(),
+        ),
+        table(
+            header.e_phoff.get(LE),
+            header.e_phnum.get(LE),
+            header.e_phentsize.get(LE),
+            size_of::<Segment>(),
+        ),
+    ]
 }
 
 fn records<T: Pod>(bytes: &[u8]) -> Option<&[T]> {
@@ -71,20 +90,19 @@ fn records<T: Pod>(bytes: &[u8]) -> Option<&[T]> {
 impl<'a> Elf<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self, Flaw> {
         let truncated = |needs| Flaw::Truncated { needs, has: bytes.len() as u64 };
-        if bytes.starts_with(MAGIC) && bytes.len() < size_of::<Header>() {
-            return Err(truncated(size_of::<Header>() as u64));
+        if bytes.starts_with(MAGIC) && bytes.len() < HEADER_BYTES {
+            return Err(truncated(HEADER_BYTES as u64));
         }
         let header = header(bytes).ok_or(Flaw::NotElf)?;
-        let sections =
-            table(bytes, header.e_shoff.get(LE), header.e_shnum.get(LE), header.e_shentsize.get(LE));
-        let segments =
-            table(bytes, header.e_phoff.get(LE), header.e_phnum.get(LE), header.e_phentsize.get(LE));
-        Ok(Self {
-            bytes,
-            header,
-            sections: sections.map_err(truncated)?,
-            segments: segments.map_err(truncated)?,
-        })
+        let [sections, segments] = tables(header)
+            .map(|table| bytes.get(table.start as usize..table.end as usize).ok_or(truncated(table.end)));
+        Ok(Self::with_tables(bytes, header, sections?, segments?))
+    }
+
+    fn with_tables(bytes: &'a [u8], header: &'a Header, sections: &'a [u8], segments: &'a [u8]) -> Self {
+        let (sections, segments) =
+            (records(sections).unwrap_or_default(), records(segments).unwrap_or_default());
+        Self { bytes, header, sections, segments }
     }
 
     pub fn sections_of(&self, kind: SectionType) -> impl Iterator<Item = &'a Section> + use<'a> {

@@ -87,7 +87,7 @@ fn an_entry_fits_for_certain_only_if_both_runtimes_take_it() {
         let image = bundle_of_ids(&[(HOST_ID, &[]), (id, &code(elf_target))]);
         let image = Image::open(&image, None).unwrap();
         assert_eq!(image.objects().next().unwrap().fits(&device()), fit, "{id} holding {elf_target}");
-        assert_eq!(image.aborts_hip5(&device()), aborts, "{id} holding {elf_target}");
+        assert_eq!(image.lacks_strict_match(&device()), aborts, "{id} holding {elf_target}");
         assert_eq!(image.object_for(&device()).is_some(), fit == Fit::Yes);
     }
 }

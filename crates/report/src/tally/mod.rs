@@ -38,12 +38,7 @@ pub struct Tally {
 
 impl Tally {
     pub fn new(start: &Start) -> Self {
-        Tally {
-            process: start.process.clone(),
-            released: Released::new(start.most_kept_modules),
-            copies: Copies::new(start.loads_slices),
-            ..Tally::default()
-        }
+        Tally { process: start.process.clone(), copies: Copies::new(start.loads_slices), ..Tally::default() }
     }
 
     pub fn add(&mut self, timed: &TimedRecord) {

@@ -2,13 +2,14 @@
 
 use std::collections::VecDeque;
 
+use hipshim_settings::MOST_KEPT_MODULES;
+
 use crate::record::ModuleCopy;
 
 #[derive(Clone, Default)]
 pub struct Released {
     /// Code that has lost its last handle, oldest first.
     queue: VecDeque<Unloaded>,
-    max_modules: usize,
 }
 
 #[derive(Clone)]
@@ -21,12 +22,8 @@ struct Unloaded {
 }
 
 impl Released {
-    pub fn new(max_modules: usize) -> Self {
-        Released { queue: VecDeque::new(), max_modules }
-    }
-
     pub fn add(&mut self, module: ModuleCopy) {
-        if self.queue.len() == self.max_modules {
+        if self.queue.len() == MOST_KEPT_MODULES {
             self.queue.pop_front();
         }
         self.queue.push_back(Unloaded { key: (module.device, module.key), bytes: module.bytes, needed: 0 });

@@ -1,0 +1,55 @@
+//! What the runtime is given: a whole module, a slice of it, or a stand-in for one that was refused.
+
+#![allow(unsafe_code, reason = "this is where an image is vouched for")]
+
+use std::sync::Arc;
+
+use hipshim_image::Buffer;
+
+use super::image_ref::ImageRef;
+use super::slices::Slices;
+use super::stored::{Code, Loading, Storage};
+use crate::os::catch_panic;
+use crate::runtime::{self, DeviceCaps, Loadable, Quirk};
+
+impl Code {
+    /// `None` if the image could not be copied. A lazy load decompresses it here, since the runtime's temporary
+    /// directory may be gone by then, and the bare lookup does not need that.
+    pub fn whole(&self, caps: &DeviceCaps) -> Option<Loadable<'static>> {
+        let Storage::Owned(copy) = &self.bytes else { return None };
+        let unpacked = self
+            .copy()
+            .filter(|_| self.loading != Loading::Eager)
+            .and_then(|it| runtime::unpack(it, &[caps]));
+        // SAFETY: `prepare` has checked the copy, and for a lazy load also what it decompresses to.
+        Some(unsafe { Loadable::checked(unpacked.map_or_else(|| Arc::clone(copy), Arc::new)) })
+    }
+
+    /// `None` if the kernel is not self-contained.
+    pub fn slice_of(&self, kernel: &[u8], slices: &Slices) -> Option<Loadable<'static>> {
+        let slice = catch_panic(|| slices.slice(self, kernel)).ok()??;
+        // SAFETY: hipshim made this ELF file, now or for its cache, whose entries have checksums.
+        Some(unsafe { Loadable::checked(Arc::new(slice.into())) })
+    }
+}
+
+/// Bytes to load in place of a refused image, which get the runtime's own code and last error for such a one.
+pub fn stand_in(image: &ImageRef, caps: &DeviceCaps) -> Loadable<'static> {
+    const JUNK_AT: u64 = 4096;
+    let (image, mut bytes) = (image.copied(), Vec::new());
+    let is_bad_entry = |target| {
+        let is_plain = !image.bytes().starts_with(b"CCOB");
+        is_plain && hipshim_image::check(image.bytes(), Some(target)).is_err_and(|it| it.is_in_bundle_entry())
+    };
+    if let Some(target) =
+        caps.target.as_ref().filter(|to| caps.has(Quirk::TellsBadEntries) && is_bad_entry(to))
+    {
+        let id = format!("hipv4-amdgcn-amd-amdhsa--{target}");
+        bytes.extend(b"__CLANG_OFFLOAD_BUNDLE__");
+        bytes.extend([1, JUNK_AT, JUNK_AT, id.len() as u64].map(u64::to_le_bytes).as_flattened());
+        bytes.extend(id.bytes());
+    }
+    bytes.resize(2 * JUNK_AT as usize, b'x');
+    // SAFETY: the runtime follows no offset in these bytes but the one entry's, which lies within them.
+    unsafe { Loadable::checked(Arc::new(Buffer::from(bytes))) }
+}

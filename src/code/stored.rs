@@ -1,0 +1,220 @@
+//! An image's bytes, and what has been read from them for one target.
+
+use std::sync::Arc;
+
+use hipshim_image::{
+    Buffer, Container, ContentKey, Extent, Image, Kinds, Limit, Slicer, SymbolIndex, Target, Unreadable,
+};
+use once_cell::race::OnceBox;
+
+use super::image_ref::ImageRef;
+use super::sharing::Unshared;
+use crate::hip::SymbolKind;
+use crate::os::{LeasedBytes, catch_panic};
+
+/// A compressed module up to this size is decompressed for the sake of its symbols. Vendor libraries load
+/// hundreds of megabytes once, and decompressing those a second time would slow every correct program.
+const SMALL_MODULE_BYTES: u64 = 2 << 20;
+/// The same for a fat binary that HIP unpacks itself. Nine in ten of rocBLAS's, rocSOLVER's and rocSPARSE's are smaller.
+const SMALL_BINARY_BYTES: u64 = 24 << 20;
+/// Two images with different kernels differ within so many first bytes.
+const PREFIX_BYTES: usize = 16 << 10;
+
+#[derive(Default)]
+pub struct Code {
+    pub(super) bytes: Storage,
+    key: Option<ContentKey>,
+    size: u64,
+    /// It picks the entries of a bundle that count. `None` stands for all.
+    target: Option<&'static Target>,
+    pub(super) loading: Loading,
+    pub(super) sharing: OnceBox<Result<(), Unshared>>,
+    pub(super) symbols: OnceBox<Result<Option<SymbolIndex>, Unreadable>>,
+    /// Apart from `symbols`, so that a lookup does the same whether or not a message was written before.
+    symbols_for_messages: OnceBox<Option<SymbolIndex>>,
+    slicer: OnceBox<Option<Slicer>>,
+}
+
+#[derive(Default)]
+pub(super) enum Storage {
+    /// A module's image, which `prepare` has checked. It is padded where the runtime reads past its end.
+    Owned(Arc<Buffer>),
+    /// A fat binary's image, which other bytes may follow.
+    Borrowed(Arc<LeasedBytes>),
+    /// A module's image that could not be copied.
+    #[default]
+    Absent,
+}
+
+/// When a module's code goes to the device.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Loading {
+    /// During the load call.
+    #[default]
+    Eager,
+    /// At a lookup: a slice for each of the first `most_slices` kernels, and then the whole.
+    Lazy { most_slices: usize },
+}
+
+impl Code {
+    /// The program's own bytes may change, so only a copy gets a key.
+    pub(super) fn of_module(image: &ImageRef, target: Option<&'static Target>) -> Self {
+        let (bytes, key) = image
+            .whole_buffer()
+            .map_or((Storage::Absent, None), |it| (Storage::Owned(Arc::clone(it)), image.key()));
+        Self { bytes, key, size: image.decompressed_size(), target, ..Self::default() }
+    }
+
+    pub fn of_fat_binary(bytes: &Arc<LeasedBytes>, target: Option<&'static Target>) -> Self {
+        let size = bytes.read(|image| match hipshim_image::extent(image) {
+            Extent::Exact { container: Container::Compressed { decompressed, .. }, .. } => decompressed,
+            Extent::Exact { len, .. } => len,
+            _ => 0,
+        });
+        Self {
+            bytes: Storage::Borrowed(Arc::clone(bytes)),
+            size: size.unwrap_or(0),
+            target,
+            ..Self::default()
+        }
+    }
+
+    pub fn key(&self) -> Option<ContentKey> {
+        self.key
+    }
+
+    /// The size of the image, decompressed.
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    pub fn target(&self) -> Option<&'static Target> {
+        self.target
+    }
+
+    pub fn loading(&self) -> Loading {
+        self.loading
+    }
+
+    /// Exactly a module's image, if it has a key.
+    pub fn copy(&self) -> Option<&[u8]> {
+        let Storage::Owned(buffer) = &self.bytes else { return None };
+        buffer.get(..self.key?.len as usize)
+    }
+
+    /// `None` if the bytes were never copied, or their library has been closed.
+    pub fn read<T>(&self, reader: impl FnOnce(&[u8]) -> T) -> Option<T> {
+        catch_panic(|| match &self.bytes {
+            Storage::Owned(buffer) => Some(reader(self.copy().unwrap_or(buffer))),
+            Storage::Borrowed(bytes) => bytes.read(reader),
+            Storage::Absent => None,
+        })
+        .ok()?
+    }
+
+    /// Decompresses the image if it must, unless it is a large fat binary.
+    pub fn open<T>(&self, reader: impl FnOnce(&Image) -> T) -> Result<T, Unreadable> {
+        let is_borrowed = matches!(self.bytes, Storage::Borrowed(_));
+        let open = |bytes: &[u8]| {
+            if is_borrowed {
+                hipshim_image::check(bytes, self.target).map_err(Unreadable::Damaged)?;
+            }
+            Image::open(bytes, self.target).map(|image| reader(&image))
+        };
+        let opened = (!is_borrowed || self.is_cheap_to_open()).then(|| self.read(open));
+        opened.flatten().unwrap_or(Err(Unreadable::PastLimit(Limit::ImageBytes)))
+    }
+
+    pub fn is_compressed(&self) -> bool {
+        self.read(|image| image.starts_with(b"CCOB")) == Some(true)
+    }
+
+    pub fn is_small(&self) -> bool {
+        let is_borrowed = matches!(self.bytes, Storage::Borrowed(_));
+        self.size <= if is_borrowed { SMALL_BINARY_BYTES } else { SMALL_MODULE_BYTES }
+    }
+
+    fn is_cheap_to_open(&self) -> bool {
+        self.is_small() || !self.is_compressed()
+    }
+
+    /// Whether both are known to be the same bytes.
+    pub fn is_same_as(&self, other: &Code) -> bool {
+        let is_equal = || self.read(|ours| other.read(|theirs| ours == theirs)) == Some(Some(true));
+        self.key == other.key && (self.key.is_some() || is_equal())
+    }
+
+    /// The image's first bytes, which tell cheaply whether a buffer still holds it.
+    pub fn prefix(&self) -> Option<&[u8]> {
+        self.copy().map(|image| image.get(..PREFIX_BYTES).unwrap_or(image))
+    }
+
+    /// Whether it can be shared, if that was worked out earlier.
+    pub fn known_sharing(&self) -> Option<Result<(), Unshared>> {
+        self.sharing.get().copied()
+    }
+
+    pub fn sharing(&self) -> Result<(), Unshared> {
+        *self.sharing.get_or_init(|| Box::new(self.find_state()))
+    }
+
+    /// Why it cannot be shared, for a report. This stores nothing, and does not decompress a large image.
+    pub fn why_unshareable(&self) -> Option<Unshared> {
+        self.known_sharing().or_else(|| self.is_cheap_to_open().then(|| self.find_state()))?.err()
+    }
+
+    fn find_state(&self) -> Result<(), Unshared> {
+        self.open(|image| image.sharing(self.target))?.map_err(Unshared::HasState)
+    }
+
+    /// `None` for a large compressed image that no setting had reason to decompress, or an unknown format.
+    #[inline]
+    pub fn symbols(&self) -> Option<&SymbolIndex> {
+        self.read_symbols().as_ref().ok()?.as_ref()
+    }
+
+    #[inline]
+    pub(super) fn read_symbols(&self) -> &Result<Option<SymbolIndex>, Unreadable> {
+        let read =
+            || if self.is_cheap_to_open() { self.open(|image| image.symbols(self.target)) } else { Ok(None) };
+        self.symbols.get_or_init(|| Box::new(read()))
+    }
+
+    /// The symbols at any cost.
+    pub fn symbols_for_messages(&self) -> Option<&SymbolIndex> {
+        let read = || self.open(|image| image.symbols(self.target)).ok()?;
+        self.symbols().or_else(|| self.symbols_for_messages.get_or_init(|| Box::new(read())).as_ref())
+    }
+
+    /// What `name` stands for. It can be several things where several entries of a bundle fit the target.
+    #[inline]
+    pub fn kinds_of(&self, name: &[u8]) -> Option<Kinds> {
+        Some(self.symbols()?.get(name))
+    }
+
+    /// `None` if that is unknown, or ambiguous: a kernel in one entry and a plain function in another.
+    pub fn has_kernel(&self, name: &[u8]) -> Option<bool> {
+        self.kinds_of(name).filter(|kinds| !(kinds.kernel && kinds.function)).map(|kinds| kinds.kernel)
+    }
+
+    /// A code object that holds `kernel` alone, if it is self-contained. `image` is this code, opened.
+    pub(super) fn slice(&self, image: &Image, kernel: &[u8]) -> Option<Vec<u8>> {
+        let slicer =
+            self.slicer.get_or_init(|| Box::new(self.target.and_then(|to| Slicer::new(image, to).ok())));
+        slicer.as_ref()?.slice(image, kernel).ok()
+    }
+}
+
+impl SymbolKind {
+    /// Whether a name of these kinds is one, and is safe to ask for.
+    pub fn is_among(self, kinds: Kinds) -> bool {
+        match self {
+            Self::Kernel => kinds.kernel && !kinds.function,
+            Self::Variable => kinds.variable,
+        }
+    }
+
+    pub fn names_in(self, symbols: &SymbolIndex) -> impl Iterator<Item = &[u8]> {
+        symbols.iter().filter(move |&(_, kinds)| self.is_among(kinds)).map(|(name, _)| name)
+    }
+}

@@ -1,0 +1,69 @@
+//! One binary's kernels and variables.
+//!
+//! Libraries register tens of thousands and use a few, so adding one only appends it. They are sorted when an
+//! address between the lowest and the highest is first looked up.
+
+use super::fat_binary::SymbolName;
+use crate::hip::SymbolKind;
+
+#[derive(Clone)]
+pub struct Symbol {
+    /// On the host.
+    pub address: usize,
+    pub name: SymbolName,
+    pub kind: SymbolKind,
+    pub is_used: bool,
+}
+
+pub(super) struct Symbols {
+    lowest: usize,
+    highest: usize,
+    is_sorted: bool,
+    all: Vec<Symbol>,
+}
+
+impl Symbols {
+    pub fn new() -> Self {
+        Self { lowest: usize::MAX, highest: 0, is_sorted: true, all: Vec::new() }
+    }
+
+    pub fn push(&mut self, symbol: Symbol) {
+        self.is_sorted &= symbol.address >= self.highest;
+        (self.lowest, self.highest) = (self.lowest.min(symbol.address), self.highest.max(symbol.address));
+        self.all.push(symbol);
+    }
+
+    /// The first that was registered at `address`.
+    pub fn get(&mut self, address: usize) -> Option<&mut Symbol> {
+        if !(self.lowest..=self.highest).contains(&address) {
+            return None;
+        }
+        if !std::mem::replace(&mut self.is_sorted, true) {
+            self.all.sort_by_key(|symbol| symbol.address);
+        }
+        let place = self.all.partition_point(|symbol| symbol.address < address);
+        self.all.get_mut(place).filter(|symbol| symbol.address == address)
+    }
+
+    pub fn used(&self) -> impl Iterator<Item = usize> {
+        self.all.iter().filter(|symbol| symbol.is_used).map(|symbol| symbol.address)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_registration_of_an_address_is_found_in_any_order() {
+        let mut symbols = Symbols::new();
+        for (order, address) in [24, 8, 24, 40, 16].into_iter().enumerate() {
+            let (name, is_second) = (SymbolName::default(), order == 2);
+            symbols.push(Symbol { address, name, kind: SymbolKind::Kernel, is_used: is_second });
+            assert!(symbols.get(address).is_some());
+        }
+        let mut found = |address| symbols.get(address).map(|symbol| (symbol.address, symbol.is_used));
+        assert_eq!([8, 16, 24, 40].map(&mut found), [8, 16, 24, 40].map(|address| Some((address, false))));
+        assert_eq!([0, 32, 48].map(found), [None, None, None]);
+    }
+}
