@@ -40,7 +40,16 @@ TEST(a_lazy_load_ignores_damage_in_an_entry_for_another_gpu, "HIPSHIM_LAZY=on") 
 
 TEST(a_file_that_ends_inside_another_gpus_entry_loads, "passes bare") {
   image bundle = read_kernel("foreign_last.bundle");
-  check_runs(bundle, bundle.size - 100);
+  for (int round = 0; round < 2; round++) check_runs(bundle, bundle.size - 100);
+}
+
+TEST(a_file_that_ends_inside_another_gpus_entry_is_shared) {
+  image bundle = read_kernel("foreign_last.bundle");
+  write_file("cut.co", bundle.bytes, bundle.size - 100);
+  hipModule_t first, second;
+  CHECK_OK(hipModuleLoad(&first, "cut.co"));
+  CHECK_OK(hipModuleLoad(&second, "cut.co"));
+  CHECK(function_of(first, "answer") == function_of(second, "answer"));
 }
 
 TEST(a_bad_entry_for_the_device_gets_the_runtimes_own_error, "hip 7+", "passes bare") {

@@ -37,6 +37,16 @@ TEST(a_plugin_finds_the_hip_that_it_links, "passes bare") {
   CHECK(!finds_by_default("hipModuleEnumerateFunctions"));
 }
 
+TEST(a_plugin_finds_a_hip_that_was_opened_by_another_name, "passes bare") {
+  char path[4096];
+  const char *directories = getenv("LD_LIBRARY_PATH");
+  if (!directories) skip("it finds the runtime through LD_LIBRARY_PATH");
+  snprintf(path, sizeof path, "%.*s/libamdhip64.so", (int)strcspn(directories, ":"), directories);
+  CHECK(symlink(path, "librenamed.so") == 0 && dlopen("./librenamed.so", RTLD_NOW));
+  bool (*finds_by_default)(const char *) = dlsym(open_companion(".plugin"), "finds_by_default");
+  CHECK(finds_by_default("hipModuleLoad"));
+}
+
 TEST(a_helper_finds_the_hip_of_the_plugin_that_links_it, "passes bare") {
   bool (*finds_by_default)(const char *) = dlsym(open_companion(".with_helper"), "helper_finds_by_default");
   CHECK(finds_by_default("hipModuleLoad"));

@@ -21,7 +21,8 @@ impl Code {
             .copy()
             .filter(|_| self.loading != Loading::Eager)
             .and_then(|it| runtime::unpack(it, &[caps]));
-        // SAFETY: `prepare` has checked the copy, and for a lazy load also what it decompresses to.
+        // SAFETY: `prepare` has checked the copy, and for a lazy load also what it decompresses to. If its format is
+        // unknown, `prepare` has made sure that the runtime follows no offset out of it.
         Some(unsafe { Loadable::checked(unpacked.map_or_else(|| Arc::clone(copy), Arc::new)) })
     }
 

@@ -16,7 +16,7 @@ pub use cache::DiskCache;
 pub use explain::{ERRORS_OF_A_FULL_DEVICE, devices_by_code, targets_in, wrong_arch};
 pub use image_ref::{Form, ImageRef};
 pub use loadable::stand_in;
-pub use prepare::{Needs, prepare};
+pub use prepare::{Needs, completed, prepare};
 pub use sharing::Unshared;
 pub use slices::Slices;
 pub use stored::{Code, Loading};

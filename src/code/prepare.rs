@@ -45,7 +45,7 @@ pub fn prepare(
     needs: Needs,
     slices: &Slices,
 ) -> Result<Arc<Code>, Cause> {
-    let image = complete_foreign_entries(image.copied(), caps);
+    let image = completed(image, caps).unwrap_or_else(|| image.copied());
     let _ = catch_panic(|| diag::dump(image.bytes(), image.key()));
     let mut code = Code::of_module(&image, caps.target.as_ref());
     let wish = wanted_loading(&image, caps, needs.lazy);
@@ -92,16 +92,12 @@ fn wanted_loading(image: &ImageRef, caps: &DeviceCaps, setting: Lazy) -> Lazy {
 }
 
 /// A bundle that is truncated only within entries for other GPUs loads, so it gets zeros for the rest.
-fn complete_foreign_entries<'a>(image: ImageRef<'a>, caps: &DeviceCaps) -> ImageRef<'a> {
-    let completed = || {
-        let &Form::Truncated { needs: needs @ ..=limits::IMAGE_BYTES } = image.form() else { return None };
-        let is_bundle = image.bytes().starts_with(b"__CLANG_OFFLOAD_BUNDLE__");
-        let has_own_code =
-            is_bundle && hipshim_image::check(image.bytes(), Some(caps.target.as_ref()?)).is_ok();
-        has_own_code
-            .then(|| Some(ImageRef::owning(Buffer::copy_of(image.bytes(), needs as usize)?).copied()))?
-    };
-    completed().unwrap_or(image)
+pub fn completed(image: &ImageRef, caps: &DeviceCaps) -> Option<ImageRef<'static>> {
+    let &Form::Truncated { needs: needs @ ..=limits::IMAGE_BYTES } = image.form() else { return None };
+    let image = image.copied();
+    let is_bundle = image.bytes().starts_with(b"__CLANG_OFFLOAD_BUNDLE__");
+    let has_own_code = is_bundle && hipshim_image::check(image.bytes(), Some(caps.target.as_ref()?)).is_ok();
+    has_own_code.then(|| Some(ImageRef::owning(Buffer::copy_of(image.bytes(), needs as usize)?).copied()))?
 }
 
 /// Checks the image, and analyses it if that is wanted and possible. `slices` is there if it is to be sliced.

@@ -93,9 +93,14 @@ fn introduce_thread(hip: &Hip) {
 pub fn stop_holding_back() {
     MAY_BE_BYPASSED.store(true, SeqCst);
     let Some(hip) = runtime::bound().filter(|_| HAS_HELD_BACK.load(SeqCst)).map(Hip::new) else { return };
+    let binaries = index::binaries();
+    // A child that was forked during a first use would wait for ever, here or for one of HIP's locks.
+    if binaries.iter().any(|binary| binary.fat.image().has_lost_readers()) {
+        return;
+    }
     introduce_thread(&hip);
     let devices = Devices::without_side_effects(&hip);
-    for binary in index::binaries().iter().filter(|binary| binary.is_held_back()) {
+    for binary in binaries.iter().filter(|binary| binary.is_held_back()) {
         devices.inspect(|devices| binary.unpack(devices));
         register_now(hip.functions(), binary, b"");
     }

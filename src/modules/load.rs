@@ -40,7 +40,11 @@ enum Existing {
 }
 
 pub fn load<R: Runtime>(context: Context<R>, call: LoadCall) -> Result<Handle, Error> {
-    let loaded = current_device(context).and_then(|device| Load { context, call, device }.run());
+    let loaded = current_device(context).and_then(|device| {
+        let completed = code::completed(call.image, context.runtime.caps(device));
+        Load { context, call: LoadCall { image: completed.as_ref().unwrap_or(call.image), ..call }, device }
+            .run()
+    });
     loaded.inspect_err(|&error| count_failure(context.modules, call.origin, error, call.started))
 }
 
@@ -115,13 +119,9 @@ impl<R: Runtime> Load<'_, R> {
                 Existing::Nothing(displaced) => {
                     let code = self.new_code(needs)?;
                     // The copy was hashed anew, and the caller's bytes may have changed in between.
-                    let has_changed =
-                        || code.key().zip(self.call.image.key()).is_some_and(|(now, before)| now != before);
-                    self.add_module(
-                        &code,
-                        by_choice.or_else(|| has_changed().then_some(Unshared::Raced)),
-                        displaced,
-                    )
+                    let has_changed = || code.key().is_some_and(|now| Some(now) != self.call.image.key());
+                    let unshared = by_choice.or_else(|| has_changed().then_some(Unshared::Raced));
+                    self.add_module(&code, unshared, displaced)
                 }
             };
             if let Some(handle) = added? {

@@ -45,11 +45,14 @@ impl LeasedBytes {
         self.start
     }
 
-    /// Runs `reader`, unless the lease has ended. `dlclose` waits for it, so it must not use the dynamic loader.
+    /// Runs `reader`, unless the lease has ended. `dlclose` waits for it, so hipshim's own code in it must not use the
+    /// dynamic loader.
     pub fn read<T>(&self, reader: impl FnOnce(&[u8]) -> T) -> Option<T> {
         let was_reading = IS_READING.replace(true);
         scopeguard::defer! { IS_READING.set(was_reading); }
-        self.process.store(process::id(), SeqCst);
+        if self.readers.load(SeqCst) == 0 {
+            self.process.store(process::id(), SeqCst);
+        }
         self.readers.fetch_add(1, SeqCst);
         scopeguard::defer! { self.readers.fetch_sub(1, SeqCst); }
         (!self.has_ended.load(SeqCst)).then(|| match self.len {
@@ -57,6 +60,11 @@ impl LeasedBytes {
             // SAFETY: the bytes are owned, or the lease has not ended and cannot end before this returns.
             len => reader(unsafe { slice::from_raw_parts(ptr::with_exposed_provenance(self.start), len) }),
         })
+    }
+
+    /// Whether this is a forked child, and a thread that it no longer has was reading the bytes.
+    pub fn has_lost_readers(&self) -> bool {
+        self.readers.load(SeqCst) > 0 && self.process.load(SeqCst) != process::id()
     }
 
     /// Returns once no thread is reading the bytes, and none will.
@@ -67,7 +75,7 @@ impl LeasedBytes {
         if IS_READING.get() {
             return;
         }
-        while self.readers.load(SeqCst) > 0 && self.process.load(SeqCst) == process::id() {
+        while self.readers.load(SeqCst) > 0 && !self.has_lost_readers() {
             let _uncancellable = Uncancellable::begin();
             thread::sleep(Duration::from_micros(100));
         }
@@ -79,6 +87,16 @@ mod tests {
     use std::sync::Barrier;
 
     use super::*;
+
+    #[test]
+    fn a_forked_child_does_not_wait_for_its_parents_reader() {
+        let bytes = LeasedBytes::owning(vec![7].into());
+        bytes.readers.store(1, SeqCst);
+        bytes.process.store(process::id() + 1, SeqCst);
+        assert_eq!(bytes.read(|bytes| bytes[0]), Some(7));
+        assert!(bytes.has_lost_readers());
+        bytes.end();
+    }
 
     #[test]
     fn a_reader_that_exits_does_not_wait_for_itself() {

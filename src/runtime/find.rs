@@ -91,6 +91,9 @@ pub fn linked_by(caller: usize) -> Option<Found> {
 /// Whether a search of the global scope, and then of the libraries that were opened together with `caller`, would
 /// find `name` without us.
 pub fn is_defined_without_us(name: &CStr, caller: Option<usize>) -> bool {
+    let in_object_at = |address, name| loader::symbol(&loader::reopen(&loader::owner_of(address)?)?, name);
+    // The caller may link hipshim too, so this goes by a function that only the runtime has.
+    let in_linked_runtime = |caller| in_object_at(in_object_at(caller, c"hipGetDevice")?, name);
     let in_group_of = |caller| {
         let group = loader::libraries_that_link(&loader::owner_of(caller)?);
         let is_in_group =
@@ -98,7 +101,10 @@ pub fn is_defined_without_us(name: &CStr, caller: Option<usize>) -> bool {
         loader::symbol(&loader::reopen(&candidates().into_iter().find(is_in_group)?)?, name)
     };
     loader::first_symbol(name).is_some_and(|first| !loader::is_ours(first))
-        || loader::next_symbol(name).or_else(|| in_group_of(caller?)).is_some()
+        || loader::next_symbol(name)
+            .or_else(|| in_linked_runtime(caller?))
+            .or_else(|| in_group_of(caller?))
+            .is_some()
 }
 
 /// The runtime that a call from `caller` would have reached without us.

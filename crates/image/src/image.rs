@@ -85,15 +85,15 @@ fn measure<'a>(bytes: &'a [u8], device: Option<&Target>) -> Result<(Container, &
 pub struct Image<'a> {
     container: Container,
     /// An ELF file or a plain bundle.
-    plain: Bytes<'a>,
+    plain: PlainBytes<'a>,
 }
 
-enum Bytes<'a> {
+enum PlainBytes<'a> {
     Borrowed(&'a [u8]),
     Owned(Buffer),
 }
 
-impl Deref for Bytes<'_> {
+impl Deref for PlainBytes<'_> {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
@@ -109,18 +109,18 @@ impl<'a> Image<'a> {
     pub fn open(image: &'a [u8], device: Option<&Target>) -> Result<Self, Unreadable> {
         let (container, image) = measure(image, device)?;
         let Container::Compressed { decompressed, .. } = container else {
-            return Ok(Self { container, plain: Bytes::Borrowed(image) });
+            return Ok(Self { container, plain: PlainBytes::Borrowed(image) });
         };
         let bundle = decompress::bundle(image, decompressed)?;
         check(&bundle, device).map_err(Unreadable::Damaged)?;
-        Ok(Self { container, plain: Bytes::Owned(bundle) })
+        Ok(Self { container, plain: PlainBytes::Owned(bundle) })
     }
 
     /// Copies the bytes, unless they were decompressed.
     pub fn into_owned(self) -> Image<'static> {
         let plain = match self.plain {
-            Bytes::Borrowed(bytes) => Bytes::Owned(bytes.to_vec().into()),
-            Bytes::Owned(bytes) => Bytes::Owned(bytes),
+            PlainBytes::Borrowed(bytes) => PlainBytes::Owned(bytes.to_vec().into()),
+            PlainBytes::Owned(bytes) => PlainBytes::Owned(bytes),
         };
         Image { container: self.container, plain }
     }

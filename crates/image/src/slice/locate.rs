@@ -18,10 +18,10 @@ use crate::symbols::{self, NameMap, name_hash};
 pub(super) struct Located {
     pub hash: u64,
     pub name: Range<usize>,
-    pub parts: Result<Parts, Unsliceable>,
+    pub parts: Result<KernelParts, Unsliceable>,
 }
 
-pub(super) struct Parts {
+pub(super) struct KernelParts {
     pub descriptor_name: Range<usize>,
     pub function_symbol: Sym,
     pub descriptor_symbol: Sym,
@@ -143,7 +143,7 @@ impl<'a> Layout<'a> {
         Ok(start..end)
     }
 
-    fn parts(&self, kernel: &KernelMetadata) -> Result<Parts, Unsliceable> {
+    fn parts(&self, kernel: &KernelMetadata) -> Result<KernelParts, Unsliceable> {
         let function_symbol = self.symbol(kernel.name, elf::STT_FUNC)?;
         let descriptor_symbol = self.symbol(kernel.symbol, elf::STT_OBJECT)?;
         let (descriptor, entry) = self.descriptor(descriptor_symbol).ok_or(Unsliceable::IrregularEntry)?;
@@ -162,7 +162,7 @@ impl<'a> Layout<'a> {
             require(touching == 0, Unsliceable::Relocation)?;
         }
         let range = |part| range_in(self.elf.bytes, part);
-        Ok(Parts {
+        Ok(KernelParts {
             descriptor_name: range(kernel.symbol),
             function_symbol: *function_symbol,
             descriptor_symbol: *descriptor_symbol,

@@ -15,7 +15,7 @@ use object::LittleEndian as LE;
 use object::write::elf::{FileHeader, Sym};
 
 use self::isa::Family;
-use self::locate::{Located, Parts};
+use self::locate::{KernelParts, Located};
 pub use self::unsliceable::Unsliceable;
 use crate::checked::range_in;
 use crate::code_object::CodeObject;
@@ -89,7 +89,7 @@ impl Slicer {
         &self,
         image: &'a Image,
         located: &'a Located,
-    ) -> Result<(&'a Parts, &'a [u8]), Unsliceable> {
+    ) -> Result<(&'a KernelParts, &'a [u8]), Unsliceable> {
         let parts = located.parts.as_ref().map_err(|why| *why)?;
         let code = self.read(image, &parts.code)?;
         proof::prove(code, self.family, parts.descriptor.preloads_arguments())?;

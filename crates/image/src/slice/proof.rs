@@ -16,7 +16,7 @@ const MAX_WAITS: usize = 4;
 const LAST_PAIR: u8 = 106;
 
 #[derive(Clone, Copy)]
-struct Code<'a> {
+struct Instructions<'a> {
     words: &'a [[u8; 4]],
     family: Family,
 }
@@ -45,7 +45,7 @@ pub(super) fn prove(bytes: &[u8], family: Family, preloads_arguments: bool) -> R
     let (words, rest) = bytes.as_chunks();
     let is_padding = |word| matches!(u32::from_le_bytes(word), 0 | S_NOP | S_CODE_END);
     let last = words.iter().rposition(|&word| !is_padding(word)).filter(|_| rest.is_empty());
-    let code = Code { words: &words[..=last.ok_or(Unsliceable::RunsOffEnd)?], family };
+    let code = Instructions { words: &words[..=last.ok_or(Unsliceable::RunsOffEnd)?], family };
 
     let mut is_jump_target_allowed = Vec::new();
     is_jump_target_allowed.try_reserve_exact(code.words.len()).map_err(|_| Unsliceable::OutOfMemory)?;
@@ -103,7 +103,7 @@ fn target(branch: usize, offset: i16) -> i64 {
     branch as i64 + 1 + i64::from(offset)
 }
 
-impl Code<'_> {
+impl Instructions<'_> {
     #[inline(always)]
     fn word(&self, at: usize) -> u32 {
         self.words.get(at).map_or(0, |&word| u32::from_le_bytes(word))
