@@ -14,7 +14,7 @@ from elftools.elf.elffile import ELFFile
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 # What manylinux_2_28 lets a binary assume, of the little that Rust's standard library links.
-LIBRARIES = re.compile(r"lib(c|dl|m|pthread|rt|util)\.so\.\d|ld-linux-.*")
+LIBRARIES = re.compile(r"lib(c|dl|gcc_s|m|pthread|rt|util)\.so\.\d|ld-linux-.*")
 NEWEST_VERSIONS = {"GLIBC": (2, 28), "GCC": (7, 0, 0)}
 
 
