@@ -192,7 +192,11 @@ impl<'a> ImageRef<'a> {
 }
 
 fn hash_in_pieces(bytes: &ProgramBytes, len: u64) -> Option<ContentKey> {
-    let (mut hasher, mut piece) = (Xxh3Default::new(), Vec::new());
+    let mut piece = Vec::new();
+    if len <= PIECE_BYTES {
+        return bytes.append_to(0..len, &mut piece).map(|()| ContentKey::of(&piece));
+    }
+    let mut hasher = Xxh3Default::new();
     for start in (0..len).step_by(PIECE_BYTES as usize) {
         piece.clear();
         bytes.append_to(start..len.min(start + PIECE_BYTES), &mut piece)?;
