@@ -34,11 +34,6 @@ impl Stream {
 #[repr(transparent)]
 pub struct Graph(pub usize);
 
-/// A `hipEvent_t`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(transparent)]
-pub struct Event(pub usize);
-
 /// What a program can look up in GPU code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SymbolKind {

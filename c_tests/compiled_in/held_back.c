@@ -132,6 +132,15 @@ TEST(a_first_use_needs_no_descriptor_and_writes_no_file, "hip 6+", "passes bare"
   CHECK_EQ(setrlimit(RLIMIT_FSIZE, &(struct rlimit){RLIM_INFINITY, RLIM_INFINITY}), 0);
 }
 
+TEST(ending_the_holding_back_writes_no_file, "hip 6+", "passes bare", "no asan") {
+  answer_of(load(read_kernel("a.hsaco")));
+  library opened = open_library("compressed");
+  CHECK_EQ(setrlimit(RLIMIT_FSIZE, &(struct rlimit){0, RLIM_INFINITY}), 0);
+  CHECK(dlopen("libm.so.6", RTLD_NOW | RTLD_DEEPBIND));
+  check_runs(opened);
+  CHECK_EQ(setrlimit(RLIMIT_FSIZE, &(struct rlimit){RLIM_INFINITY, RLIM_INFINITY}), 0);
+}
+
 static library used_at_exit;
 
 static void use_and_exit(void) {

@@ -70,3 +70,19 @@ pub unsafe fn fill<T>(out: *mut T, value: impl FnOnce() -> Result<T, Error>) -> 
     }
     Ok(())
 }
+
+/// Writes what `make` gives to `out`, and NULL if it fails or throws.
+///
+/// # Safety
+/// `out` is null or writable.
+pub unsafe fn produce<T>(out: *mut *mut T, make: impl FnOnce() -> Result<*mut T, Error>) -> Status {
+    if out.is_null() {
+        return Err(Error::INVALID_VALUE);
+    }
+    // SAFETY: by this function's contract.
+    unsafe {
+        put(out, ptr::null_mut());
+        put(out, make()?);
+    }
+    Ok(())
+}

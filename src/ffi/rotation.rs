@@ -3,7 +3,7 @@
 //! Call path: the export here, `tuning::rotation`, and `modules`.
 
 use std::ffi::{c_char, c_uint, c_void};
-use std::{io, ptr};
+use std::io;
 
 use super::entry::{self, Shim, jump_with_caller};
 use super::process::{self, ROTATIONS};
@@ -28,12 +28,10 @@ pub unsafe extern "C" fn hipshim_rotation_create(
     out: *mut *mut hipshim_rotation,
     slots: c_uint,
 ) -> hipError_t {
-    let is_valid = !out.is_null() && slots as usize <= MOST_SLOTS;
     process::modules(); // registers the fork handlers
-    let rotation = if is_valid { ROTATIONS.insert(Rotation::new(slots as usize)) } else { ptr::null_mut() };
+    let create = || (slots as usize <= MOST_SLOTS).then(|| ROTATIONS.insert(Rotation::new(slots as usize)));
     // SAFETY: `out` is null or writable.
-    unsafe { pointers::put(out, rotation) };
-    returned(if is_valid { Ok(()) } else { Err(Error::INVALID_VALUE) })
+    returned(unsafe { pointers::produce(out, || create().ok_or(Error::INVALID_VALUE)) })
 }
 
 /// Loads a private copy of an image into every slot. `size` is as for `hipshim_module_load`, and `flags` is 0

@@ -71,7 +71,7 @@ pub unsafe extern "C-unwind" fn hipshim_scratch_create(
         Ok(ARENAS.insert(Arena::new(device, if limit == 0 { usize::MAX } else { limit })))
     };
     // SAFETY: `out` is null or writable.
-    returned(unsafe { produce(out, create) })
+    returned(unsafe { pointers::produce(out, create) })
 }
 
 /// A 256-byte aligned block for work queued on `stream` from now on. A `size` of 0 gives NULL. When the arena
@@ -95,7 +95,7 @@ pub unsafe extern "C-unwind" fn hipshim_scratch_alloc(
         }
     };
     // SAFETY: `out` is null or writable.
-    returned(unsafe { produce(out, alloc) })
+    returned(unsafe { pointers::produce(out, alloc) })
 }
 
 /// Frees a block as of the work now queued on `stream`, which may reuse it at once; other streams get it when
@@ -195,22 +195,6 @@ impl Drop for OwnStream {
 }
 
 thread_local!(static OWN_STREAM: OwnStream = const { OwnStream });
-
-/// Writes what `make` gives to `out`, and NULL if it fails or throws.
-///
-/// # Safety
-/// `out` is null or writable.
-unsafe fn produce<T>(out: *mut *mut T, make: impl FnOnce() -> Result<*mut T, Error>) -> Status {
-    if out.is_null() {
-        return Err(Error::INVALID_VALUE);
-    }
-    // SAFETY: by this function's contract.
-    unsafe {
-        pointers::put(out, ptr::null_mut());
-        pointers::put(out, make()?);
-    }
-    Ok(())
-}
 
 /// # Safety
 /// `allocator` is null or has the size that it states, and its functions are as the header describes.

@@ -4,7 +4,7 @@
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 
-use crate::hip::{Device, Event, Function, Graph, Handle, Stream};
+use crate::hip::{Device, Function, Graph, Handle, Stream};
 
 /// Any pointer that is only passed along.
 pub type Opaque = *mut c_void;
@@ -224,12 +224,12 @@ macro_rules! with_function_list {
 
                 hipMalloc(address: *mut usize, size: usize);
                 hipFree(address: usize);
-                hipEventCreateWithFlags(event: *mut Event, flags: c_uint);
-                hipEventDestroy(event: Event);
-                hipEventRecord(event: Event, stream: Stream);
-                hipEventQuery(event: Event);
-                hipEventSynchronize(event: Event);
-                hipStreamWaitEvent(stream: Stream, event: Event, flags: c_uint);
+                hipEventCreateWithFlags(event: *mut usize, flags: c_uint);
+                hipEventDestroy(event: usize);
+                hipEventRecord(event: usize, stream: Stream);
+                hipEventQuery(event: usize);
+                hipEventSynchronize(event: usize);
+                hipStreamWaitEvent(stream: Stream, event: usize, flags: c_uint);
                 hipStreamQuery(stream: Stream);
                 hipStreamGetFlags(stream: Stream, flags: *mut c_uint);
                 hipStreamIsCapturing(stream: Stream, capture: *mut c_int);

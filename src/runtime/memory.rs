@@ -8,7 +8,7 @@ use super::Runtime;
 use super::binding::Binding;
 use super::calls::{Hip, call};
 use super::quirks::Quirk;
-use crate::hip::{Error, Event, Status, Stream};
+use crate::hip::{Error, Status, Stream};
 use crate::os::Mutex;
 
 /// Memory from `hipMalloc`. It frees only what it has allocated.
@@ -37,39 +37,60 @@ impl DeviceMemory {
     }
 }
 
-impl Hip {
-    pub fn create_event(&self) -> Result<Event, Error> {
+/// Events that are known by their index, and live until this is dropped. So no call can name a destroyed one.
+pub struct Events {
+    binding: &'static Binding,
+    handles: Mutex<Vec<usize>>,
+}
+
+impl Events {
+    pub fn new(binding: &'static Binding) -> Self {
+        Self { binding, handles: Mutex::new(Vec::new()) }
+    }
+
+    pub fn create(&self) -> Result<usize, Error> {
         const DISABLE_TIMING: c_uint = 2;
-        let mut event = Event(0);
-        // SAFETY: `event` is writable.
-        unsafe { call!(self, hipEventCreateWithFlags(&mut event, DISABLE_TIMING)) }.map(|()| event)
+        let mut handle = 0;
+        // SAFETY: `handle` is writable.
+        unsafe { call!(self, hipEventCreateWithFlags(&mut handle, DISABLE_TIMING)) }?;
+        let mut handles = self.handles.lock();
+        handles.push(handle);
+        Ok(handles.len() - 1)
     }
 
-    pub fn destroy_event(&self, event: Event) -> Status {
-        // SAFETY: an arena destroys each of its events once, when it is dropped.
-        unsafe { call!(self, hipEventDestroy(event)) }
+    pub fn call(&self, index: usize, call: EventCall) -> Status {
+        let event = *self.handles.lock().get(index).ok_or(Error::INVALID_HANDLE)?;
+        // SAFETY: the event is live, and the arena has checked the stream.
+        unsafe {
+            match call {
+                EventCall::Record(stream) => call!(self, hipEventRecord(event, stream)),
+                EventCall::Query => call!(self, hipEventQuery(event)),
+                EventCall::Synchronize => call!(self, hipEventSynchronize(event)),
+                EventCall::StreamWait(stream) => call!(self, hipStreamWaitEvent(stream, event, 0)),
+            }
+        }
     }
+}
 
-    pub fn record_event(&self, event: Event, stream: Stream) -> Status {
-        // SAFETY: the event lives as long as its arena, and the arena has checked the stream.
-        unsafe { call!(self, hipEventRecord(event, stream)) }
+pub enum EventCall {
+    Record(Stream),
+    Query,
+    Synchronize,
+    StreamWait(Stream),
+}
+
+impl Drop for Events {
+    fn drop(&mut self) {
+        let handles = std::mem::take(&mut *self.handles.lock());
+        for event in handles {
+            // SAFETY: the event is live, and nothing can name it any more.
+            _ = Hip::new(self.binding)
+                .without_side_effects(|| unsafe { call!(self, hipEventDestroy(event)) });
+        }
     }
+}
 
-    pub fn query_event(&self, event: Event) -> Status {
-        // SAFETY: the event lives as long as its arena.
-        unsafe { call!(self, hipEventQuery(event)) }
-    }
-
-    pub fn wait_for_event(&self, event: Event) -> Status {
-        // SAFETY: the event lives as long as its arena.
-        unsafe { call!(self, hipEventSynchronize(event)) }
-    }
-
-    pub fn queue_wait(&self, stream: Stream, event: Event) -> Status {
-        // SAFETY: the event lives as long as its arena, and the arena has checked the stream.
-        unsafe { call!(self, hipStreamWaitEvent(stream, event, 0)) }
-    }
-
+impl Hip {
     pub fn query_stream(&self, stream: Stream) -> Status {
         // SAFETY: the arena has checked the stream.
         unsafe { call!(self, hipStreamQuery(stream)) }

@@ -28,7 +28,7 @@ pub use find::is_defined_without_us;
 pub use functions::Functions;
 pub use hold_back::leads_to_a_use;
 pub use load::{LoadFunction, Loadable, Wrapper};
-pub use memory::DeviceMemory;
+pub use memory::{DeviceMemory, EventCall, Events};
 pub use quirks::{DeviceCaps, Quirk};
 pub use unbundler::unpack;
 

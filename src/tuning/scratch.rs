@@ -2,9 +2,9 @@
 
 use hipshim_scratch::{self as scratch, Arena, Device, Lock, Queue, Region};
 
-use crate::hip::{self, Error, Event, Status, Stream, status};
+use crate::hip::{self, Error, Status, Stream, status};
 use crate::os::{Mutex, catch_panic, thread_number};
-use crate::runtime::{Binding, DeviceMemory, Hip, Quirk, Runtime};
+use crate::runtime::{Binding, DeviceMemory, EventCall, Events, Hip, Quirk, Runtime};
 
 pub type HipArena = Arena<HipDevice>;
 
@@ -29,10 +29,11 @@ pub struct HipDevice {
     binding: &'static Binding,
     ordinal: hip::Device,
     backing: Box<dyn Backing>,
+    events: Events,
     any_capture_is_open: fn() -> bool,
     /// Never recorded. Waiting for it puts a blocking stream behind any work on NULL, which makes a query of
     /// that stream conclusive, and queues nothing otherwise. `None` where the runtime is not known to do so.
-    unrecorded_event: Option<Event>,
+    unrecorded_event: Option<usize>,
     must_check_for_destroyed_streams: bool,
 }
 
@@ -63,14 +64,15 @@ impl HipDevice {
     ) -> Result<Self, Error> {
         let hip = Hip::new(binding);
         let ordinal = hip.current_device()?;
-        let caps = hip.caps(ordinal);
+        let (caps, events) = (hip.caps(ordinal), Events::new(binding));
         let unrecorded_event =
-            caps.has(Quirk::OrdersByUnrecordedEvent).then(|| hip.create_event()).transpose()?;
+            caps.has(Quirk::OrdersByUnrecordedEvent).then(|| events.create()).transpose()?;
         let must_check_for_destroyed_streams = caps.has(Quirk::AcceptsDestroyedStream);
         Ok(HipDevice {
             binding,
             ordinal,
             backing: backing.unwrap_or_else(|| Box::new(DeviceMemory::new(binding))),
+            events,
             any_capture_is_open,
             unrecorded_event,
             must_check_for_destroyed_streams,
@@ -103,22 +105,14 @@ impl HipDevice {
     }
 
     /// From HIP 6, querying an event invalidates a capture on its stream, even one begun after the event.
-    fn unless_capturing(&self, recorded_on: Queue, call: impl FnOnce() -> Status) -> Status {
+    fn unless_capturing(&self, event: usize, recorded_on: Queue, call: EventCall) -> Status {
         self.hip().without_side_effects(|| {
             let is_capturing = match handle_of(recorded_on) {
                 Some(stream) => self.hip().is_capturing(stream) == Ok(true),
                 None => (self.any_capture_is_open)(),
             };
-            if is_capturing { Err(Error::CAPTURE_UNSUPPORTED) } else { call() }
+            if is_capturing { Err(Error::CAPTURE_UNSUPPORTED) } else { self.events.call(event, call) }
         })
-    }
-}
-
-impl Drop for HipDevice {
-    fn drop(&mut self) {
-        if let Some(event) = self.unrecorded_event {
-            self.destroy_event(scratch::EventHandle(event.0));
-        }
     }
 }
 
@@ -139,30 +133,29 @@ impl Device for HipDevice {
 
     fn is_idle(&self, stream: Queue) -> bool {
         let (hip, Some(stream)) = (self.hip(), handle_of(stream)) else { return false };
-        let catch_up = || self.unrecorded_event.is_some_and(|event| hip.queue_wait(stream, event).is_ok());
+        let catch_up = || {
+            self.unrecorded_event
+                .is_some_and(|event| self.events.call(event, EventCall::StreamWait(stream)).is_ok())
+        };
         hip.without_side_effects(|| {
             (hip.query_is_conclusive(stream) || catch_up()) && hip.query_stream(stream).is_ok()
         })
     }
 
     fn create_event(&self) -> Result<scratch::EventHandle, scratch::Error> {
-        Ok(scratch::EventHandle(self.hip().create_event()?.0))
-    }
-
-    fn destroy_event(&self, event: scratch::EventHandle) {
-        _ = self.hip().without_side_effects(|| self.hip().destroy_event(Event(event.0)));
+        Ok(scratch::EventHandle(self.events.create()?))
     }
 
     fn record(&self, event: scratch::EventHandle, stream: Queue) -> scratch::Status {
-        Ok(self.hip().record_event(Event(event.0), handle_of(stream).ok_or(Error::INVALID_HANDLE)?)?)
+        Ok(self.events.call(event.0, EventCall::Record(handle_of(stream).ok_or(Error::INVALID_HANDLE)?))?)
     }
 
     fn has_finished(&self, event: scratch::EventHandle, recorded_on: Queue) -> bool {
-        self.unless_capturing(recorded_on, || self.hip().query_event(Event(event.0))).is_ok()
+        self.unless_capturing(event.0, recorded_on, EventCall::Query).is_ok()
     }
 
     fn wait(&self, event: scratch::EventHandle, recorded_on: Queue) -> scratch::Status {
-        Ok(self.unless_capturing(recorded_on, || self.hip().wait_for_event(Event(event.0)))?)
+        Ok(self.unless_capturing(event.0, recorded_on, EventCall::Synchronize)?)
     }
 }
 

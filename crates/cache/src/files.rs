@@ -84,10 +84,8 @@ pub fn unless_gone<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 /// What the cache in `directory` holds. A directory that does not exist holds nothing.
 pub fn usage(directory: &Path) -> Result<Usage, Problem> {
     let mut usage = Usage::default();
-    list(directory)
-        .map_err(|error| ProblemKind::Read(error).at(directory))?
-        .iter()
-        .for_each(|file| usage.add(file));
+    let files = list(directory).map_err(|error| ProblemKind::Read(error).at(directory))?;
+    files.iter().for_each(|file| usage.add(file));
     Ok(usage)
 }
 

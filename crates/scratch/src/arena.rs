@@ -231,11 +231,3 @@ impl<D: Device> Arena<D> {
         self.state.with(work)
     }
 }
-
-impl<D: Device> Drop for Arena<D> {
-    fn drop(&mut self) {
-        for event in self.locked(|state| std::mem::take(&mut state.spare_events)).unwrap_or_default() {
-            self.device.destroy_event(event);
-        }
-    }
-}

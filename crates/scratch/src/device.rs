@@ -9,8 +9,8 @@ pub trait Device {
     fn release(&self, region: Region);
     /// Whether all work that the stream is ordered after has finished. False when in doubt.
     fn is_idle(&self, stream: Queue) -> bool;
+    /// It lasts as long as the device.
     fn create_event(&self) -> Result<EventHandle, Error>;
-    fn destroy_event(&self, event: EventHandle);
     fn record(&self, event: EventHandle, stream: Queue) -> Status;
     /// False also when that cannot be found out now.
     fn has_finished(&self, event: EventHandle, recorded_on: Queue) -> bool;

@@ -134,10 +134,6 @@ impl Device for Fake {
         Ok(EventHandle(state.events.len() - 1))
     }
 
-    fn destroy_event(&self, event: EventHandle) {
-        self.state().events[event.0] = None;
-    }
-
     fn record(&self, event: EventHandle, stream: Queue) -> Status {
         let mut state = self.state();
         state.refuse_capture(stream)?;
