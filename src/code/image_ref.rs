@@ -29,7 +29,7 @@ pub struct ImageRef<'a> {
     /// The image's length, or if that is not known, how many bytes are sure to be the image's.
     len: usize,
     /// The size of its file, or the one that the caller gave.
-    stated_size: Option<u64>,
+    pub(super) stated_size: Option<u64>,
     form: Form,
     key: OnceCell<Option<ContentKey>>,
 }
@@ -105,10 +105,6 @@ impl<'a> ImageRef<'a> {
     /// The image, or as much as is sure to be part of it. It is empty until it is [`Self::copied`].
     pub fn bytes(&self) -> &[u8] {
         self.buffer.as_ref().and_then(|buffer| buffer.get(..self.len)).unwrap_or_default()
-    }
-
-    pub fn stated_size(&self) -> Option<u64> {
-        self.stated_size
     }
 
     /// The image is hashed when this is first asked.

@@ -64,7 +64,7 @@ pub fn prepare(
         }
         Err(Stop::Refuse(cause)) => return Err(cause),
         Err(Stop::Unreadable(Unreadable::Damaged(damage))) => {
-            return Err(Cause::Damaged { damage, is_size_known: image.stated_size().is_some() });
+            return Err(Cause::Damaged { damage, is_size_known: image.stated_size.is_some() });
         }
         Err(Stop::Unreadable(why)) => {
             if Unshared::from(why) == Unshared::PastLimit {
@@ -137,7 +137,7 @@ fn check_header(image: &ImageRef, caps: &DeviceCaps) -> Result<(), Stop> {
     let refuse = |cause| Err(Stop::Refuse(cause));
     let head = match image.form() {
         &Form::Truncated { needs } => {
-            return refuse(Cause::Truncated { needs, has: image.stated_size() });
+            return refuse(Cause::Truncated { needs, has: image.stated_size });
         }
         Form::Opaque { head, .. } => head,
         Form::Known(_) | Form::TooLarge { .. } => image.bytes(),

@@ -30,7 +30,8 @@ pub fn is_inside() -> bool {
 }
 
 pub fn stats() -> Stats {
-    Stats { sticky_errors: last_error::reported_count(), ..modules().stats() }
+    let of_the_table = modules().table.with(|table| table.stats()).unwrap_or_default();
+    Stats { sticky_errors: last_error::reported_count(), ..of_the_table }
 }
 
 #[inline]

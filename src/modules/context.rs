@@ -3,7 +3,6 @@
 use hipshim_settings::Settings;
 
 use super::open_captures::Captures;
-use super::stats::Stats;
 use super::table::{Attribute, Conflict, Table};
 use crate::code::{DiskCache, Slices};
 use crate::diag::{self, Name};
@@ -40,10 +39,6 @@ impl Modules {
             slices: Slices::new(DiskCache::new(&settings)),
             settings,
         }
-    }
-
-    pub fn stats(&self) -> Stats {
-        self.table.with(|table| table.stats()).unwrap_or_default()
     }
 
     pub fn any_capture_is_open(&self) -> bool {

@@ -34,7 +34,7 @@ pub struct Binding {
     pub(super) runtime: Found,
     objects_checked: AtomicU64,
     candidates_checked: AtomicU64,
-    second_runtime: OnceBox<PathBuf>,
+    pub(super) second_runtime: OnceBox<PathBuf>,
     is_announced: AtomicBool,
     is_second_announced: AtomicBool,
 }
@@ -153,16 +153,12 @@ impl Binding {
         }
     }
 
-    pub(super) fn has_found_second_runtime(&self) -> bool {
-        self.second_runtime.get().is_some()
-    }
-
     /// Whether a second runtime has ever been mapped. It takes a lock of the dynamic loader, as a real load does.
     pub fn look_for_second_runtime(&self) -> bool {
         if self.second_runtime.get().is_none() && !IS_FORKED.load(Ordering::Relaxed) {
             self.scan_loaded_objects();
         }
-        self.has_found_second_runtime()
+        self.second_runtime.get().is_some()
     }
 
     pub(super) fn scan_loaded_objects(&self) {

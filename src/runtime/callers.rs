@@ -41,7 +41,7 @@ pub fn other_runtime(caller: usize) -> Option<&'static Binding> {
 fn may_have_other_runtime(served: &Binding, caller: usize) -> bool {
     /// The hashes of the paths of libraries that have called. Whatever those link was mapped by then.
     static CHECKED_LIBRARIES: AddressCache = AddressCache::new();
-    if served.has_found_second_runtime() {
+    if served.second_runtime.get().is_some() {
         return true;
     }
     let Some(library) = os::file_mapped_at(caller) else { return false };

@@ -53,7 +53,7 @@ fn a_refused_unload_leaves_the_handle_as_it_was() {
     let second = world.load(1).unwrap();
     assert_eq!(world.fake.gpu().loads, 1);
     assert_eq!((world.unload(handle), world.unload(second)), (Ok(()), Ok(())));
-    assert_eq!((world.fake.contents(), world.modules.stats().unloads), (vec![], 2));
+    assert_eq!((world.fake.contents(), world.stats().unloads), (vec![], 2));
 }
 
 #[test]
@@ -81,7 +81,7 @@ fn a_refused_eviction_pins_the_module_and_fails_no_call() {
         assert_eq!(world.unload(world.load(salt).unwrap()), Ok(()));
     }
     world.check_invariants();
-    assert_eq!((world.modules.stats().pinned_modules, world.modules.stats().kept_modules), (1, 1));
+    assert_eq!((world.stats().pinned_modules, world.stats().kept_modules), (1, 1));
 }
 
 #[test]
@@ -138,7 +138,7 @@ fn a_load_tries_again_if_another_thread_evicted_the_last_kept_module() {
     };
     let (first, second) = overtake(&barrier, || world.load(2), evict);
     assert!(first.is_ok() && second.is_ok(), "{first:?}, {second:?}");
-    assert_eq!((world.fake.peek(), world.modules.stats().evictions), (Ok(()), 1));
+    assert_eq!((world.fake.peek(), world.stats().evictions), (Ok(()), 1));
 
     world.fake.gpu().loads_to_fail = 1;
     assert_eq!(world.load(4), Err(Error::NO_BINARY_FOR_GPU));
@@ -157,7 +157,7 @@ fn a_forked_child_keeps_the_invariants() {
         world.modules.hold_for_fork();
         world.modules.resume_after_fork(true);
         world.check_invariants();
-        let stats = world.modules.stats();
+        let stats = world.stats();
         assert_eq!((stats.live_handles, stats.live_modules, stats.kept_modules), (1, 1, 0));
         let function = world.kernel(held, c"kernel").unwrap();
         assert_ne!(world.kernel(world.load(2).unwrap(), c"kernel"), Ok(function));

@@ -124,7 +124,7 @@ fn no_unload_invalidates_a_capture_that_begins_meanwhile() {
             world.begin_capture();
             world.end_capture(Vec::new());
             other.join().unwrap();
-            assert_eq!(world.fake.contents().len() as u64, world.modules.stats().kept_modules);
+            assert_eq!(world.fake.contents().len() as u64, world.stats().kept_modules);
         });
     }
 }

@@ -240,7 +240,7 @@ impl Run {
                 "a function went stale"
             );
         }
-        let stats = self.world.modules.stats();
+        let stats = self.world.stats();
         assert_eq!(stats.loads - stats.unloads, self.handles.len() as u64);
         assert_eq!(stats.real_loads - stats.real_unloads, expected.len() as u64);
         assert_eq!(stats.kept_bytes, self.kept_bytes());

@@ -9,6 +9,7 @@ use super::fake::Fake;
 use crate::code::ImageRef;
 use crate::diag::{Origin, Source};
 use crate::hip::{Error, Function, Graph, Handle, Status, Stream};
+use crate::modules::Stats;
 use crate::modules::context::{Context, Modules};
 use crate::modules::load::LoadCall;
 use crate::modules::lookup::Asker;
@@ -30,6 +31,10 @@ pub fn image(salt: u32) -> Vec<u8> {
 }
 
 impl World {
+    pub fn stats(&self) -> Stats {
+        self.modules.table.with(|table| table.stats()).unwrap()
+    }
+
     pub fn new(settings: Settings, fake: Fake) -> Self {
         Self { modules: Modules::new(settings), fake }
     }
