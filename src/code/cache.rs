@@ -9,7 +9,7 @@ use hipshim_report::record::Record;
 use hipshim_settings::{Lazy, Settings};
 use once_cell::race::OnceBox;
 
-use crate::diag::{self};
+use crate::diag;
 use crate::os::{Uncancellable, output};
 
 #[derive(Default)]

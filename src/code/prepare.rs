@@ -45,7 +45,7 @@ pub fn prepare(
     needs: Needs,
     slices: &Slices,
 ) -> Result<Arc<Code>, Cause> {
-    let image = completed(image, caps).unwrap_or_else(|| image.copied());
+    let image = image.copied();
     let _ = catch_panic(|| diag::dump(image.bytes(), image.key()));
     let mut code = Code::of_module(&image, caps.target.as_ref());
     let wish = wanted_loading(&image, caps, needs.lazy);

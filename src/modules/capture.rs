@@ -6,7 +6,7 @@ use hipshim_report::record::Record;
 use super::context::{Context, Modules};
 use super::open_captures::StreamId;
 use super::real;
-use crate::diag::{self};
+use crate::diag;
 use crate::hip::{Device, Error, Function, Graph, Status};
 use crate::runtime::Runtime;
 

@@ -40,12 +40,7 @@ enum Existing {
 }
 
 pub fn load<R: Runtime>(context: Context<R>, call: LoadCall) -> Result<Handle, Error> {
-    let loaded = current_device(context).and_then(|device| {
-        let completed = code::completed(call.image, context.runtime.caps(device));
-        Load { context, call: LoadCall { image: completed.as_ref().unwrap_or(call.image), ..call }, device }
-            .run()
-    });
-    loaded.inspect_err(|&error| count_failure(context.modules, call.origin, error, call.started))
+    on_current_device(context, call, |load| load.run())
 }
 
 /// Checks and analyses an image, so that [`load_copy`] can load it any number of times on that device.
@@ -56,9 +51,25 @@ pub fn prepare<R: Runtime>(
 ) -> Result<(Arc<Code>, Device), Error> {
     let (call, needs) =
         (LoadCall { image, origin, private: true, started: None }, Needs { lazy: Lazy::Off, analysis: true });
-    let prepared = current_device(context)
-        .and_then(|device| Ok((Load { context, call, device }.new_code(needs)?, device)));
-    prepared.inspect_err(|&error| count_failure(context.modules, origin, error, None))
+    on_current_device(context, call, |load| Ok((load.new_code(needs)?, load.device)))
+}
+
+/// Does `work` with the image as the current device needs it, and counts a failure.
+fn on_current_device<R: Runtime, T>(
+    context: Context<R>,
+    call: LoadCall,
+    work: impl FnOnce(Load<R>) -> Result<T, Error>,
+) -> Result<T, Error> {
+    let attempt = || {
+        // If the load makes no other real call, this one leaves the last error as a real load would.
+        let device = context.runtime.current_device();
+        let device =
+            device.inspect_err(|&code| diag::fail(Message::CallFailed { call: "hipGetDevice", code }))?;
+        let completed = code::completed(call.image, context.runtime.caps(device));
+        let image = completed.as_ref().unwrap_or(call.image);
+        work(Load { context, call: LoadCall { image, ..call }, device })
+    };
+    attempt().inspect_err(|&error| count_failure(context.modules, call.origin, error, call.started))
 }
 
 /// A private copy, on the device at once.
@@ -84,15 +95,6 @@ pub fn note_unreadable_file(modules: &Modules, origin: &Origin, code: Error, err
 pub fn count_failure(modules: &Modules, origin: &Origin, code: Error, started: Option<Instant>) {
     let _ = modules.table.with(|table| table.count_failed_load());
     diag::record_timed(started, || Record::LoadFailed { call: origin.call(), error: record_error(code) });
-}
-
-/// If the load makes no other real call, this one leaves the last error as a real load would.
-fn current_device<R: Runtime>(Context { runtime, .. }: Context<R>) -> Result<Device, Error> {
-    let device = runtime
-        .current_device()
-        .inspect_err(|&code| diag::fail(Message::CallFailed { call: "hipGetDevice", code }))?;
-    runtime.caps(device);
-    Ok(device)
 }
 
 struct Load<'a, R> {

@@ -95,10 +95,12 @@ pub fn is_defined_without_us(name: &CStr, caller: Option<usize>) -> bool {
     // The caller may link hipshim too, so this goes by a function that only the runtime has.
     let in_linked_runtime = |caller| in_object_at(in_object_at(caller, c"hipGetDevice")?, name);
     let in_group_of = |caller| {
+        // Most programs that ask have no HIP, and then no library's links need to be read.
+        let runtimes = Some(candidates()).filter(|runtimes| !runtimes.is_empty())?;
         let group = loader::libraries_that_link(&loader::owner_of(caller)?);
         let is_in_group =
             |runtime: &PathBuf| loader::libraries_that_link(runtime).iter().any(|it| group.contains(it));
-        loader::symbol(&loader::reopen(&candidates().into_iter().find(is_in_group)?)?, name)
+        loader::symbol(&loader::reopen(&runtimes.into_iter().find(is_in_group)?)?, name)
     };
     loader::first_symbol(name).is_some_and(|first| !loader::is_ours(first))
         || loader::next_symbol(name)

@@ -141,10 +141,12 @@ pub(super) fn libraries_that_link(library: &Path) -> Vec<PathBuf> {
         links.extend(unsafe { LinkMap::links() });
         false
     });
+    // A library that was opened by one name is linked by another, which may end in a version.
+    fn stem(path: &Path) -> Option<&str> {
+        path.file_name()?.to_str()?.split(".so").next()
+    }
     let (mut found, mut next) = (vec![library.to_owned()], 0);
     while let Some(linked) = found.get(next).cloned() {
-        // A library that was opened by one name is linked by another, which may end in a version.
-        let stem = |path: &Path| Some(path.file_name()?.to_str()?.split(".so").next()?.to_owned());
         let linkers = links.extract_if(.., |(_, needed)| stem(needed) == stem(&linked));
         found.extend(linkers.map(|(linker, _)| linker));
         next += 1;

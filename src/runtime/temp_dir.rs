@@ -6,14 +6,13 @@ use std::env;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::config;
-use crate::diag::{self};
+use crate::{config, diag};
 
 /// In the order in which LLVM tries them. It takes the first that is set, whatever that names.
 const VARIABLES: [&str; 4] = ["TMPDIR", "TMP", "TEMP", "TEMPDIR"];
 
 /// The variable that LLVM goes by and its value, if that is no directory.
-pub fn missing() -> Option<(&'static str, PathBuf)> {
+fn missing() -> Option<(&'static str, PathBuf)> {
     let chosen =
         VARIABLES.into_iter().find_map(|variable| Some((variable, PathBuf::from(env::var_os(variable)?))));
     chosen.filter(|(_, path)| !path.as_os_str().is_empty() && !path.is_dir())

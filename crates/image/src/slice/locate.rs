@@ -14,7 +14,7 @@ use crate::elf::{Elf, Segment, Sym};
 use crate::metadata::{KernelMetadata, Metadata};
 use crate::symbols::{self, NameMap, name_hash};
 
-/// The ranges here and in `Parts` index the code object's bytes.
+/// The ranges here and in `KernelParts` index the code object's bytes.
 pub(super) struct Located {
     pub hash: u64,
     pub name: Range<usize>,
