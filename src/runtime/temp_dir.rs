@@ -11,18 +11,13 @@ use crate::{config, diag};
 /// In the order in which LLVM tries them. It takes the first that is set, whatever that names.
 const VARIABLES: [&str; 4] = ["TMPDIR", "TMP", "TEMP", "TEMPDIR"];
 
-/// The variable that LLVM goes by and its value, if that is no directory.
-fn missing() -> Option<(&'static str, PathBuf)> {
-    let chosen =
-        VARIABLES.into_iter().find_map(|variable| Some((variable, PathBuf::from(env::var_os(variable)?))));
-    chosen.filter(|(_, path)| !path.as_os_str().is_empty() && !path.is_dir())
-}
-
-/// Warns once if there is no such directory. HIP then crashes, often in a call that hipshim does not see.
+/// Warns once if the one that LLVM chooses is no directory. HIP then crashes, often in a call that hipshim does not see.
 /// It may run before the settings are fixed.
 pub fn check() {
     static IS_SAID: AtomicBool = AtomicBool::new(false);
-    if let Some((variable, path)) = missing()
+    let chosen =
+        VARIABLES.into_iter().find_map(|variable| Some((variable, PathBuf::from(env::var_os(variable)?))));
+    if let Some((variable, path)) = chosen.filter(|(_, path)| !path.as_os_str().is_empty() && !path.is_dir())
         && !config::provisional_settings().disable
         && !IS_SAID.swap(true, Ordering::Relaxed)
     {
