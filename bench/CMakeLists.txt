@@ -4,14 +4,10 @@ if(NOT ROCM7_CLIENTS)
 endif()
 add_compile_options(-O2)
 
-add_library(bench_objects OBJECT EXCLUDE_FROM_ALL measure.c compiled_in.c growth.c launches.c modules.c scratch.c)
+add_library(bench_objects OBJECT EXCLUDE_FROM_ALL measure.c compiled_in.c growth.c launches.c modules.c patterns.c
+  scratch.c)
 target_include_directories(bench_objects PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(bench_objects PUBLIC harness m)
-
-add_library(bench_products OBJECT EXCLUDE_FROM_ALL ../c_tests/clients/first_products.cpp)
-target_compile_features(bench_products PRIVATE cxx_std_17)
-target_include_directories(bench_products PRIVATE ../c_tests/simgpu)
-target_link_libraries(bench_products PUBLIC rocm7_headers ${ROCM7_LIB}/librocblas.so ${ROCM7_LIB}/libhipblaslt.so)
 
 add_library(bench_timer MODULE EXCLUDE_FROM_ALL timer.c)
 target_link_libraries(bench_timer PRIVATE harness)
@@ -23,6 +19,8 @@ set_source_files_properties(writable.c PROPERTIES OBJECT_DEPENDS ${KERNEL_DIR}/b
 hipshim_generate_kernel(bench.hsaco --kernels 400)
 hipshim_bundle_kernels(bench.bundle ${HIPSHIM_TEST_ARCH} bench.hsaco)
 hipshim_compress_bundle(bench 2 zstd)
+hipshim_generate_kernel(jit.hsaco --kernels 120)
+hipshim_generate_kernel(large_jit.hsaco --kernels 120 --code-bytes 20000)
 hipshim_compile_kernel(ballast.hsaco ${KERNEL_SOURCE_DIR}/state.hip FLAGS -DPADDING=67108864)
 hipshim_bundle_kernels(ballast.bundle ${HIPSHIM_TEST_ARCH} ballast.hsaco)
 hipshim_kernel_target(bench_kernels)
@@ -30,7 +28,7 @@ add_dependencies(bench_objects bench_kernels)
 add_dependencies(bench_writable bench_kernels)
 
 add_custom_target(benchmark)
-add_dependencies(benchmark bench_timer bench_writable hipshim_cargo kernels simgpu client_python mock_kfd)
+add_dependencies(benchmark bench_timer bench_writable hipshim_cargo kernels simgpu client_python vendor_clients mock_kfd)
 
 # What only the run on ROCM7 measures: AMD's loader, whose mock driver was written for that release, and HIP 6.3.
 set(only_once "\"real_hsa\": \"${ROCM7_ROOT}/real-hsa\", \"driver\": \"$<TARGET_FILE:mock_kfd>\",")
@@ -49,11 +47,7 @@ foreach(runtime IN LISTS ROCM7_RUNTIMES)
   target_link_libraries(bench_start-${runtime} PRIVATE harness hip_${runtime} -Wl,--no-as-needed
     ${ROCM7_LIB}/librocblas.so ${ROCM7_LIB}/librocsolver.so.0 ${ROCM7_LIB}/librocsparse.so.1)
 
-  add_executable(bench_products-${runtime} EXCLUDE_FROM_ALL)
-  target_link_libraries(bench_products-${runtime} PRIVATE bench_products hip_${runtime})
-  # With an RPATH to the simulated GPU it could not run over AMD's loader.
-  set_target_properties(bench_products-${runtime} PROPERTIES SKIP_BUILD_RPATH ON)
-  add_dependencies(benchmark bench_measure-${runtime} bench_start-${runtime} bench_products-${runtime})
+  add_dependencies(benchmark bench_measure-${runtime} bench_start-${runtime})
 
   set(launcher ${HIP_${runtime}_LAUNCHER})
   set(python ${HIP_${runtime}_PYTHON})
@@ -62,12 +56,14 @@ foreach(runtime IN LISTS ROCM7_RUNTIMES)
   "version": "@runtime@",
   "shim": "@HIPSHIM_LIBRARY@",
   "command": "@HIPSHIM_COMMAND@",
+  "bundler": "@KERNEL_BUNDLER@",
   "launcher": "@launcher@",
   "python": "@python@",
   "clients": "@PROJECT_SOURCE_DIR@/c_tests/clients",
   "kernels": "@KERNEL_DIR@",
   "rocblas_files": "@ROCM7_ROCBLAS_FILES@",
-  "first_products": "$<TARGET_FILE:bench_products-@runtime@>",
+  "hipblaslt_files": "@ROCM7_HIPBLASLT_FILES@",
+  "programs": "@PROJECT_BINARY_DIR@/c_tests/clients",
   "measure": "$<TARGET_FILE:bench_measure-@runtime@>",
   "start": "$<TARGET_FILE:bench_start-@runtime@>",
   "timer": "$<TARGET_FILE:bench_timer>",

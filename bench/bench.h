@@ -19,6 +19,18 @@ static inline void result(const char *key, double value) { printf("bench %s %f\n
 /* Samples both sides in turn, and prints the best of each as "bare" and "shim". */
 void take_turns(double (*sample_ns)(bool through_shim));
 
+/* The runtime's own function. Asking dlvsym for it would stop the shim from slicing and from holding binaries
+ * back. */
+void *runtime_function(const char *name);
+
+typedef struct {
+  char **names;
+  int count;
+} name_list;
+
+/* From a file with one name on each line. */
+name_list read_names(const char *path);
+
 /* Starts HIP by ordinary calls alone. The shim holds no binary back once a program has reached past it. */
 static inline void start_hip(void) {
   hipStream_t stream;
@@ -47,7 +59,8 @@ const void *register_binary(void);
 
 /* Each gets the rest of the command line. */
 typedef void measurement(char **arguments);
-measurement first_load, repeat_load, lookup_hit, lookup_miss, every_kernel, module_launch, compiled_in_launch,
-    early_library, late_library, many_binaries, scratch, growth;
+measurement first_load, repeat_load, lookup_hit, lookup_miss, every_kernel, alternating_files, every_device,
+    many_threads, jit, module_launch, compiled_in_launch, real_launch, early_library, late_library,
+    many_binaries, scratch, growth;
 
 #endif

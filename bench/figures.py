@@ -1,7 +1,8 @@
-"""Figures, their targets, and the tables that show them."""
+"""Figures, their targets, and the table that shows them."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import product
 from typing import Literal
 
 TIME = [(1e9, "s"), (1e6, "ms"), (1e3, "µs"), (1.0, "ns")]
@@ -24,91 +25,47 @@ class Figure:
     """Samples, best first, and how the shim's compare: at most `target` times the baseline, at least `target`
     times less, or at most `target` more."""
 
+    name: str
     baseline: list[float]
     shim: list[float]
     units: Units
     kind: Literal["times", "less", "more"]
     target: float | None = None
 
-    def value(self, baseline: float) -> float:
+    def value(self, baseline: int = 0, shim: int = 0) -> float:
+        """Of the samples at these places."""
+        theirs, ours = self.baseline[baseline], self.shim[shim]
         if self.kind == "more":
-            return self.shim[0] - baseline
-        return self.shim[0] / baseline if self.kind == "times" else baseline / self.shim[0]
+            return ours - theirs
+        return ours / theirs if self.kind == "times" else theirs / ours
+
+    def meets_target(self, value: float) -> bool:
+        return self.target is None or (value >= self.target if self.kind == "less" else value <= self.target)
+
+    def holds(self) -> bool:
+        return self.meets_target(self.value())
+
+    def is_settled(self) -> bool:
+        """Whether the verdict would be the same without the best sample of either side."""
+        places = product(range(min(2, len(self.baseline))), range(min(2, len(self.shim))))
+        return len({self.meets_target(self.value(*place)) for place in places}) == 1
 
     def show(self, value: float) -> str:
         if self.kind == "more":
             return ("+" if value >= 0 else "") + amount(value, self.units)
         return number(value) + ("×" if self.kind == "times" else "× less")
 
-    def holds(self) -> str:
-        """It is "noise" if the target would hold against the baseline's second best sample."""
-        if self.target is None:
-            return ""
-        for answer, baseline in zip(["yes", "noise"], self.baseline):
-            value = self.value(baseline)
-            if value >= self.target if self.kind == "less" else value <= self.target:
-                return answer
-        return "NO"
-
 
 def line(cells: Iterable[str]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def header(*names: str) -> str:
-    return f"{line(names)}\n{'|---' * len(names)}|"
+HEADER = line(["Measure", "Bare", "hipshim", "Result", "Target", "Holds"]) + "\n" + "|---" * 6 + "|"
 
 
-HEADER = header("Measure", "Bare", "hipshim", "Result", "Target", "Holds")
-PRODUCTS_HEADER = header(
-    "First products",
-    "Module calls",
-    "Whole run",
-    "Real loads",
-    "Code on device",
-    "In `hipMemGetInfo`",
-    "Peak memory",
-    "Holds",
-)
-
-
-def joined(texts: Iterable[str]) -> str:
-    """With a unit that all share written once, and a text that all share too."""
-    parts = list(texts)
-    if len(set(parts)) == 1:
-        return parts[0]
-    unit = parts[-1].partition(" ")[2]
-    if unit and all(part.endswith(f" {unit}") for part in parts):
-        return " / ".join(part.partition(" ")[0] for part in parts) + f" {unit}"
-    return " / ".join(parts)
-
-
-def row(name: str, *figures: Figure) -> str:
-    return line(
-        [
-            name,
-            joined(amount(figure.baseline[0], figure.units) for figure in figures),
-            joined(amount(figure.shim[0], figure.units) for figure in figures),
-            joined(figure.show(figure.value(figure.baseline[0])) for figure in figures),
-            joined("" if figure.target is None else figure.show(figure.target) for figure in figures),
-            joined(figure.holds() for figure in figures),
-        ]
+def row(figure: Figure) -> str:
+    sides = [amount(samples[0], figure.units) for samples in (figure.baseline, figure.shim)]
+    verdict = (
+        ["", ""] if figure.target is None else [figure.show(figure.target), "yes" if figure.holds() else "NO"]
     )
-
-
-def products_row(name: str, columns: dict[str, tuple[Figure, Figure]]) -> str:
-    """Each column is the bare figure, then the shim's with its cache empty and warm."""
-    cells = [
-        joined(amount(samples[0], empty.units) for samples in (empty.baseline, empty.shim, warm.shim))
-        if empty.baseline[0]
-        else ""
-        for empty, warm in columns.values()
-    ]
-    checked = [
-        (f"{column} {state}", figure.holds())
-        for column, pair in columns.items()
-        for state, figure in zip(["empty", "warm"], pair)
-        if figure.baseline[0] and figure.target
-    ]
-    misses = [f"{what}: {holds}" for what, holds in checked if holds != "yes"]
-    return line([name, *cells, "; ".join(misses) or ("yes" if checked else "")])
+    return line([figure.name, *sides, figure.show(figure.value()), *verdict])

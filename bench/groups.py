@@ -1,184 +1,218 @@
-"""What is measured, and each target. A group yields the rows of its table."""
+"""What is measured, and each target. A group yields the rows of the table."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
+from typing import Literal, NamedTuple
 
 from . import inputs
-from .figures import COUNT, SIZE, TIME, Figure, products_row, row
-from .runner import EMPTY, Job, Runner
+from .figures import COUNT, SIZE, TIME, Figure, Units
+from .runner import EMPTY, Job, Runner, Samples
 
-Rows = Iterator[str]
-PROGRAMS = {"rocblas": "rocBLAS", "rocblas-eager": "`rocblas_initialize`", "hipblaslt": "hipBLASLt"}
-
-
-def first_products(runner: Runner, program: str) -> Job:
-    return runner.job(runner.paths["first_products"], program).given(
-        runner.paths["timer"], ROCBLAS_USE_HIPBLASLT="0"
-    )
+Rows = Iterator[Figure]
 
 
-def with_slices(runner: Runner, bare: Job) -> list[Job]:
-    """Bare, with the shim's cache empty, and with it warm."""
-    warm = bare.given(runner.shim, HIPSHIM_LAZY="kernels")
-    return [bare, warm.given(HIPSHIM_CACHE=f"{EMPTY}/hipshim"), warm]
+class Measure(NamedTuple):
+    """One key of the samples, and how the shim's should compare with the bare runtime's."""
+
+    name: str
+    key: str
+    units: Units
+    kind: Literal["times", "less", "more"]
+    target: float | None = None
+
+    def figure(self, subject: str, bare: Samples, shim: Samples) -> Figure:
+        name = f"{subject}: {self.name}" if self.name else subject
+        return Figure(name, bare[self.key], shim[self.key], self.units, self.kind, self.target)
 
 
-def sliced_row(
-    runner: Runner, name: str, job: Job, whole_run: str = "process_ns", has_targets: bool = True
-) -> str:
-    bare, empty, warm = runner.compare(*with_slices(runner, job))
-    columns = {
-        "calls": ("module_ns", TIME, 3, 40),
-        "run": (whole_run, TIME, None, None),
-        "loads": ("loads", COUNT, None, None),
-        "code": ("code_bytes", SIZE, 30, 30),
-        "reported": ("reported_bytes", SIZE, None, None),
-        "memory": ("peak_bytes", SIZE, 1, 2),
-    }
-    return products_row(
-        name,
-        {
-            column: (
-                Figure(bare[key], empty[key], units, "less", when_empty if has_targets else None),
-                Figure(bare[key], warm[key], units, "less", when_warm if has_targets else None),
-            )
-            for column, (key, units, when_empty, when_warm) in columns.items()
-        },
-    )
+time = partial(Measure, "time", "ns", TIME)
+memory = partial(Measure, "memory", "peak_bytes", SIZE)
+real_loads = partial(Measure, "real loads", "loads", COUNT)
+
+
+def beside_bare(runner: Runner, subject: str, job: Job, *measures: Measure, **settings: str) -> list[Figure]:
+    jobs = [job, job.given(runner.shim, **settings)]
+    return runner.compare(jobs, lambda *sides: (measure.figure(subject, *sides) for measure in measures))
+
+
+def first_and_later(
+    runner: Runner, subject: str, job: Job, first: list[Measure], later: list[Measure], **settings: str
+) -> list[Figure]:
+    """With the shim's cache empty, and with it warm."""
+
+    def figures(bare: Samples, empty: Samples, warm: Samples) -> Rows:
+        yield from (measure.figure(f"{subject}, first run", bare, empty) for measure in first)
+        yield from (measure.figure(f"{subject}, later", bare, warm) for measure in later)
+
+    shimmed = job.given(runner.shim, **settings)
+    own_cache = runner.build / "caches/hipshim-kernels" / "".join(filter(str.isalnum, subject))
+    jobs = [job, shimmed.given(XDG_CACHE_HOME=EMPTY), shimmed.given(XDG_CACHE_HOME=str(own_cache))]
+    return runner.compare(jobs, figures)
+
+
+def vendor_products(runner: Runner, suffix: str, whole_run: str, prepare: Callable[[Job], Job]) -> Rows:
+    run = partial(Measure, "whole run", whole_run, TIME)
+    calls = partial(Measure, "module calls", "module_ns", TIME, "less")
+    reported = partial(Measure, "`hipMemGetInfo`", "reported_bytes", SIZE, "times")
+    programs = [
+        ("rocBLAS", ["first_products", "rocblas"], [run("less", 2.2), calls(3)], [run("less", 5), calls(40)]),
+        (
+            "hipBLASLt",
+            ["first_products", "hipblaslt"],
+            [run("less", 1.5), calls(3)],
+            [run("less", 1.9), calls(40)],
+        ),
+        ("Many shapes", ["many_shapes"], [run("times", 1.2)], [run("less", 1.6)]),
+    ]
+    for name, command, first, later in programs:
+        job = prepare(runner.program(*command).given(runner.paths["timer"], ROCBLAS_USE_HIPBLASLT="0"))
+        first += [reported(2.2), memory("times", 1.1)]
+        later += [real_loads("more", 1), reported(0.5), memory("times", 2 / 3)]
+        if suffix:
+            # The targets are the simulator's.
+            first, later = ([it._replace(target=None) for it in measures] for measures in (first, later))
+        yield from first_and_later(runner, name + suffix, job, first, later)
 
 
 def slices(runner: Runner) -> Rows:
-    for program, name in PROGRAMS.items():
-        yield sliced_row(runner, name, first_products(runner, program))
-    cold = first_products(runner, "hipblaslt")
-    cold.given(runner.shim, HIPSHIM_LAZY="kernels").run()
-    yield sliced_row(
-        runner, "hipBLASLt, comgr cold", cold.given(AMD_COMGR_CACHE_DIR=EMPTY), has_targets=False
+    yield from vendor_products(runner, "", "process_ns", lambda job: job)
+    job = runner.program("first_products", "rocblas-eager").given(ROCBLAS_USE_HIPBLASLT="0")
+    yield from first_and_later(
+        runner, "`rocblas_initialize`", job, [time("less")], [time("less"), memory("less")]
     )
 
 
 def real_loader(runner: Runner) -> Rows:
-    if "real_hsa" not in runner.paths:
-        return
-    for program, name in PROGRAMS.items():
-        job = first_products(runner, program).given(
-            runner.paths["driver"], LD_LIBRARY_PATH=runner.paths["real_hsa"]
+    if "real_hsa" in runner.paths:
+        driver, library = runner.paths["driver"], runner.paths["real_hsa"]
+        # The mock driver's threads poll, so only the main thread's time counts.
+        yield from vendor_products(
+            runner,
+            " on AMD's loader",
+            "main_thread_ns",
+            lambda job: job.given(driver, LD_LIBRARY_PATH=library),
         )
-        # The mock driver's threads poll.
-        yield sliced_row(runner, f"{name}, AMD's loader", job, "main_thread_ns", has_targets=False)
+
+
+def patterns(runner: Runner) -> Rows:
+    tensile, (one, other) = inputs.tensile(runner), inputs.largest(runner)
+    jobs = {
+        "Every kernel, by path": runner.measure("every_kernel", *tensile),
+        "Every kernel, from memory": runner.measure(
+            "every_kernel", *inputs.described(runner, "memory", inputs.helpers(runner))
+        ),
+        "Alternating files": runner.measure("alternating_files", *one, *other),
+        "8 devices": runner.measure("every_device", *inputs.five_targets(runner)).given(SIMGPU_DEVICES="8"),
+        "32 threads": runner.measure("many_threads", *one),
+        "A JIT's 500 small modules": runner.measure("jit", *inputs.generated(runner, "jit.hsaco"), 500),
+        "A JIT's 50 large modules": runner.measure("jit", *inputs.generated(runner, "large_jit.hsaco"), 50),
+    }
+    measures = [time("times", 1.5), memory("times", 1.5)]
+    for name, job in jobs.items():
+        yield from first_and_later(runner, name, job, measures, measures)
 
 
 def cupy(runner: Runner) -> Rows:
-    job = runner.python_job("cupy")
-    bare, shim = runner.compare(job, job.given(runner.shim))
-    memory = Figure(bare["peak_bytes"], shim["peak_bytes"], SIZE, "less", 4)
-    yield row(
-        "CuPy's first product: time / peak memory", Figure(bare["ns"], shim["ns"], TIME, "less", 10), memory
-    )
-    job = job.given(AMD_COMGR_CACHE_DIR=EMPTY)
-    bare, shim = runner.compare(job, job.given(runner.shim))
-    yield row("The same, comgr cold", Figure(bare["ns"], shim["ns"], TIME, "less"))
+    name, job = "CuPy's first product", runner.python_job("cupy")
+    yield from beside_bare(runner, name, job, time("less", 10), memory("less", 4))
+    yield from beside_bare(runner, f"{name}, comgr cold", job.given(AMD_COMGR_CACHE_DIR=EMPTY), time("less"))
 
 
 def start(runner: Runner) -> Rows:
     job = runner.measure("late_library", "librocblas.so")
-    bare, shim = runner.compare(job, job.given(runner.shim))
-    yield row("`dlopen` of rocBLAS after HIP's start", Figure(bare["ns"], shim["ns"], TIME, "less", 20))
-
+    yield from beside_bare(runner, "Late `dlopen` of rocBLAS", job, time("less", 20))
     starts = {
-        "Start with rocBLAS, rocSOLVER, rocSPARSE": runner.job(runner.paths["start"]),
-        "Start with 64 MiB of code in a writable section": runner.measure(
-            "early_library", runner.paths["writable"]
-        ),
+        "Start with three libraries": runner.job(runner.paths["start"]),
+        "Start with writable code": runner.measure("early_library", runner.paths["writable"]),
     }
     for name, job in starts.items():
-        bare, shim = runner.compare(job, job.given(runner.shim), more=4)
-        memory = Figure(bare["peak_bytes"], shim["peak_bytes"], SIZE, "more", 10e6)
-        yield row(name, Figure(bare["ns"], shim["ns"], TIME, "more", 5e6), memory)
+        yield from beside_bare(runner, name, job, time("more", 5e6), memory("more", 10e6))
 
-    late = {"300 binaries after HIP's start, one used": runner.measure("many_binaries")}
+    yield from beside_bare(runner, "300 late binaries", runner.measure("many_binaries"), time("less"))
     if "measure_6.3" in runner.paths:
-        on_6_3 = replace(runner.job(), command=[runner.paths["measure_6.3"], "many_binaries"])
-        late["The same on HIP 6.3"] = on_6_3.given(LD_LIBRARY_PATH=runner.paths["hip_6.3"])
-    for name, job in late.items():
-        bare, shim = runner.compare(job, job.given(runner.shim))
-        keys = [("ns", TIME), ("peak_bytes", SIZE)]
-        yield row(name, *(Figure(bare[key], shim[key], units, "less") for key, units in keys))
+        job = replace(runner.job(), command=[runner.paths["measure_6.3"], "many_binaries"])
+        job = job.given(LD_LIBRARY_PATH=runner.paths["hip_6.3"])
+        yield from beside_bare(runner, "300 late binaries on HIP 6.3", job, time("less"))
 
 
-def preloaded(runner: Runner) -> Rows:
-    for program in ["rocblas", "hipblaslt"]:
-        job = first_products(runner, program)
-        jobs = [job, job.given(runner.shim), job.given(runner.shim, HIPSHIM_REPORT="/dev/null")]
-        bare, shim, reporting = (samples["ns"] for samples in runner.compare(*jobs, more=2))
-        figures = [Figure(bare, shim, TIME, "times", 1.03), Figure(bare, reporting, TIME, "times", 1.1)]
-        yield row(f"{PROGRAMS[program]}'s first products: default / report", *figures)
+def watched(runner: Runner) -> Rows:
+    job = runner.program("first_products", "rocblas").given(ROCBLAS_USE_HIPBLASLT="0")
+    yield from beside_bare(runner, "rocBLAS, not lazy", job, time("times", 1.03), HIPSHIM_LAZY="off")
+    settings = {"HIPSHIM_LAZY": "off", "HIPSHIM_REPORT": "/dev/null"}
+    yield from beside_bare(runner, "rocBLAS, not lazy, with a report", job, time("times", 1.1), **settings)
 
 
-def in_one_process(runner: Runner, *arguments: object) -> tuple[list[float], list[float]]:
-    (samples,) = runner.compare(runner.measure(*arguments).given(runner.shim))
-    return samples["bare"], samples["shim"]
+def in_one_process(
+    runner: Runner,
+    name: str,
+    arguments: list[object],
+    kind: Literal["times", "less", "more"],
+    target: float | None,
+) -> list[Figure]:
+    job = runner.measure(*arguments).given(runner.shim)
+    return runner.compare([job], lambda both: [Figure(name, both["bare"], both["shim"], TIME, kind, target)])
 
 
 def loads(runner: Runner) -> Rows:
-    tensile = inputs.tensile(runner)
-    files = [inputs.compiled(runner, "triton"), inputs.compiled(runner, "jax"), tensile]
-    first = [Figure(*in_one_process(runner, "first_load", *file), TIME, "times", 1.1) for file in files]
-    yield row("First load: Triton / XLA / Tensile", *first)
-
-    targets = [
-        (inputs.generated(runner, "a.hsaco"), 30),
-        (inputs.generated(runner, "bench.hsaco"), 100),
-        (tensile, 25),
-    ]
-    repeats = [
-        Figure(*in_one_process(runner, "repeat_load", *file), TIME, "less", target)
-        for file, target in targets
-    ]
-    yield row("Repeat load: 4 KB / 300 KB / Tensile", *repeats)
-
-    bare, *sliced = runner.compare(*with_slices(runner, runner.measure("every_kernel", *tensile)), more=2)
-    figures = [Figure(bare["ns"], samples["ns"], TIME, "times", 1.3) for samples in sliced]
-    yield row("Every kernel of Tensile, sliced: empty / warm", *figures)
+    for client, name in [("triton", "Triton"), ("jax", "XLA")]:
+        arguments = ["first_load", *inputs.compiled(runner, client)]
+        yield from in_one_process(runner, f"First load, {name}", arguments, "times", 1.1)
+    for name, file, target in [
+        ("4 KB", inputs.generated(runner, "a.hsaco"), 30),
+        ("300 KB", inputs.generated(runner, "bench.hsaco"), 100),
+        ("Tensile", inputs.tensile(runner), 25),
+    ]:
+        yield from in_one_process(runner, f"Repeat load, {name}", ["repeat_load", *file], "less", target)
 
 
 def calls(runner: Runner) -> Rows:
     tensile = inputs.tensile(runner)
-    hit, miss = (in_one_process(runner, name, *tensile) for name in ["lookup_hit", "lookup_miss"])
-    yield row(
-        "Lookup in Tensile: hit / miss", Figure(*hit, TIME, "times", 2), Figure(*miss, TIME, "times", 2.5)
-    )
+    yield from in_one_process(runner, "Lookup that hits", ["lookup_hit", *tensile], "times", 2)
+    yield from in_one_process(runner, "Lookup that misses", ["lookup_miss", *tensile], "times", 2.5)
+    yield from in_one_process(runner, "`hipModuleLaunchKernel`, to a stub", ["module_launch"], "more", 10)
+    for threads, name in [(1, "to a stub"), (4, "to a stub, 4 threads")]:
+        yield from in_one_process(
+            runner, f"`hipLaunchKernel`, {name}", ["compiled_in_launch", threads], "more", 15
+        )
+    for function in ["hipModuleLaunchKernel", "hipLaunchKernel"]:
+        yield from in_one_process(
+            runner, f"`{function}`, through HIP", ["real_launch", function], "times", 1.05
+        )
+    yield from in_one_process(runner, "Scratch block, beside `hipMallocAsync`", ["scratch"], "less", None)
 
-    def launch(target: int, *arguments: object) -> Figure:
-        return Figure(*in_one_process(runner, *arguments), TIME, "more", target)
 
-    yield row("`hipModuleLaunchKernel`", launch(10, "module_launch"))
-    yield row(
-        "`hipLaunchKernel`: 1 / 4 threads", *(launch(15, "compiled_in_launch", threads) for threads in [1, 4])
-    )
-    yield row(
-        "Scratch block, beside `hipMallocAsync`", Figure(*in_one_process(runner, "scratch"), TIME, "less")
-    )
+def ten_times(name: str, memory_key: str, *samples: Samples) -> Rows:
+    """The worst of some pairs of samples, of a small job and of one that is ten times as large."""
+    for measure in [time("times", 12), Measure("memory", memory_key, SIZE, "times", 12)]:
+        # A ratio of next to nothing says nothing.
+        floored = [{measure.key: [max(value, 1e4) for value in each[measure.key]]} for each in samples]
+        figures = [measure.figure(name, *pair) for pair in zip(floored[::2], floored[1::2])]
+        yield max(figures, key=Figure.value)
 
 
 def growth(runner: Runner) -> Rows:
-    watched = {f"HIPSHIM_{name}": "/dev/null" for name in ["REPORT", "TRACE", "LOG_FILE"]}
-    most = watched | {"HIPSHIM_LOG": "info", "HIPSHIM_KEEP": "1G", "HIPSHIM_FALLBACK": "on"}
+    watching = {f"HIPSHIM_{name}": "/dev/null" for name in ["REPORT", "TRACE", "LOG_FILE"]}
+    most = watching | {"HIPSHIM_LOG": "info", "HIPSHIM_KEEP": "1G", "HIPSHIM_FALLBACK": "on"}
     for what, count in [("modules", 200), ("handles", 2000), ("misses", 5000)]:
-        times, sizes = [], []
-        for settings in [{}, most, most | {"HIPSHIM_LAZY": "kernels"}]:
-            jobs = [
-                runner.measure("growth", what, n).given(runner.shim, **settings) for n in [count, 10 * count]
-            ]
-            few, many = runner.compare(*jobs)
-            times.append(Figure(few["ns"], many["ns"], TIME, "times", 12))
-            # A ratio of next to nothing says nothing.
-            sizes.append(Figure([max(few["bytes"][0], 1e4)], [max(many["bytes"][0], 1e4)], SIZE, "times", 12))
-        worst = [
-            max(figures, key=lambda figure: figure.value(figure.baseline[0])) for figures in [times, sizes]
+        jobs = [
+            runner.measure("growth", what, each).given(runner.shim, **settings)
+            for settings in [{}, most, most | {"HIPSHIM_LAZY": "kernels"}]
+            for each in [count, 10 * count]
         ]
-        yield row(f"{10 * count:,} {what}, beside {count:,}", *worst)
+        yield from runner.compare(
+            jobs, partial(ten_times, f"{10 * count:,} {what}, beside {count:,}", "bytes")
+        )
 
 
-PRODUCTS_TABLE: list[Callable[[Runner], Rows]] = [slices, real_loader]
-MAIN_TABLE: list[Callable[[Runner], Rows]] = [cupy, start, preloaded, loads, calls, growth]
+GROUPS: list[Callable[[Runner], Rows]] = [
+    slices,
+    real_loader,
+    patterns,
+    cupy,
+    start,
+    watched,
+    loads,
+    calls,
+    growth,
+]

@@ -40,3 +40,25 @@ def tensile(runner: Runner) -> list[object]:
     """The file of rocBLAS that is nearest to 10 MB of code, loaded by path as rocBLAS does."""
     files = Path(runner.paths["rocblas_files"]).glob("*gfx90a.co")
     return described(runner, "path", min(files, key=lambda file: abs(decompressed_size(file) - 10e6)))
+
+
+def largest(runner: Runner) -> list[list[object]]:
+    """The two largest files of rocBLAS, of about 100 MB each."""
+    files = sorted(Path(runner.paths["rocblas_files"]).glob("*gfx90a.co"), key=decompressed_size)
+    return [described(runner, "path", file) for file in files[-2:]]
+
+
+def helpers(runner: Runner, processor: str = "gfx90a") -> Path:
+    """hipBLASLt's helper kernels, which are not compressed."""
+    return Path(runner.paths["hipblaslt_files"], f"Kernels.so-000-{processor}.hsaco")
+
+
+def five_targets(runner: Runner) -> list[object]:
+    """A plain bundle of those."""
+    processors = ["gfx908", "gfx1100", "gfx90a", "gfx1200", "gfx1201"]
+    targets = ["host-x86_64-unknown-linux-gnu", *(f"hipv4-amdgcn-amd-amdhsa--{each}" for each in processors)]
+    bundle = runner.build / "five_targets.bundle"
+    files = [f"--input={file}" for file in ["/dev/null", *(helpers(runner, each) for each in processors)]]
+    options = ["--type=o", "--bundle-align=4096", f"--targets={','.join(targets)}", f"--output={bundle}"]
+    subprocess.run([runner.paths["bundler"], *options, *files], check=True)
+    return ["path", bundle, described(runner, "path", helpers(runner))[2]]

@@ -1,6 +1,4 @@
 /* What the shim adds to a launch. */
-#include <dlfcn.h>
-#include <link.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -15,22 +13,6 @@ static const void *address;
 static int threads;
 static bool current_side;
 static double elapsed[MOST_THREADS];
-
-/* Reads the runtime's symbol table. Asking dlvsym for a launch function would stop the shim from holding
- * binaries back, and a launch would then take another path than it does by default. */
-static void *runtime_function(const char *name) {
-  Dl_info unused;
-  struct link_map *runtime;
-  CHECK(dladdr1(BARE(hipGetDevice), &unused, (void **)&runtime, RTLD_DL_LINKMAP));
-  const ElfW(Sym) *symbol = NULL;
-  const char *names = NULL;
-  for (const ElfW(Dyn) *entry = runtime->l_ld; entry->d_tag != DT_NULL; entry++) {
-    if (entry->d_tag == DT_SYMTAB) symbol = (const ElfW(Sym) *)entry->d_un.d_ptr;
-    if (entry->d_tag == DT_STRTAB) names = (const char *)entry->d_un.d_ptr;
-  }
-  while (strcmp(names + symbol->st_name, name) != 0) symbol++; /* every runtime has both launch functions */
-  return (void *)(runtime->l_addr + symbol->st_value);
-}
 
 /* Makes this process's copy of a runtime function return success at once, since a real launch varies by far
  * more than the shim adds. A preload would not do: the shim takes a slower path when one is behind it. */
@@ -84,4 +66,38 @@ void compiled_in_launch(char **arguments) {
   launch_address[false] = stub_out(runtime_function("hipLaunchKernel"));
   launch_address[true] = hipLaunchKernel;
   take_turns(launch_ns);
+}
+
+static int *out;
+
+/* Only the calls are timed, and they are few enough for the queue to hold. */
+static double real_launch_ns(bool side) {
+  enum { LAUNCHES = 100 };
+  const dim3 one = {1, 1, 1};
+  void *arguments[] = {&out};
+  unsigned errors = 0;
+  double begin = thread_ns();
+  for (int i = 0; i < LAUNCHES; i++)
+    errors |= address ? launch_address[side](address, one, one, arguments, 0, NULL)
+                      : launch_function[side](function, 1, 1, 1, 1, 1, 1, 0, NULL, arguments, NULL);
+  double elapsed = thread_ns() - begin;
+  CHECK_OK(errors);
+  CHECK_EQ(read_device_int(out), ANSWER_A);
+  return elapsed / LAUNCHES;
+}
+
+/* Through the whole runtime, to the simulated GPU. The argument is the launch function's name. */
+void real_launch(char **arguments) {
+  start_hip();
+  CHECK_OK(hipMalloc((void **)&out, sizeof *out));
+  function = function_of(load(read_kernel("a.hsaco")), "answer");
+  launch_function[false] = runtime_function("hipModuleLaunchKernel");
+  launch_function[true] = hipModuleLaunchKernel;
+  launch_address[false] = runtime_function("hipLaunchKernel");
+  launch_address[true] = hipLaunchKernel;
+  if (strcmp(arguments[0], "hipLaunchKernel") == 0) {
+    address = register_binary();
+    real_launch_ns(true); /* the runtime knows the kernel only after its first use */
+  }
+  take_turns(real_launch_ns);
 }

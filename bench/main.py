@@ -7,8 +7,8 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from .figures import HEADER, PRODUCTS_HEADER
-from .groups import MAIN_TABLE, PRODUCTS_TABLE
+from .figures import HEADER, row
+from .groups import GROUPS
 from .runner import Runner
 
 PAGE = Path(__file__).parents[1] / "docs/performance.md"
@@ -24,15 +24,14 @@ def machine(repeats: int) -> str:
 def tables(runner: Runner, wanted: list[str]) -> Iterator[str]:
     # Another build of the shim may have filled it.
     shutil.rmtree(runner.build / "caches/hipshim-kernels", ignore_errors=True)
-    yield f"\n### HIP {runner.paths['version']}"
-    for header, table in [(PRODUCTS_HEADER, PRODUCTS_TABLE), (HEADER, MAIN_TABLE)]:
-        rows = (row for group in table if group.__name__ in wanted for row in group(runner))
-        for index, row in enumerate(rows):
-            yield row if index else f"\n{header}\n{row}"
+    yield f"\n### HIP {runner.paths['version']}\n\n{HEADER}"
+    for group in GROUPS:
+        if group.__name__ in wanted:
+            yield from map(row, group(runner))
 
 
 def main() -> None:
-    names = [group.__name__ for group in PRODUCTS_TABLE + MAIN_TABLE]
+    names = [group.__name__ for group in GROUPS]
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("--build", type=Path, required=True)
     parser.add_argument("--library")

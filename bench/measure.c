@@ -1,4 +1,6 @@
 /* Usage: measure NAME ARGUMENTS... */
+#include <dlfcn.h>
+#include <link.h>
 #include <math.h>
 
 #include "bench.h"
@@ -17,16 +19,40 @@ void take_turns(double (*sample_ns)(bool through_shim)) {
   result("shim", best[true]);
 }
 
+void *runtime_function(const char *name) {
+  Dl_info unused;
+  struct link_map *runtime;
+  CHECK(dladdr1(BARE(hipGetDevice), &unused, (void **)&runtime, RTLD_DL_LINKMAP));
+  const ElfW(Sym) *symbol = NULL;
+  const char *names = NULL;
+  for (const ElfW(Dyn) *entry = runtime->l_ld; entry->d_tag != DT_NULL; entry++) {
+    if (entry->d_tag == DT_SYMTAB) symbol = (const ElfW(Sym) *)entry->d_un.d_ptr;
+    if (entry->d_tag == DT_STRTAB) names = (const char *)entry->d_un.d_ptr;
+  }
+  while (strcmp(names + symbol->st_name, name) != 0) symbol++; /* it is there */
+  return (void *)(runtime->l_addr + symbol->st_value);
+}
+
+name_list read_names(const char *path) {
+  image file = read_file(path);
+  name_list list = {calloc(file.size + 1, sizeof(char *)), 0};
+  char *rest = (char *)file.bytes;
+  while ((list.names[list.count] = strtok_r(rest, "\n", &rest))) list.count++;
+  return list;
+}
+
 #define NAMED(function) {#function, function}
 
 int main(int argc, char **argv) {
   const struct {
     const char *name;
     measurement *run;
-  } measurements[] = {NAMED(first_load),         NAMED(repeat_load),   NAMED(lookup_hit),
-                      NAMED(lookup_miss),        NAMED(every_kernel),  NAMED(module_launch),
-                      NAMED(late_library),       NAMED(many_binaries), NAMED(scratch),
-                      NAMED(compiled_in_launch), NAMED(growth),        NAMED(early_library)};
+  } measurements[] = {
+      NAMED(first_load),        NAMED(repeat_load),        NAMED(lookup_hit),   NAMED(lookup_miss),
+      NAMED(every_kernel),      NAMED(module_launch),      NAMED(late_library), NAMED(many_binaries),
+      NAMED(scratch),           NAMED(compiled_in_launch), NAMED(growth),       NAMED(early_library),
+      NAMED(alternating_files), NAMED(every_device),       NAMED(many_threads), NAMED(jit),
+      NAMED(real_launch)};
   for (size_t i = 0; argc > 1 && i < COUNT_OF(measurements); i++) {
     if (strcmp(argv[1], measurements[i].name) != 0) continue;
     measurements[i].run(argv + 2);

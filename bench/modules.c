@@ -5,7 +5,7 @@
 
 #include "bench.h"
 
-enum { LOOKUP_BATCH = 2000, MOST_NAMES = 1 << 16 };
+enum { LOOKUP_BATCH = 2000 };
 
 /* The runtime's own functions, then the shim's. */
 static struct {
@@ -18,13 +18,13 @@ static struct {
 
 static const char *path;
 static void *bytes;
-static char *names[MOST_NAMES];
-static int name_count;
+static name_list kernels;
 static hipError_t expected;
 
 static void start(char **arguments) {
-  sides[0] = (__typeof__(*sides)){BARE(hipModuleLoadData), BARE(hipModuleLoad), BARE(hipModuleGetFunction),
-                                  BARE(hipModuleUnload), NULL};
+  sides[0] = (__typeof__(*sides)){runtime_function("hipModuleLoadData"), runtime_function("hipModuleLoad"),
+                                  runtime_function("hipModuleGetFunction"),
+                                  runtime_function("hipModuleUnload"), NULL};
   sides[1] =
       (__typeof__(*sides)){hipModuleLoadData, hipModuleLoad, hipModuleGetFunction, hipModuleUnload, NULL};
   path = arguments[1];
@@ -34,8 +34,7 @@ static void start(char **arguments) {
     image file = read_file(path);
     bytes = memcpy(malloc(file.size), file.bytes, file.size);
   }
-  char *list = (char *)read_file(arguments[2]).bytes;
-  while (name_count < MOST_NAMES && (names[name_count] = strtok_r(list, "\n", &list))) name_count++;
+  kernels = read_names(arguments[2]);
   start_counting();
 }
 
@@ -55,7 +54,7 @@ static double load_ns(bool side) {
   double begin = thread_ns();
   hipModule_t module = load_on(side);
   double elapsed = thread_ns() - begin;
-  CHECK_EQ(real_loads() - loads_before, sides[side].module ? 0 : 1);
+  CHECK_EQ(real_loads() - loads_before, sides[side].module ? 0 : 1); /* of a large module, the reserve's */
   CHECK_OK(sides[side].unload(module));
   return elapsed;
 }
@@ -73,19 +72,18 @@ void repeat_load(char **arguments) {
   take_turns(load_ns);
 }
 
-static double lookups_ns(bool side, int count) {
+static double lookup_ns(bool side) {
   hipFunction_t function;
   int wrong = 0;
   double begin = thread_ns();
-  for (int i = 0; i < count; i++)
-    wrong += sides[side].get_function(&function, sides[side].module, names[i % name_count]) != expected;
+  for (int i = 0; i < LOOKUP_BATCH; i++)
+    wrong +=
+        sides[side].get_function(&function, sides[side].module, kernels.names[i % kernels.count]) != expected;
   double elapsed = thread_ns() - begin;
   CHECK_EQ(wrong, 0);
   CHECK_EQ(hipGetLastError(), expected == hipErrorNotFound ? error_left_by_a_miss() : expected);
-  return elapsed;
+  return elapsed / LOOKUP_BATCH;
 }
-
-static double lookup_ns(bool side) { return lookups_ns(side, LOOKUP_BATCH) / LOOKUP_BATCH; }
 
 static void compare_lookups(void) {
   sides[false].module = load_on(false);
@@ -100,16 +98,8 @@ void lookup_hit(char **arguments) {
 
 void lookup_miss(char **arguments) {
   start(arguments);
-  for (int i = 0; i < name_count; i++) CHECK(asprintf(&names[i], "%s_absent", names[i]) > 0);
+  for (int i = 0; i < kernels.count; i++)
+    CHECK(asprintf(&kernels.names[i], "%s_absent", kernels.names[i]) > 0);
   expected = hipErrorNotFound;
   compare_lookups();
-}
-
-/* One side only, since it can be done once in a process. */
-void every_kernel(char **arguments) {
-  start(arguments);
-  double begin = thread_ns();
-  sides[true].module = load_on(true);
-  lookups_ns(true, name_count);
-  result("ns", thread_ns() - begin);
 }

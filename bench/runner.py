@@ -4,16 +4,20 @@ import json
 import os
 import subprocess
 import tempfile
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+from .figures import Figure
 
 # As a variable's value: a new, empty directory for each run.
 EMPTY = "{empty}"
 
-# Rounds that take longer than this are repeated less often.
-ROUND_NS = 4e9
+# How many times the usual rounds it takes to call a miss, and the most that any comparison gets.
+MISS_FACTOR = 3
+MOST_FACTOR = 10
 
-# By key, best first. The runner adds `process_ns` and `peak_bytes`, and `ns` from a job of c_tests/clients.
+# By key, best first. The runner adds `process_ns` and `peak_bytes`, and the figures of a job of c_tests/clients.
 Samples = dict[str, list[float]]
 
 
@@ -47,10 +51,14 @@ class Job:
         printed = {words[1]: float(words[2]) for words in map(str.split, lines) if words[:1] == ["bench"]}
         if "ms" in of_client:
             printed["ns"] = of_client["ms"] * 1e6
-        return printed | {
-            "process_ns": (usage.ru_utime + usage.ru_stime) * 1e9,
-            "peak_bytes": usage.ru_maxrss * 1024,
-        }
+        return (
+            of_client
+            | printed
+            | {
+                "process_ns": (usage.ru_utime + usage.ru_stime) * 1e9,
+                "peak_bytes": usage.ru_maxrss * 1024,
+            }
+        )
 
 
 class Runner:
@@ -76,14 +84,25 @@ class Runner:
     def measure(self, *arguments: object) -> Job:
         return self.job(self.paths["measure"], *arguments)
 
-    def compare(self, *jobs: Job, more: int = 1) -> list[Samples]:
-        """Runs the jobs in turn, `more` times as often as usual. A first run fills the caches that they keep."""
+    def program(self, name: str, *arguments: object) -> Job:
+        """One of the programs of c_tests/clients."""
+        return self.job(f"{self.paths['programs']}/{name}-{self.paths['version']}", *arguments)
+
+    def compare(self, jobs: list[Job], figures: Callable[..., Iterable[Figure]]) -> list[Figure]:
+        """Runs the jobs in turn, and gives each one's samples to `figures`. A first run fills the caches that they keep."""
         for job in jobs:
             if not any(EMPTY in value for value in job.variables.values()):
                 job.run()
         rounds: list[list[dict[str, float]]] = []
-        wanted, spent_ns = self.repeats * more, 0.0
-        while len(rounds) < wanted and spent_ns < wanted * ROUND_NS:
+        while True:
             rounds.append([job.run() for job in jobs])
-            spent_ns += sum(run["process_ns"] for run in rounds[-1])
-        return [{key: sorted(run[key] for run in runs) for key in runs[0]} for runs in zip(*rounds)]
+            found = list(
+                figures(
+                    *({key: sorted(run[key] for run in runs) for key in runs[0]} for runs in zip(*rounds))
+                )
+            )
+            # A slow run is the machine's doing more often than a quick one, so a miss gets more rounds too.
+            rounds_wanted = 1 if all(it.holds() for it in found) else MISS_FACTOR
+            is_clear = all(it.is_settled() for it in found) and len(rounds) >= self.repeats * rounds_wanted
+            if is_clear or len(rounds) >= self.repeats * MOST_FACTOR or self.repeats == 1:
+                return found

@@ -15,7 +15,6 @@ static struct code {
   double loads, bytes, reported_bytes;
 } before, most;
 
-/* All are 0 over AMD's real loader, which does not count. */
 static struct code code_now(void) {
   static simgpu_read_counters_fn read;
   static struct code now;

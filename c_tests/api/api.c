@@ -115,7 +115,7 @@ TEST(info_says_that_sharing_is_off, "HIPSHIM_SHARE=off") {
   CHECK_EQ(info_of(load(read_kernel("a.hsaco"))).sharing, HIPSHIM_SHARING_OFF);
 }
 
-TEST(a_large_image_is_examined_at_its_second_load) {
+TEST(a_large_image_is_examined_at_its_second_load, "HIPSHIM_LAZY=off") {
   hipModule_t first = load(read_kernel("large.hsaco"));
   CHECK_EQ(info_of(first).sharing, HIPSHIM_SHARING_NOT_EXAMINED);
   load(read_kernel("large.hsaco"));

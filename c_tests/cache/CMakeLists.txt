@@ -1,9 +1,11 @@
-# The disk cache of HIPSHIM_LAZY=kernels, end to end. crates/cache tests the entries and the LRU in detail.
-hipshim_generate_kernel(cached.hsaco --kernels 600)
+# The disk cache and its working sets, end to end. crates/cache tests the entries and the LRU in detail.
+hipshim_generate_kernel(cached.hsaco --kernels 120 --code-bytes 20000)
 hipshim_bundle_kernels(cached.bundle ${HIPSHIM_TEST_ARCH} cached.hsaco)
 hipshim_kernel_target(cache_kernels ALL)
-hipshim_add_tests(cache SOURCES cache.c failing_write.c ENV HIPSHIM_LAZY=kernels)
-add_dependencies(cache cache_kernels)
+hipshim_add_tests(cache SOURCES cache.c working_sets.c runs.c failing_write.c counted_calls.c LIBRARIES ${CMAKE_DL_LIBS})
+add_dependencies(cache cache_kernels slice_kernels)
 foreach(runtime IN LISTS HIP_RUNTIMES)
-  target_link_options(cache-${runtime} PRIVATE LINKER:--export-dynamic-symbol=write)
+  foreach(function write statx unlink opendir)
+    target_link_options(cache-${runtime} PRIVATE LINKER:--export-dynamic-symbol=${function})
+  endforeach()
 endforeach()

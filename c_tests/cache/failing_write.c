@@ -19,8 +19,7 @@ void fail_from_write(int number, void (*action)(void)) {
 static bool is_entry(int descriptor) {
   char link[64], path[PATH_MAX] = "";
   snprintf(link, sizeof link, "/proc/self/fd/%d", descriptor);
-  return readlink(link, path, sizeof path - 1) > 0 && strstr(path, ".hipshim-cache") &&
-         !strstr(path, "/size.");
+  return readlink(link, path, sizeof path - 1) > 0 && strstr(path, ".hipshim-cache");
 }
 
 ssize_t write(int descriptor, const void *bytes, size_t size) {

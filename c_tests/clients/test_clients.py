@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-FIRST_PRODUCTS = os.environ["TEST_FIRST_PRODUCTS"]
 HIP = Path(os.environ["TEST_HIP"]).resolve()
 PRELOAD = {"LD_PRELOAD": os.environ["TEST_LIBRARY"]}
-SLICES = PRELOAD | {"HIPSHIM_LAZY": "kernels"}
+SLICES = PRELOAD | {"HIPSHIM_LAZY": "kernels", "HIPSHIM_CACHE": "kernels"}
 MODES = {
-    "preloaded": PRELOAD,
+    "cold cache": PRELOAD,
+    "warm cache": PRELOAD,
     "lazy": PRELOAD | {"HIPSHIM_LAZY": "on"},
     "kernels, cold cache": SLICES,
     "kernels, warm cache": SLICES,
@@ -32,12 +32,20 @@ class Run:
     figures: dict[str, Any]
 
 
+def program(name: str, *arguments: str) -> list[str]:
+    return [
+        os.environ["TEST_LAUNCHER"],
+        f"{os.environ['TEST_PROGRAMS']}/{name}-{os.environ['TEST_RUNTIME']}",
+        *arguments,
+    ]
+
+
 def python_job(name: str) -> list[str]:
     return [os.environ["TEST_PYTHON"], str(Path(__file__).with_name(f"{name}_job.py"))]
 
 
 class Clients(unittest.TestCase):
-    maxDiff = None
+    maxDiff = 4000
 
     def setUp(self) -> None:
         directory = tempfile.TemporaryDirectory(prefix="hipshim-test-")
@@ -89,7 +97,7 @@ class Clients(unittest.TestCase):
                 self.assertEqual(run.stdout, runs["bare"].stdout)
                 self.assertEqual(run.stderr, runs["bare"].stderr)
                 self.assertEqual(run.launches, runs["bare"].launches)
-        self.assertEqual(runs["report"].figures["loads"], runs["preloaded"].figures["loads"])
+        self.assertEqual(runs["report"].figures["loads"], runs["warm cache"].figures["loads"])
         self.assertGreater(self.report()["loads"], 0)
         return runs
 
@@ -101,30 +109,52 @@ class Clients(unittest.TestCase):
         self.assertEqual({mode: run.figures[figure] for mode, run in runs.items()}, expected, figure)
 
     def assert_slices(self, runs: dict[str, Run]) -> None:
-        for mode in "kernels, cold cache", "kernels, warm cache":
-            self.assertLess(runs[mode].figures["code_bytes"], runs["bare"].figures["code_bytes"] / 2, mode)
-        # The report advises them, and its figure is within a factor of two of the bare device's.
-        report = self.report()
-        self.assertEqual([advice["id"] for advice in report["advice"]], ["kernels"])
-        self.assertTrue(
-            0.5 < report["peak_bytes"] / runs["bare"].figures["code_bytes"] < 2, report["peak_bytes"]
-        )
+        for mode in "cold cache", "kernels, cold cache":
+            self.assertLess(runs[mode].figures["code_bytes"], runs["bare"].figures["code_bytes"] / 4, mode)
+        self.assert_working_sets(runs)
+
+    def assert_working_sets(self, runs: dict[str, Run]) -> None:
+        bare, report = runs["bare"].figures, self.report()
+        for mode, reserves in ("warm cache", 1), ("kernels, warm cache", 0):
+            self.assertLess(runs[mode].figures["code_bytes"], bare["code_bytes"] / 4, mode)
+            self.assertLessEqual(runs[mode].figures["loads"], bare["loads"] + reserves, mode)
+        self.assertEqual((report["slices"]["loads"], report["cache_misses"], report["advice"]), (0, 0, []))
 
     def test_rocblas(self) -> None:
-        runs = self.compare([FIRST_PRODUCTS, "rocblas"])
+        runs = self.compare(program("first_products", "rocblas"))
         self.assertEqual(runs["bare"].stdout.partition(",")[0], "27 products")
         self.assertGreaterEqual(len(runs["bare"].launches), 27)
         self.assert_slices(runs)
 
     def test_rocblas_initialize(self) -> None:
-        runs = self.compare([FIRST_PRODUCTS, "rocblas-eager"])
+        runs = self.compare(program("first_products", "rocblas-eager"))
         self.assertGreater(runs["bare"].figures["loads"], 50)
         self.assertLessEqual(runs["lazy"].figures["loads"], 20)
 
     def test_hipblaslt(self) -> None:
-        runs = self.compare([FIRST_PRODUCTS, "hipblaslt"])
+        runs = self.compare(program("first_products", "hipblaslt"))
         self.assertGreaterEqual(len(runs["bare"].launches), 18)
         self.assert_slices(runs)
+
+    def test_many_shapes(self) -> None:
+        runs = self.compare(program("many_shapes"))
+        bare = runs["bare"].figures
+        # A slice for each 2 MiB of a file, and then the file. Files are a little larger than their code on the device.
+        self.assertLess(
+            runs["cold cache"].figures["loads"], 2 * bare["loads"] + 1.2 * bare["code_bytes"] / 2**21
+        )
+        self.assert_working_sets(runs)
+
+    def test_full_device(self) -> None:
+        bare = self.run_once("bare", program("many_shapes"), {})
+        for room in "16", "0":
+            for cache in "cold", "warm":
+                run = self.run_once(
+                    f"{room}, {cache}", program("many_shapes", room), PRELOAD | {"HIPSHIM_CACHE": room}
+                )
+                self.assertEqual(
+                    (run.stdout, run.stderr, run.launches), (bare.stdout, bare.stderr, bare.launches)
+                )
 
     def test_cupy(self) -> None:
         launches = self.compare(python_job("cupy"))["bare"].launches

@@ -4,7 +4,9 @@ add_library(actor_plugin SHARED plugin.c)
 target_link_libraries(actor_plugin PRIVATE hip_headers)
 add_library(broken_runtime MODULE broken_runtime.c)
 add_library(crashing_load MODULE crashing_load.c)
-add_dependencies(actor broken_runtime crashing_load)
+add_library(idle_launches MODULE idle_launches.c)
+target_link_libraries(idle_launches PRIVATE hip_headers)
+add_dependencies(actor broken_runtime crashing_load idle_launches)
 add_custom_target(command)
 add_dependencies(command actor)
 
@@ -13,6 +15,7 @@ foreach(runtime IN LISTS HIP_RUNTIMES)
   foreach(subject doctor report advice timeline dump job python)
     hipshim_add_test(command.${subject} ${runtime}
       ENV ${environment} TEST_BROKEN_RUNTIME=$<TARGET_FILE:broken_runtime> TEST_CRASHING_LOAD=$<TARGET_FILE:crashing_load>
+        TEST_IDLE_LAUNCHES=$<TARGET_FILE:idle_launches>
       COMMAND Python3::Interpreter -B -m unittest c_tests.command.test_${subject})
   endforeach()
 endforeach()

@@ -75,17 +75,18 @@ class Advice(Case):
         report = report_of(["load many.hsaco", "run", "load a.hsaco", "run"])
         self.assert_has(report["barely_used"], loads=1, bytes=size_of("many.hsaco"))
         self.assert_has(report, barely_used_kernels=1)
-        steps = ["load many.hsaco", "run", "lookup kernel_7", "load large.hsaco", "run"]
+        steps = ["load many.hsaco", "run", "lookup kernel_7", "load a.hsaco", "run"]
         for is_warm in [False, True]:
             followed = report_of(steps, HIPSHIM_LAZY="kernels", HIPSHIM_CACHE="cache")
-            self.assert_has(followed["slices"], loads=2)
+            self.assertEqual(
+                (followed["slices"]["loads"], followed["working_set_kernels"]), (0, 2) if is_warm else (2, 0)
+            )
             self.assert_has(followed["barely_used"], loads=0)
             self.assertEqual(
                 (followed["cache_hits"] > 0, followed["cache_misses"] > 0), (is_warm, not is_warm)
             )
-        self.assertRegex(
-            summary_of(steps, HIPSHIM_LAZY="kernels"), r"kernels  2 of 40\d loaded one at a time; "
-        )
+        summary = summary_of([*steps[:3], "lookup kernel_8"], HIPSHIM_LAZY="kernels", HIPSHIM_CACHE="cache")
+        self.assertIn("kernels  3 of 400 loaded in 1 working set and 1 slice; 1 cache hit", summary)
 
     def test_a_module_is_barely_used_while_it_has_256_kib_for_each_kernel_found(self) -> None:
         most = size_of("many.hsaco") // (256 << 10)

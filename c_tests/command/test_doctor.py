@@ -66,17 +66,27 @@ class Doctor(Case):
         self.assert_problem(checkup(1, HIPSHIM_DISABLE="on"), "not-active", "HIPSHIM_DISABLE")
 
     def test_sliced_kernels_are_run_and_their_results_checked(self) -> None:
-        found = checkup(0, HIPSHIM_LAZY="kernels", HIPSHIM_CACHE="cache")["slicing"]
-        self.assert_has(found, kernels_run=3, right_results=3)
-        self.assertTrue(0 < found["loaded_bytes"] < found["module_bytes"] / 50, found)
-        self.assertEqual(os.listdir(), [])
-        if RUNTIME == "gpu":
-            return
-        # The simulator launches the kernels of this target without running them.
-        (text,) = warnings("slicing-failed", SIMGPU_TARGETS="gfx1030")
-        self.assert_says(text, "a sliced kernel gave a wrong result", "use HIPSHIM_LAZY=on")
-        problems = checkup(1, SIMGPU_TARGETS="gfx1030", HIPSHIM_LAZY="kernels")["problems"]
-        self.assertEqual([problem["id"] for problem in problems], ["slicing-failed"])
+        for lazy in ["auto", "kernels"]:
+            found = checkup(0, HIPSHIM_LAZY=lazy, HIPSHIM_CACHE="cache")["slicing"]
+            self.assert_has(found, kernels_run=3, right_results=3)
+            self.assert_has(found["working_set"], right_results=3, real_loads=1)
+            self.assertTrue(0 < found["loaded_bytes"] < found["module_bytes"] / 50, found)
+            self.assertEqual(os.listdir(), [])
+        self.assert_says(warnings("not-sliced", HSA_ENABLE_SDMA="0")[0], "loaded whole")
+
+    def test_the_cost_of_each_load_is_shown(self) -> None:
+        # HIP 5.2 counts only the program's own allocations.
+        reported = r"\S+ \S+" if RUNTIME in ("gpu", "5.2") else "2.0 MiB"
+        for what in ["a slice", "the working set"]:
+            cost = rf"{what} took [\d.]+ \S*s and {reported} of the free memory in hipMemGetInfo"
+            self.assertRegex(execute(COMMAND, "doctor").stdout, cost)
+
+    def test_wrong_results_are_blamed_on_slices_only_if_a_whole_module_gives_right_ones(self) -> None:
+        found = checkup(1, LD_PRELOAD=os.environ["TEST_IDLE_LAUNCHES"])
+        self.assertEqual([problem["id"] for problem in found["problems"]], ["slicing-failed"])
+        if RUNTIME != "gpu":
+            # The simulator launches the kernels of this target without running them.
+            self.assert_says(warnings("wrong-result", SIMGPU_TARGETS="gfx1030")[0], "loaded whole")
 
     def test_no_gpu(self) -> None:
         found = checkup(1, HIP_VISIBLE_DEVICES="-1")

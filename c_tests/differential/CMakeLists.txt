@@ -15,6 +15,8 @@ add_comparison(defaults)
 add_comparison(keep HIPSHIM_KEEP=24K) # small enough to evict
 add_comparison(lazy HIPSHIM_LAZY=on)
 add_comparison(keep_and_lazy HIPSHIM_KEEP=4M HIPSHIM_LAZY=on)
-add_comparison(slices HIPSHIM_LAZY=kernels HIPSHIM_CACHE=./cache HIPSHIM_LOG=debug WITH_SLICEABLE=1)
+foreach(mode auto kernels)
+  add_comparison(slices_under_${mode} HIPSHIM_LAZY=${mode} HIPSHIM_CACHE=./cache HIPSHIM_LOG=debug WITH_SLICEABLE=1)
+endforeach()
 list(GET HIP_RUNTIMES -1 HIP_RUNTIMES) # the newest is enough
 add_comparison(nothing_held_back HIPSHIM_DEFER=off)

@@ -21,7 +21,7 @@ static const char *const NAMES[] = {"answer",  "answer", "next", "next", "helper
                                     "counter", "absent", "",     NULL};
 
 /* A module that is large enough to be sliced, with the kernels `answer` and `kernel_1` to `kernel_599`. */
-static const char SLICEABLE[] = "sliceable_with_state.hsaco";
+static const char SLICEABLE[] = "big_with_state.hsaco";
 enum { SLICEABLE_KERNELS = 600 };
 static bool uses_sliceable;
 

@@ -56,6 +56,12 @@ hipFunction_t function_of(hipModule_t module, const char *name) {
   return function;
 }
 
+hipFunction_t numbered(hipModule_t module, int number) {
+  char name[32];
+  snprintf(name, sizeof name, "kernel_%d", number);
+  return function_of(module, name);
+}
+
 void launch(hipFunction_t function, int *device_out, hipStream_t stream) {
   void *arguments[] = {&device_out};
   CHECK_OK(hipModuleLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, stream, arguments, NULL));

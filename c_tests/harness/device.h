@@ -24,6 +24,8 @@ void check_miss_is_recorded(const char *file, int line);
 hipModule_t load(image code);
 hipModule_t load_path(const char *path);
 hipFunction_t function_of(hipModule_t module, const char *name);
+hipFunction_t numbered(hipModule_t module,
+                       int number); /* kernel_NUMBER of a generated module, which writes that */
 
 /* Kernels take one `int *`. run() launches one on the current device and returns what it wrote. */
 void launch(hipFunction_t function, int *device_out, hipStream_t stream);

@@ -13,6 +13,7 @@ GLOBAL_OFFSETS = [
     {".offset": 8 + 8 * index, ".size": 8, ".value_kind": f"hidden_global_offset_{axis}"}
     for index, axis in enumerate("xyz")
 ]
+CLEAR_V0 = 0x7E000280
 
 
 def function(name: str, body: str) -> str:
@@ -47,7 +48,7 @@ counter: .long {defined("COUNTER_START")}
 """
 
 
-def kernel(name: str, set_v1: str, kernarg_size: int, arch: str) -> str:
+def kernel(name: str, set_v1: str, kernarg_size: int, arch: str, code_bytes: int) -> str:
     body = f"""
   s_load_dwordx2 s[0:1], s[0:1], 0
   v_mov_b32 v0, 0
@@ -55,6 +56,8 @@ def kernel(name: str, set_v1: str, kernarg_size: int, arch: str) -> str:
   s_waitcnt lgkmcnt(0)
   global_store_dword v0, v1, s[0:1]
   s_endpgm"""
+    if code_bytes:
+        body += f"\n.fill {code_bytes // 4}, 4, {CLEAR_V0}\n  s_endpgm"
     has_accumulators = arch.startswith(("gfx90a", "gfx94", "gfx95"))
     return f"""{function(name, body)}
 .rodata
@@ -105,6 +108,8 @@ def main() -> None:
     parser.add_argument("--arch", required=True)
     parser.add_argument("--kernels", type=int, default=1, help="how many kernels")
     parser.add_argument("--padding", type=int, default=0, help="bytes of read-only data to add")
+    parser.add_argument("--code-bytes", type=int, default=0, help="bytes of dead code to add to each kernel")
+    parser.add_argument("--debug-line", action="store_true", help="add the section that -g would")
     parser.add_argument("--partial-suffix", action="store_true", help="declare 24 of the 56 implicit bytes")
     parser.add_argument("--function", help="also export a function of this name that is no kernel")
     parser.add_argument("--counter", action="store_true", help="add a variable, and the kernel read_counter")
@@ -118,13 +123,18 @@ def main() -> None:
     bodies = {name: f"v_mov_b32 v1, {value}" for name, value in values.items()}
     if options.counter:
         bodies["read_counter"] = READ_COUNTER
-    parts = [kernel(name, body, 8 * len(arguments), options.arch) for name, body in bodies.items()]
+    parts = [
+        kernel(name, body, 8 * len(arguments), options.arch, options.code_bytes)
+        for name, body in bodies.items()
+    ]
     if options.counter:
         parts.append(counter())
     if options.unused_symbol:
         parts.append("\n.set spare, 3\n.set spare, UNDEF\n")
     if options.function:
         parts.append(function(options.function, "\n  s_setpc_b64 s[30:31]"))
+    if options.debug_line:
+        parts.append('\n.file 1 "kernels.hip"\n.text\n.loc 1 1\n  s_endpgm\n')
     if options.padding:
         parts.append(f"\n.rodata\n.fill {options.padding}, 1, 0x5a\n")
     parts.append(metadata(list(bodies), arguments, options.arch))

@@ -31,6 +31,13 @@ static void check_kernels_are_listed(void) {
 TEST(kernels_are_listed_through_any_handle, "passes bare") { check_kernels_are_listed(); }
 TEST(listing_kernels_loads_a_lazy_module, "HIPSHIM_LAZY=on") { check_kernels_are_listed(); }
 
+TEST(a_sliced_kernel_is_listed_as_the_function_that_it_was, "HIPSHIM_LAZY=kernels") {
+  hipModule_t module = load(read_kernel("many.hsaco"));
+  hipFunction_t sliced = function_of(module, "answer"), listed;
+  CHECK_OK(enumerate_functions(&listed, 1, module));
+  CHECK(listed == sliced && function_of(module, "answer") == sliced);
+}
+
 TEST(the_module_of_a_library_is_the_runtimes_business, "passes bare") {
   void *library;
   hipModule_t module;

@@ -60,7 +60,7 @@ class Examples(Case):
             self.skipTest("the page shows the simulated GPU")
 
         def anywhere(text: str) -> list[str]:
-            return re.sub(r"/\S+|HIP \d+\.\d+", "...", text).splitlines()
+            return re.sub(r"/\S+|HIP \d+\.\d+|(?<=took ).*(?= of the free)", "...", text).splitlines()
 
         prompt, _, shown = example("docs/command.md#doctor").partition("\n")
         # doctor searches PYTHONPATH, and the checkout's build directory may hold a stub runtime.

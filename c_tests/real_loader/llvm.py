@@ -141,22 +141,28 @@ def check_self_contained(code: list[Instruction]) -> None:
             assert not re.match(r"\.long|s_rfe|s_subvector|.*pc_rel", instruction.name), instruction
 
 
-def check_slice(whole: CodeObject, path: Path) -> str:
-    """Returns the name of the slice's kernel."""
+def check_part(whole: CodeObject, path: Path) -> list[str]:
+    """Returns the names of the kernels of a slice or a working set."""
     part = CodeObject(path)
-    (kernel,) = part.kernels()
+    kernels = part.kernels()
     assert part.identity == whole.identity
-    assert part.symbols.keys() == {kernel, kernel + ".kd"}
+    assert part.symbols.keys() == {kernel + suffix for kernel in kernels for suffix in ("", ".kd")}
     for name, symbol in part.symbols.items():
         assert symbol[1:4] == whole.symbols[name][1:4], name
-    assert part.descriptor(kernel) == whole.descriptor(kernel)
-    assert part.metadata(kernel) == whole.metadata(kernel)
-    assert part.notes.count(".symbol:") == 1
+    assert part.notes.count(".symbol:") == len(kernels)
 
-    addresses = whole.addresses(kernel)
-    assert not part.relocations and not any(address in addresses for address in whole.relocations)
-    code, original = (each.instructions(kernel, len(addresses)) for each in (part, whole))
-    # A branch's operand shows as a label where there is one.
-    assert [each[:3] for each in code] == [each[:3] for each in original], "the instructions differ"
-    check_self_contained(code)
+    for kernel in kernels:
+        assert part.descriptor(kernel) == whole.descriptor(kernel)
+        assert part.metadata(kernel) == whole.metadata(kernel)
+        addresses = whole.addresses(kernel)
+        assert not part.relocations and not any(address in addresses for address in whole.relocations)
+        code, original = (each.instructions(kernel, len(addresses)) for each in (part, whole))
+        # A branch's operand shows as a label where there is one.
+        assert [each[:3] for each in code] == [each[:3] for each in original], "the instructions differ"
+        check_self_contained(code)
+    return kernels
+
+
+def check_slice(whole: CodeObject, path: Path) -> str:
+    (kernel,) = check_part(whole, path)
     return kernel

@@ -1,5 +1,6 @@
-/* load_with_rocr WHOLE SLICE...: loads each slice with ROCr, and compares its kernel in device memory with
- * the same kernel in the file WHOLE, which is trusted. Exits with 1 if a slice is refused or differs. */
+/* load_with_rocr WHOLE SLICE...: loads each slice or working set with ROCr, and compares each kernel in
+ * device memory with the same kernel in the file WHOLE, which is trusted. Exits with 1 if a slice is refused
+ * or differs. */
 #include <elf.h>
 #include <fcntl.h>
 #include <hsa/hsa.h>
@@ -115,7 +116,7 @@ static int check_file(hsa_agent_t gpu, const char *path) {
   MUST(hsa_code_object_reader_destroy(reader));
   printf("%s: %d kernels, %d wrong\n", path, tally.kernels, tally.wrong);
   munmap(bytes, size);
-  return tally.wrong || tally.kernels != 1;
+  return tally.wrong || tally.kernels == 0;
 }
 
 static hsa_status_t keep_gpu(hsa_agent_t agent, void *gpu) {

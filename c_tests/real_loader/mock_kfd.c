@@ -22,6 +22,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "../simgpu/simgpu.h"
+
 #define REAL(function) ((__typeof__(&function))dlsym(RTLD_NEXT, #function))
 #define GPU_ID 4242
 #define MEMORY_BYTES (16ull << 30)
@@ -138,6 +140,33 @@ int amdgpu_device_deinitialize(void *device) { return 0; }
 int amdgpu_device_get_fd(void *device) { return dup(render); }
 int amdgpu_query_gpu_info(void *device, void *info) { return 0; }
 
+/* ---- Code on the device, counted as the simulated GPU counts it. Its handles carry its pages in their upper
+ * half. ---- */
+
+enum { PAGE_BYTES = 4096, REPORTED_GRANULE = 2 << 20 };
+static _Atomic uint64_t code_loads, code_live, code_live_bytes, reported_code_bytes;
+
+static void count_code(uint64_t handle, int sign) {
+  const uint64_t bytes = (handle >> 32) * PAGE_BYTES;
+  if (bytes == 0) return;
+  code_loads += sign > 0;
+  code_live += sign;
+  code_live_bytes += sign * bytes;
+  reported_code_bytes += sign * ((bytes + REPORTED_GRANULE - 1) / REPORTED_GRANULE * REPORTED_GRANULE);
+}
+
+static uint64_t count_allocation(const struct kfd_ioctl_alloc_memory_of_gpu_args *allocation) {
+  const uint32_t code = KFD_IOC_ALLOC_MEM_FLAGS_VRAM | KFD_IOC_ALLOC_MEM_FLAGS_EXECUTABLE;
+  const uint64_t handle = (allocation->flags & code) == code ? allocation->size / PAGE_BYTES << 32 : 0;
+  count_code(handle, 1);
+  return handle;
+}
+
+void simgpu_read_counters(simgpu_counters *out) {
+  *out =
+      (simgpu_counters){.code_loads = code_loads, .code_live = code_live, .code_live_bytes = code_live_bytes};
+}
+
 /* ---- Queues. Freezing an executable sends a cache invalidation and waits for its signal. ---- */
 
 static struct queue {
@@ -224,9 +253,12 @@ static int driver(unsigned long request, void *argument) {
           now.tv_sec * 1000000000ull + now.tv_nsec;
       return 0;
     }
-    case _IOC_NR(AMDKFD_IOC_AVAILABLE_MEMORY): ARGS(get_available_memory)->available = MEMORY_BYTES; return 0;
+    case _IOC_NR(AMDKFD_IOC_AVAILABLE_MEMORY):
+      ARGS(get_available_memory)->available = MEMORY_BYTES - reported_code_bytes;
+      return 0;
+    case _IOC_NR(AMDKFD_IOC_FREE_MEMORY_OF_GPU): count_code(ARGS(free_memory_of_gpu)->handle, -1); return 0;
     case _IOC_NR(AMDKFD_IOC_ALLOC_MEMORY_OF_GPU): /* ROCr chose the address, and maps it next */
-      ARGS(alloc_memory_of_gpu)->handle = ++handles;
+      ARGS(alloc_memory_of_gpu)->handle = ++handles | count_allocation(ARGS(alloc_memory_of_gpu));
       ARGS(alloc_memory_of_gpu)->mmap_offset = 0;
       return 0;
     case _IOC_NR(AMDKFD_IOC_MAP_MEMORY_TO_GPU):
@@ -250,7 +282,6 @@ static int driver(unsigned long request, void *argument) {
     }
     case _IOC_NR(AMDKFD_IOC_ACQUIRE_VM):
     case _IOC_NR(AMDKFD_IOC_SET_MEMORY_POLICY):
-    case _IOC_NR(AMDKFD_IOC_FREE_MEMORY_OF_GPU):
     case _IOC_NR(AMDKFD_IOC_SET_SCRATCH_BACKING_VA):
     case _IOC_NR(AMDKFD_IOC_SET_TRAP_HANDLER):
     case _IOC_NR(AMDKFD_IOC_GET_TILE_CONFIG):

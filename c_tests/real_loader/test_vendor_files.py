@@ -1,4 +1,4 @@
-"""Every code object of rocBLAS and hipBLASLt through the image crate, and a sample of slices from each."""
+"""Every code object of rocBLAS and hipBLASLt through the image crate, and a slice and a working set from each."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ PROGRAMS = Path(os.environ["TEST_PROGRAMS"])
 
 
 class Outcome(NamedTuple):
-    """Of one code object. Each sample is a slice's file and its kernel."""
+    """Of one code object. Each sample is the file of a slice or a working set, and a kernel in it."""
 
     target: str
     sliced: int
@@ -62,7 +62,11 @@ def examine(source: Path, directory: Path, sample_size: int = 1) -> list[Outcome
             assert len(slices) == min(sample_size, int(sliced))
             samples = [(each, llvm.check_slice(whole, each)) for each in slices]
             if slices:
-                on_real_loader(target, "load_with_rocr", path, *slices)
+                working_set = directory / f"{number}.set"
+                members = llvm.check_part(whole, working_set)
+                assert len(members) == min(sample_size + 2, int(sliced))
+                samples += [(working_set, kernel) for kernel in members]
+                on_real_loader(target, "load_with_rocr", path, *slices, working_set)
             outcomes.append(Outcome(target, int(sliced), refusals.split(), samples))
         path.unlink()
     return outcomes
@@ -87,7 +91,7 @@ class VendorFiles(unittest.TestCase):
     def compile(self, processor: str) -> Path:
         module = self.directory / f"{processor}.hsaco"
         options = ["--cuda-device-only", "-nogpulib", "-nogpuinc", "--no-gpu-bundle-output", "-O2"]
-        options += ["-mllvm", "-amdgpu-kernarg-preload-count=3", "-mllvm", "-amdgpu-s-branch-bits=5"]
+        options += ["-mllvm", "-amdgpu-kernarg-preload-count=3"]
         source = Path(__file__).with_name("several.hip")
         llvm.run("clang", "-x", "hip", f"--offload-arch={processor}", *options, source, "-o", module)
         return module
@@ -100,12 +104,12 @@ class VendorFiles(unittest.TestCase):
                 self.assertEqual((outcome.sliced, outcome.refusals), (3, []))
                 originals = [(module, kernel) for _, kernel in outcome.samples]
                 attributes = self.attributes(processor, outcome.samples + originals)
-                self.assertEqual(attributes[:3], attributes[3:])
+                self.assertEqual(attributes[:6], attributes[6:])
                 self.assertEqual(len(set(attributes)), 3)
 
     def test_the_checks_notice_an_altered_slice(self) -> None:
         module = self.compile("gfx90a")
-        ((path, kernel),) = examine(module, self.directory / "sample")[0].samples
+        path, kernel = examine(module, self.directory / "sample")[0].samples[0]
         symbols, valid = llvm.CodeObject(path).symbols, path.read_bytes()
         code, descriptor = symbols[kernel].address, symbols[kernel + ".kd"].address
         for offset in (code, descriptor, descriptor + 17, valid.index(b".sgpr_count") + 11):

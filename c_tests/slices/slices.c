@@ -3,25 +3,19 @@
 
 #include "harness.h"
 
-enum { KERNELS = 600, MOST_SLICES = KERNELS / 12, SLICE_BYTES = 16 << 10 };
-
-static hipFunction_t numbered(hipModule_t module, int number) {
-  char name[32];
-  snprintf(name, sizeof name, "kernel_%d", number);
-  return function_of(module, name);
-}
+enum { KERNELS = 600, MOST_SLICES = 4, SLICE_BYTES = 16 << 10 };
 
 static hipModule_t load_sliceable(void) { return load_path(KERNEL_PATH("sliceable.hsaco")); }
 
 static bool is_whole_loaded(void) { return counters().code_live_bytes > real_loads() * SLICE_BYTES; }
 
-static void check_sliced(hipModule_t module) {
+static void check_sliced(hipModule_t module, int loads) {
   const uint64_t before = real_loads();
   CHECK_EQ(answer_of(module), ANSWER_A);
   CHECK_EQ(run(numbered(module, 7)), 7);
   CHECK_EQ(run(numbered(module, KERNELS - 1)), KERNELS - 1);
   CHECK_EQ(run(numbered(module, 7)), 7);
-  CHECK_EQ(real_loads(), before + 3);
+  CHECK_EQ(real_loads(), before + loads);
   CHECK(counters().code_live_bytes < 3 * SLICE_BYTES);
   CHECK_OK(hipModuleUnload(module));
   CHECK_EQ(live_code(), 0);
@@ -36,10 +30,10 @@ static void check_every_format(void) {
     write_file("code", code.bytes, code.size);
     hipModule_t by_path = load_path("code");
     write_file("code", "overwritten", 11);
-    check_sliced(by_path);
+    check_sliced(by_path, 3);
     hipModule_t from_memory = load(code);
     memset(code.bytes, 0xff, code.size);
-    check_sliced(from_memory);
+    check_sliced(from_memory, getenv("HIPSHIM_CACHE") ? 3 : 1);
   }
 }
 

@@ -107,6 +107,13 @@ impl<'a> ImageRef<'a> {
         self.buffer.as_ref().and_then(|buffer| buffer.get(..self.len)).unwrap_or_default()
     }
 
+    /// A copy of up to `len` first bytes.
+    pub(super) fn head(&self, len: usize) -> Vec<u8> {
+        let (in_buffer, mut head) = (ProgramBytes::of(self.bytes()), Vec::new());
+        self.in_program.as_ref().unwrap_or(&in_buffer).append_to(0..len.min(self.len) as u64, &mut head);
+        head
+    }
+
     /// The image is hashed when this is first asked.
     pub fn key(&self) -> Option<ContentKey> {
         *self.key.get_or_init(|| match (&self.form, &self.in_program) {

@@ -1,37 +1,38 @@
-//! What the runtime is given: a whole module, a slice of it, or a stand-in for one that was refused.
+//! What the runtime is given: a whole module, some of its kernels, a reserve, or a stand-in for a module that was refused.
 
 #![allow(unsafe_code, reason = "this is where an image is vouched for")]
 
 use std::sync::Arc;
 
-use hipshim_image::Buffer;
+use hipshim_image::{Buffer, WorkingSet, trial};
 
 use super::image_ref::ImageRef;
-use super::slices::Slices;
-use super::stored::{Code, Loading, Storage};
-use crate::os::catch_panic;
-use crate::runtime::{self, DeviceCaps, Loadable, Quirk};
+use super::stored::{Code, Storage};
+use crate::runtime::{DeviceCaps, Loadable, Quirk};
 
 impl Code {
     /// `None` if the image could not be copied. A lazy load decompresses it here, since the runtime's temporary
     /// directory may be gone by then, and the bare lookup does not need that.
     pub fn whole(&self, caps: &DeviceCaps) -> Option<Loadable<'static>> {
         let Storage::Owned(copy) = &self.bytes else { return None };
-        let unpacked = self
-            .copy()
-            .filter(|_| self.loading != Loading::Eager)
-            .and_then(|it| runtime::unpack(it, &[caps]));
-        // SAFETY: `prepare` has checked the copy, and for a lazy load also what it decompresses to. If its format is
-        // unknown, `prepare` has made sure that the runtime follows no offset out of it.
-        Some(unsafe { Loadable::checked(unpacked.map_or_else(|| Arc::clone(copy), Arc::new)) })
+        let unpacked = self.is_unpacked_here().then(|| self.unpacked(caps)).flatten();
+        // SAFETY: `prepare` has checked the copy, and what hipshim decompresses it to. If its format is unknown,
+        // `prepare` has made sure that the runtime follows no offset out of it.
+        Some(unsafe { Loadable::checked(Arc::clone(unpacked.unwrap_or(copy))) })
     }
+}
 
-    /// `None` if the kernel is not self-contained.
-    pub fn slice_of(&self, kernel: &[u8], slices: &Slices) -> Option<Loadable<'static>> {
-        let slice = catch_panic(|| slices.slice(self, kernel)).ok()??;
-        // SAFETY: hipshim made this ELF file, now or for its cache, whose entries have checksums.
-        Some(unsafe { Loadable::checked(Arc::new(slice.into())) })
-    }
+/// `set` must have a member.
+pub fn kernels_of(set: &WorkingSet) -> Loadable<'static> {
+    // SAFETY: hipshim made this ELF file, now or for its cache, whose entries have checksums.
+    unsafe { Loadable::checked(Arc::clone(set.object())) }
+}
+
+/// A code object that does nothing but take up `bytes` on the device.
+pub fn ballast(bytes: u64, caps: &DeviceCaps) -> Option<Loadable<'static>> {
+    let object = trial::empty_module(caps.target.as_ref()?, bytes)?;
+    // SAFETY: hipshim has just made this ELF file.
+    Some(unsafe { Loadable::checked(Arc::new(object.into())) })
 }
 
 /// Bytes to load in place of a refused image, which get the runtime's own code and last error for such a one.

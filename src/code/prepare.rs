@@ -1,4 +1,4 @@
-//! Making a module's [`Code`]: refusing what would crash the runtime, and deciding when and how the rest is loaded.
+//! Making a module's [`Code`]: refusing what would crash the runtime, and reading what the rest needs for its loads.
 
 use std::hint::black_box;
 use std::sync::Arc;
@@ -7,21 +7,18 @@ use hipshim_image::{Analysis, Buffer, Container, Image, Limit, Unreadable, limit
 use hipshim_settings::Lazy;
 use once_cell::race::OnceBox;
 
+use super::cache::{CacheEntry, DiskCache};
 use super::explain;
 use super::image_ref::{Form, ImageRef};
+use super::policy::{self, Loading};
 use super::sharing::Unshared;
-use super::slices::Slices;
-use super::stored::{Code, Loading};
+use super::slices::{Sliced, Slices};
+use super::stored::{Code, Storage};
+use super::used_kernels::UsedKernels;
 use crate::diag::{self, Cause, Origin};
 use crate::hip::Device;
-use crate::os::catch_panic;
+use crate::os::{Memo, catch_panic};
 use crate::runtime::{DeviceCaps, Quirk};
-
-/// Below this, a whole module loads about as quickly as a few slices.
-const SLICE_FROM_BYTES: u64 = 256 << 10;
-/// A module is loaded whole once this share of its kernels has been sliced, which bounds what slices can add
-/// to a program that wants them all.
-const KERNELS_PER_SLICE: usize = 12;
 
 /// What the settings, or a rotation, ask of an image.
 #[derive(Clone, Copy)]
@@ -29,6 +26,12 @@ pub struct Needs {
     pub lazy: Lazy,
     /// Its symbols and its state must be known from the start, whatever that costs.
     pub analysis: bool,
+}
+
+impl Needs {
+    fn is_analysed(self) -> bool {
+        self.analysis || self.lazy != Lazy::Off
+    }
 }
 
 /// Why an examination ended early.
@@ -45,22 +48,58 @@ pub fn prepare(
     needs: Needs,
     slices: &Slices,
 ) -> Result<Arc<Code>, Cause> {
-    let image = image.copied();
+    let needs = Needs { lazy: policy::by_header(image, caps, needs.lazy), ..needs };
+    let cache = matches!(needs.lazy, Lazy::Auto | Lazy::Kernels).then_some(&slices.cache);
+    let make = || new_code(&image.copied(), origin, (device, caps), needs, cache).map(Arc::new);
+    match cache.and_then(|_| image.key().zip(caps.target.as_ref())) {
+        Some(key) => slices.shared(key, make),
+        None => make(),
+    }
+}
+
+/// `cache` is there if the image may be sliced.
+fn new_code(
+    image: &ImageRef,
+    origin: &Origin,
+    (device, caps): (Device, &'static DeviceCaps),
+    needs: Needs,
+    cache: Option<&Arc<DiskCache>>,
+) -> Result<Code, Cause> {
     let _ = catch_panic(|| diag::dump(image.bytes(), image.key()));
-    let mut code = Code::of_module(&image, caps.target.as_ref());
-    let wish = wanted_loading(&image, caps, needs.lazy);
-    let is_analysed = needs.analysis || needs.lazy != Lazy::Off;
-    let slices = Some(slices).filter(|_| wish == Lazy::Kernels);
-    match catch_panic(|| examine(&image, (device, caps), is_analysed, slices)).unwrap_or(Ok(None)) {
+    let mut code = Code::of_module(image, caps.target.as_ref());
+    let cache = cache.zip(code.key().zip(code.target()));
+    let CacheEntry { analysis: cached, set } = cache.map(|(cache, key)| cache.get(key)).unwrap_or_default();
+    let is_cached = cached.is_some();
+    let examine = || match cached {
+        // A later runtime may have cached a bundle that this one aborts on.
+        Some(analysis) if !caps.has(Quirk::AbortsOnForeignBundle) => Ok(Some(analysis)),
+        _ => examine(image, (device, caps), needs.is_analysed(), cache.map(|_| &code)),
+    };
+    let outcome = catch_panic(examine).unwrap_or(Ok(None));
+    if !matches!(&outcome, Ok(Some(analysis)) if policy::is_sure_to_load(analysis, caps)) {
+        // It is for the runtime to say what is wrong with the program's own bytes.
+        code.unpacked = Memo::default();
+    }
+    match outcome {
         Ok(None) => {}
-        Ok(Some(Analysis { symbols, sharing, lazy_version })) => {
-            if wish != Lazy::Off && lazy_version.is_some_and(|it| it <= caps.newest_code_object_version()) {
-                let most_slices =
-                    if wish == Lazy::Kernels { symbols.kernel_count() / KERNELS_PER_SLICE } else { 0 };
-                code.loading = Loading::Lazy { most_slices };
+        Ok(Some(analysis)) => {
+            code.loading = policy::by_analysis(&analysis, caps, needs.lazy);
+            code.symbols = OnceBox::with_value(Box::new(Ok(Some(analysis.symbols.clone()))));
+            code.sharing = OnceBox::with_value(Box::new(analysis.sharing.map_err(Unshared::HasState)));
+            if let (Loading::Sliced(budget), Some((cache, key))) = (code.loading, cache) {
+                if !is_cached {
+                    let analysis = || Some(analysis.clone());
+                    cache.update(key, |it| {
+                        it.analysis.is_none().then(|| CacheEntry { analysis: analysis(), ..it })
+                    });
+                }
+                if let Some(entry) = hipshim_image::trim(image.bytes(), key.1) {
+                    code.bytes = Storage::Owned(Arc::new(entry));
+                }
+                let entry = CacheEntry { analysis: Some(analysis), set };
+                let used = UsedKernels::new(cache, key, entry, budget.most_set_bytes);
+                code.sliced = Some(Box::new(Sliced { slicer: Memo::default(), used }));
             }
-            code.symbols = OnceBox::with_value(Box::new(Ok(Some(symbols))));
-            code.sharing = OnceBox::with_value(Box::new(sharing.map_err(Unshared::HasState)));
         }
         Err(Stop::Refuse(cause)) => return Err(cause),
         Err(Stop::Unreadable(Unreadable::Damaged(damage))) => {
@@ -73,22 +112,10 @@ pub fn prepare(
             code.sharing = OnceBox::with_value(Box::new(Err(why.into())));
         }
     }
-    if is_analysed {
+    if needs.is_analysed() {
         code.sharing().ok();
     }
-    Ok(Arc::new(code))
-}
-
-/// What `HIPSHIM_LAZY` comes to for this image, by its header. This alone decides whether it is sliced, unless its
-/// analysis then shows that its load might fail or have an effect.
-fn wanted_loading(image: &ImageRef, caps: &DeviceCaps, setting: Lazy) -> Lazy {
-    match *image.form() {
-        Form::Known(container) if caps.can_load_lazily(container) => match setting {
-            Lazy::Kernels if image.decompressed_size() < SLICE_FROM_BYTES => Lazy::On,
-            setting => setting,
-        },
-        _ => Lazy::Off,
-    }
+    Ok(code)
 }
 
 /// A bundle that is truncated only within entries for other GPUs loads, so it gets zeros for the rest.
@@ -100,37 +127,30 @@ pub fn completed(image: &ImageRef, caps: &DeviceCaps) -> Option<ImageRef<'static
     has_own_code.then(|| Some(ImageRef::owning(Buffer::copy_of(image.bytes(), needs as usize)?).copied()))?
 }
 
-/// Checks the image, and analyses it if that is wanted and possible. `slices` is there if it is to be sliced.
+/// Checks the image, and analyses it if that is wanted and possible. `keeper` keeps what it decompresses to.
 fn examine(
     image: &ImageRef,
     (device, caps): (Device, &DeviceCaps),
     is_analysed: bool,
-    slices: Option<&Slices>,
+    keeper: Option<&Code>,
 ) -> Result<Option<Analysis>, Stop> {
     let (bytes, target) = (image.bytes(), caps.target.as_ref());
+    let check =
+        |bytes| hipshim_image::check(bytes, target).map_err(|it| Stop::Unreadable(Unreadable::Damaged(it)));
     check_header(image, caps)?;
-    let cache = slices.zip(image.key()).zip(target);
-    let cached = cache.and_then(|((slices, key), target)| slices.cached_analysis(key, target));
-    // A later runtime may have cached a bundle that this one aborts on.
-    if cached.is_some() && !caps.has(Quirk::AbortsOnForeignBundle) {
-        return Ok(cached);
-    }
-    hipshim_image::check(bytes, target).map_err(|damage| Stop::Unreadable(Unreadable::Damaged(damage)))?;
-    if !is_analysed && matches!(image.form(), Form::Known(Container::Compressed { .. })) {
+    check(bytes)?;
+    let is_compressed = matches!(image.form(), Form::Known(Container::Compressed { .. }));
+    if !is_analysed && is_compressed {
         return Ok(None);
     }
-    let opened = Image::open(bytes, target).map_err(Stop::Unreadable)?;
+    let unpacked = keeper.filter(|_| is_compressed).and_then(|code| code.unpacked(caps));
+    unpacked.map_or(Ok(()), |unpacked| check(unpacked))?;
+    let opened =
+        Image::open(unpacked.map_or(bytes, |unpacked| unpacked), target).map_err(Stop::Unreadable)?;
     if let Some(target) = target.filter(|_| caps.aborts_on(&opened)) {
         return Err(Stop::Refuse(explain::no_code_in(&opened, device, target, true)));
     }
-    if cached.is_some() || !is_analysed {
-        return Ok(cached);
-    }
-    let analysis = opened.analyse(target);
-    if let Some((((slices, key), target), analysis)) = cache.zip(analysis.as_ref()) {
-        slices.add(key, target, analysis, opened);
-    }
-    Ok(analysis)
+    Ok(is_analysed.then(|| opened.analyse(target)).flatten())
 }
 
 fn check_header(image: &ImageRef, caps: &DeviceCaps) -> Result<(), Stop> {

@@ -1,87 +1,92 @@
-//! Where `HIPSHIM_LAZY=kernels` gets an image's symbols and slices: the disk cache, or else the image.
+//! The images that this process slices, and their slices and working sets.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
-use hipshim_cache::Item;
-use hipshim_image::{Analysis, Container, ContentKey, Image, Target};
-use lru::LruCache;
-use rustc_hash::FxBuildHasher;
+use hipshim_image::{Image, KernelId, Slicer, WorkingSet};
+use rustc_hash::FxHashMap;
 
-use super::cache::DiskCache;
-use super::stored::{Code, Loading};
-use crate::os::Locked;
-
-/// The most decompressed bytes that are kept, not counting the newest image.
-const MOST_DECOMPRESSED_BYTES: usize = 64 << 20;
+use super::cache::{DiskCache, EntryKey};
+use super::stored::Code;
+use super::used_kernels::UsedKernels;
+use crate::os::{Locked, Memo, catch_panic};
+use crate::runtime::DeviceCaps;
 
 pub struct Slices {
-    cache: DiskCache,
-    /// Kernels are looked up in bursts, and each would otherwise decompress the image again.
-    pub decompressed: Locked<LruCache<ContentKey, Arc<Image<'static>>, FxBuildHasher>>,
+    pub(super) cache: Arc<DiskCache>,
+    /// Threads and devices share one `Code` for each image, and so one copy, one decompression and one working set.
+    pub images: Locked<FxHashMap<EntryKey, Arc<Memo<Weak<Code>>>>>,
+}
+
+/// What a [`Code`] has if it is sliced.
+pub(super) struct Sliced {
+    pub slicer: Memo<Option<Slicer>>,
+    pub used: UsedKernels,
 }
 
 impl Slices {
     pub fn new(cache: DiskCache) -> Self {
-        Self { cache, decompressed: Locked::new(LruCache::unbounded_with_hasher(FxBuildHasher)) }
+        Self { cache: Arc::new(cache), images: Locked::new(FxHashMap::default()) }
     }
 
-    /// Only an image that passed validation is in the cache.
-    pub(super) fn cached_analysis(&self, key: ContentKey, target: &Target) -> Option<Analysis> {
-        Analysis::from_bytes(self.cache.get(key, target, Item::Index)?)
-    }
-
-    pub(super) fn add(&self, key: ContentKey, target: &Target, analysis: &Analysis, image: Image) {
-        self.cache.put(key, target, Item::Index, || analysis.to_bytes());
-        if analysis.lazy_version.is_some() && is_compressed(&image) {
-            self.keep_decompressed(key, Arc::new(image.into_owned()));
-        }
-    }
-
-    /// `None` if the kernel is not self-contained.
-    pub(super) fn slice(&self, code: &Code, kernel: &[u8]) -> Option<Vec<u8>> {
-        let (key, target, item) = (code.key()?, code.target()?, Item::Slice(kernel));
-        if let Some(slice) = self.cache.get(key, target, item) {
-            return Some(slice);
-        }
-        let slice = match self.decompressed.with(|images| images.get(&key).cloned()).ok()? {
-            Some(image) => code.slice(&image, kernel),
-            None => {
-                let image = Image::open(code.copy()?, Some(target)).ok()?;
-                let slice = code.slice(&image, kernel);
-                if is_compressed(&image) {
-                    self.keep_decompressed(key, Arc::new(image.into_owned()));
-                }
-                slice
-            }
-        }?;
-        self.cache.put(key, target, item, || slice.clone());
-        Some(slice)
-    }
-
-    /// Call this once no more slices of `code` will be made.
-    pub fn drop_decompressed(&self, code: &Code) {
-        if let Some(key) = code.key().filter(|_| code.loading() != Loading::Eager) {
-            let _ = self.decompressed.with(|images| images.pop(&key));
-        }
-    }
-
-    fn keep_decompressed(&self, key: ContentKey, image: Arc<Image<'static>>) {
-        // They are returned, so that they are unmapped outside the lock.
-        let _evicted = self.decompressed.with(|images| {
-            let mut evicted = Vec::new();
-            let mut bytes: usize = images.iter().map(|(_, image)| image.bytes().len()).sum();
-            while bytes > MOST_DECOMPRESSED_BYTES
-                && let Some((_, oldest)) = images.pop_lru()
-            {
-                bytes -= oldest.bytes().len();
-                evicted.push(oldest);
-            }
-            evicted.extend(images.put(key, image));
-            evicted
+    /// The live code with this key, or else what `make` gives.
+    pub(super) fn shared<E>(
+        &self,
+        key: EntryKey,
+        make: impl Fn() -> Result<Arc<Code>, E>,
+    ) -> Result<Arc<Code>, E> {
+        let place = self.images.with(|images| {
+            images.retain(|_, place| place.get().is_none_or(|code| code.strong_count() > 0));
+            Arc::clone(images.entry(key).or_default())
         });
+        let (place, mut made) = (place.unwrap_or_default(), None);
+        let code = place.get_or_init(|| {
+            // The program may have changed its bytes since they were hashed.
+            let code = made.insert(make()).as_ref().ok().filter(|code| code.key() == Some(key.0));
+            code.map(Arc::downgrade).unwrap_or_default()
+        });
+        made.or_else(|| code.upgrade().map(Ok)).unwrap_or_else(make)
+    }
+
+    pub fn save_working_sets(&self) {
+        let live =
+            self.images.with(|images| Vec::from_iter(images.values().filter_map(|it| it.get()?.upgrade())));
+        live.iter().flatten().for_each(|code| code.save_working_set());
     }
 }
 
-fn is_compressed(image: &Image) -> bool {
-    matches!(image.container(), Container::Compressed { .. })
+impl Code {
+    /// The kernels that earlier runs used.
+    pub fn working_set(&self) -> Option<&WorkingSet> {
+        Some(&self.sliced.as_ref()?.used.earlier)
+    }
+
+    pub fn is_in_working_set(&self, kernel: &[u8]) -> bool {
+        self.working_set()
+            .zip(self.key())
+            .is_some_and(|(set, key)| set.get(KernelId::new(key, kernel)).is_some())
+    }
+
+    /// `None` if the kernel is not self-contained.
+    pub fn slice(&self, kernel: &[u8], caps: &DeviceCaps) -> Option<WorkingSet> {
+        let slice = catch_panic(|| self.cut(kernel, caps)).ok()??;
+        self.sliced.as_ref()?.used.note(KernelId::new(self.key()?, kernel), || Some(slice.clone()));
+        Some(slice)
+    }
+
+    /// Notes that a lookup found `kernel`, in whichever part.
+    pub fn note_use(&self, kernel: &[u8], caps: &DeviceCaps) {
+        if let Some((sliced, key)) = self.sliced.as_ref().zip(self.key()) {
+            sliced.used.note(KernelId::new(key, kernel), || self.cut(kernel, caps));
+        }
+    }
+
+    pub fn save_working_set(&self) {
+        self.sliced.iter().for_each(|sliced| sliced.used.finish());
+    }
+
+    fn cut(&self, kernel: &[u8], caps: &DeviceCaps) -> Option<WorkingSet> {
+        let (image, target) = (Image::open(self.unpacked(caps)?, self.target()).ok()?, self.target()?);
+        let slicer = self.sliced.as_ref()?.slicer.get_or_init(|| Slicer::new(&image, target).ok());
+        WorkingSet::of_slice(KernelId::new(self.key()?, kernel), slicer.as_ref()?.slice(&image, kernel).ok()?)
+    }
 }

@@ -3,14 +3,17 @@
 use std::sync::Arc;
 
 use hipshim_image::{
-    Buffer, Container, ContentKey, Extent, Image, Kinds, Limit, Slicer, SymbolIndex, Target, Unreadable,
+    Buffer, Container, ContentKey, Extent, Image, Kinds, Limit, SymbolIndex, Target, Unreadable,
 };
 use once_cell::race::OnceBox;
 
 use super::image_ref::ImageRef;
+use super::policy::Loading;
 use super::sharing::Unshared;
+use super::slices::Sliced;
 use crate::hip::SymbolKind;
-use crate::os::{LeasedBytes, catch_panic};
+use crate::os::{LeasedBytes, Memo, catch_panic};
+use crate::runtime::{self, DeviceCaps};
 
 /// A compressed module up to this size is decompressed for the sake of its symbols. Vendor libraries load
 /// hundreds of megabytes once, and decompressing those a second time would slow every correct program.
@@ -32,28 +35,21 @@ pub struct Code {
     pub(super) symbols: OnceBox<Result<Option<SymbolIndex>, Unreadable>>,
     /// Apart from `symbols`, so that a lookup does the same whether or not a message was written before.
     symbols_for_messages: OnceBox<Option<SymbolIndex>>,
-    slicer: OnceBox<Option<Slicer>>,
+    /// A compressed module's code for its target. It stays, so that no module is decompressed twice for its kernels.
+    pub(super) unpacked: Memo<Option<Arc<Buffer>>>,
+    pub(super) sliced: Option<Box<Sliced>>,
 }
 
 #[derive(Default)]
 pub(super) enum Storage {
-    /// A module's image, which `prepare` has checked. It is padded where the runtime reads past its end.
+    /// A module's image, which `prepare` has checked. It is padded where the runtime reads past its end. Of a
+    /// plain bundle that is sliced, only the target's entry may be left.
     Owned(Arc<Buffer>),
     /// A fat binary's image, which other bytes may follow.
     Borrowed(Arc<LeasedBytes>),
     /// A module's image that could not be copied.
     #[default]
     Absent,
-}
-
-/// When a module's code goes to the device.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Loading {
-    /// During the load call.
-    #[default]
-    Eager,
-    /// At a lookup: a slice for each of the first `most_slices` kernels, and then the whole.
-    Lazy { most_slices: usize },
 }
 
 impl Code {
@@ -96,10 +92,29 @@ impl Code {
         self.loading
     }
 
-    /// Exactly a module's image, if it has a key.
+    /// Exactly a module's image, if it has a key and all of it was kept.
     pub fn copy(&self) -> Option<&[u8]> {
         let Storage::Owned(buffer) = &self.bytes else { return None };
         buffer.get(..self.key?.len as usize)
+    }
+
+    /// A module's image, decompressed if it must be and can be.
+    pub(super) fn unpacked(&self, caps: &DeviceCaps) -> Option<&Arc<Buffer>> {
+        let Storage::Owned(copy) = &self.bytes else { return None };
+        if !self.is_compressed() {
+            return Some(copy);
+        }
+        self.unpacked.get_or_init(|| runtime::unpack(self.copy()?, &[caps]).map(Arc::new)).as_ref()
+    }
+
+    /// Whether hipshim decompresses it in the runtime's place.
+    pub fn is_unpacked_here(&self) -> bool {
+        self.unpacked.get().is_some() || self.loading != Loading::Eager && self.is_compressed()
+    }
+
+    /// What it adds to its device's reserve until it is loaded whole.
+    pub fn reserve_bytes(&self) -> u64 {
+        if let Loading::Sliced(budget) = self.loading { budget.reserve_bytes } else { 0 }
     }
 
     /// `None` if the bytes were never copied, or their library has been closed.
@@ -195,13 +210,6 @@ impl Code {
     /// `None` if that is unknown, or ambiguous: a kernel in one entry and a plain function in another.
     pub fn has_kernel(&self, name: &[u8]) -> Option<bool> {
         self.kinds_of(name).filter(|kinds| !(kinds.kernel && kinds.function)).map(|kinds| kinds.kernel)
-    }
-
-    /// A code object that holds `kernel` alone, if it is self-contained. `image` is this code, opened.
-    pub(super) fn slice(&self, image: &Image, kernel: &[u8]) -> Option<Vec<u8>> {
-        let slicer =
-            self.slicer.get_or_init(|| Box::new(self.target.and_then(|to| Slicer::new(image, to).ok())));
-        slicer.as_ref()?.slice(image, kernel).ok()
     }
 }
 

@@ -3,7 +3,6 @@
 //! A real registration is the safe one, since HIP then knows the kernels however a call reaches it. So a binary is
 //! held back only where HIP would unpack it on the spot.
 
-use std::env;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Instant;
@@ -63,12 +62,7 @@ pub fn register(
 
 fn may_hold_back(binding: &Binding) -> bool {
     static RUNTIME_ALLOWS_IT: OnceBool = OnceBool::new();
-    let runtime_allows_it = || {
-        // The runtime takes whatever is not a number for 0, and then loads each kernel as it is registered.
-        let is_on = |value: &str| value.parse::<i32>().is_ok_and(|number| number != 0);
-        env::var_os("HIP_ENABLE_DEFERRED_LOADING").is_none_or(|it| it.to_str().is_some_and(is_on))
-            && binding.allows_holding_back()
-    };
+    let runtime_allows_it = || runtime::loads_code_at_first_use() && binding.allows_holding_back();
     settings_allow_holding_back()
         && !MAY_BE_BYPASSED.load(SeqCst)
         && RUNTIME_ALLOWS_IT.get_or_init(runtime_allows_it)

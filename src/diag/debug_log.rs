@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use hipshim_image::Escaped;
-use hipshim_report::record::{Call, ModuleCopy, Outcome, Record};
+use hipshim_report::record::{Call, ModuleCopy, Outcome, Part, Record};
 
 use super::text::{Name, path_text};
 
@@ -22,8 +22,11 @@ pub(super) fn describe(record: &Record, files: &[Arc<Path>]) -> Option<String> {
         format!("{image} (from {})", path_text(caller))
     };
     Some(match record {
-        Record::RealLoad { module, bytes, is_slice: true, symbol: Some(name), .. } => {
+        Record::RealLoad { module, bytes, part: Part::Slice, symbol: Some(name), .. } => {
             format!("real load of {} ({bytes} bytes) from {}", quoted(name), named(module))
+        }
+        Record::RealLoad { module, bytes, part: Part::WorkingSet { kernels }, .. } => {
+            format!("real load of a working set of {kernels} ({bytes} bytes) from {}", named(module))
         }
         Record::RealLoad { module, symbol: Some(_), .. } => format!("late real load of {}", named(module)),
         Record::RealLoad { module, .. } => format!("real load of {}", named(module)),
@@ -44,6 +47,7 @@ pub(super) fn describe(record: &Record, files: &[Arc<Path>]) -> Option<String> {
         Record::Missed { name } => format!("{} missed", quoted(name)),
         Record::Fallback => "a lookup was answered from another module".into(),
         Record::CacheLookup { hit } => format!("disk cache {}", if *hit { "hit" } else { "miss" }),
+        Record::Reserve { device, bytes } => format!("a reserve of {bytes} bytes on device {device}"),
         Record::Unloaded(module) => format!("a handle of {} was unloaded", named(module)),
         Record::Kept(module) => format!("{} kept", named(module)),
         Record::Pinned(module) => format!("{} pinned", named(module)),

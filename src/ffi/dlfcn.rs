@@ -14,7 +14,7 @@ use super::entry::{Inside, WAS_LOOKED_UP};
 use super::{exports, process};
 use crate::os::link_map::{LinkMap, starts_with};
 use crate::os::{TsanIgnoreGuard, catch_panic, jump_by};
-use crate::runtime::{self, loader, own_pointers, temp_dir};
+use crate::runtime::{self, bypass, loader, own_pointers, temp_dir};
 use crate::{compiled_in, config};
 
 #[unsafe(no_mangle)]
@@ -62,7 +62,7 @@ unsafe extern "C-unwind" fn route_dlvsym(_caller: usize, _: *mut c_void, name: *
     // SAFETY: `name` is null or the program's C string.
     unsafe {
         if !name.is_null() && (starts_with(name, b"hip") || starts_with(name, b"dlsym\0")) {
-            note_lookup_past_us(name);
+            note_lookup_past_us(name, None);
         }
     }
     loader::next_dlvsym()
@@ -86,7 +86,7 @@ unsafe fn route_hip_name(handle: *mut c_void, name: *const c_char, caller: usize
     }
     if handle == libc::RTLD_NEXT {
         // SAFETY: as above.
-        unsafe { note_lookup_past_us(name) };
+        unsafe { note_lookup_past_us(name, Some(caller)) };
         return loader::next_dlsym();
     }
     let is_default = handle == libc::RTLD_DEFAULT;
@@ -140,16 +140,19 @@ fn substitute(address: usize) -> Option<usize> {
 }
 
 #[inline(never)]
-unsafe fn note_lookup_past_us(name: *const c_char) {
+unsafe fn note_lookup_past_us(name: *const c_char, after: Option<usize>) {
     // SAFETY: `name` is the program's C string.
-    if runtime::leads_to_a_use(unsafe { CStr::from_ptr(name) }) {
-        note_bypass();
+    let (name, _inside) = (unsafe { CStr::from_ptr(name) }, Inside::begin());
+    bypass::note_lookup_past_us(name, after);
+    if runtime::leads_to_a_use(name) {
+        compiled_in::stop_holding_back();
     }
 }
 
 #[inline(never)]
 fn note_bypass() {
     let _inside = Inside::begin();
+    bypass::note_any_call_may_bypass();
     compiled_in::stop_holding_back();
 }
 

@@ -92,8 +92,8 @@ pub unsafe extern "C-unwind" fn hipModuleEnumerateFunctions(
         query(shim, (CALL, module), Query::AllKernels, |module| unsafe { real(functions, room, module) })?;
         if count > 0 {
             // SAFETY: the runtime has just written this many.
-            let written = unsafe { std::slice::from_raw_parts(functions, count.min(room) as usize) };
-            shim.modules.table.with(|table| table.add_enumerated(module, written))?;
+            let written = unsafe { std::slice::from_raw_parts_mut(functions, count.min(room) as usize) };
+            lookup::note_enumerated(shim.context(), (CALL, module), written)?;
         }
         Ok(())
     })

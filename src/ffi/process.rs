@@ -2,8 +2,7 @@
 //! They are never torn down.
 
 use std::cell::Cell;
-use std::ffi::{c_char, c_int, c_void};
-use std::ptr;
+use std::ffi::{c_char, c_void};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use hipshim_settings::Settings;
@@ -11,7 +10,7 @@ use once_cell::race::OnceBox;
 
 use crate::diag::{self, recorder};
 use crate::modules::{Modules, Stats};
-use crate::os::{Objects, TsanIgnoreGuard, catch_panic};
+use crate::os::{Objects, TsanIgnoreGuard, catch_panic, exit};
 use crate::runtime::{self, last_error, temp_dir};
 use crate::tuning::rotation::Rotation;
 use crate::tuning::scratch::HipArena;
@@ -78,6 +77,7 @@ extern "C" fn before_fork() {
 extern "C" fn resume<const IS_CHILD: bool>() {
     if IS_CHILD {
         runtime::forked();
+        exit::reset_after_fork();
         last_error::reset_after_fork();
     }
     recorder::lock_for_fork().resume_after_fork();
@@ -89,22 +89,18 @@ extern "C" fn resume<const IS_CHILD: bool>() {
 
 #[used]
 #[unsafe(link_section = ".fini_array")]
-static FINALISER: extern "C" fn() = queue_report;
+static FINALISER: extern "C" fn() = finalise;
 
-/// Other libraries are finalised after this one, and may unload modules. An exit handler that is added
-/// now, and belongs to no library, runs after them all.
-extern "C" fn queue_report() {
-    unsafe extern "C" {
-        fn __cxa_atexit(
-            handler: extern "C" fn(*mut c_void),
-            argument: *mut c_void,
-            owner: *mut c_void,
-        ) -> c_int;
-    }
+/// Other libraries are finalised after this one, and may unload modules. So the report is left to an exit handler that is
+/// added now, which runs after them all.
+extern "C" fn finalise() {
     start_if_reporting();
+    if let Some(modules) = MODULES.get().filter(|_| !is_inside()) {
+        let _tsan = TsanIgnoreGuard::begin();
+        modules.slices.save_working_sets();
+    }
     if recorder::has_records() {
-        // SAFETY: the library is never unloaded, so the handler stays callable.
-        unsafe { __cxa_atexit(write_report, ptr::null_mut(), ptr::null_mut()) };
+        exit::at_exit(write_report);
     }
 }
 

@@ -14,7 +14,7 @@ pub struct Modules {
     pub(super) settings: Settings,
     pub table: Locked<Table>,
     pub(super) captures: Locked<Captures>,
-    pub(super) slices: Slices,
+    pub slices: Slices,
 }
 
 /// The modules, and the runtime as the current call sees it.
@@ -63,12 +63,16 @@ impl Modules {
     pub fn hold_for_fork(&self) {
         self.table.hold_for_fork();
         self.captures.hold_for_fork();
-        self.slices.decompressed.hold_for_fork();
+        self.slices.images.hold_for_fork();
     }
 
     #[cfg(not(all(test, feature = "loom")))]
     pub fn resume_after_fork(&self, is_child: bool) {
-        self.slices.decompressed.resume_after_fork(|_| {});
+        self.slices.images.resume_after_fork(|images| {
+            if is_child {
+                images.clear();
+            }
+        });
         self.captures.resume_after_fork(|captures| {
             if is_child {
                 *captures = Captures::default();

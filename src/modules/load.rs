@@ -10,10 +10,12 @@ use hipshim_settings::Lazy;
 use super::context::{Context, Modules};
 use super::full_device::full_device;
 use super::real::{self, Loaded, Purpose};
+use super::reserve;
 use super::table::{ModuleKey, Slot, View};
-use crate::code::{self, Code, Form, ImageRef, Loading, Needs, Unshared};
+use crate::code::{self, Code, Form, ImageRef, LOAD_GRANULE, Loading, Needs, Unshared};
 use crate::diag::{self, Cause, Message, Origin, record_error};
 use crate::hip::{Device, Error, Handle};
+use crate::os::{self, exit};
 use crate::runtime::Runtime;
 
 /// A hit up to this size is confirmed byte for byte. Above it the key of 128 bits decides, which saves a second pass.
@@ -66,10 +68,19 @@ fn on_current_device<R: Runtime, T>(
         let device =
             device.inspect_err(|&code| diag::fail(Message::CallFailed { call: "hipGetDevice", code }))?;
         let completed = code::completed(call.image, context.runtime.caps(device));
+        let completed =
+            completed.or_else(|| is_large_and_new(context.modules, call.image).then(|| call.image.copied()));
         let image = completed.as_ref().unwrap_or(call.image);
         work(Load { context, call: LoadCall { image, ..call }, device })
     };
-    attempt().inspect_err(|&error| count_failure(context.modules, call.origin, error, call.started))
+    os::with_ample_stack(attempt)
+        .inspect_err(|&error| count_failure(context.modules, call.origin, error, call.started))
+}
+
+/// Such an image is sure to be copied, so hashing the program's bytes first would be wasted.
+fn is_large_and_new(modules: &Modules, image: &ImageRef) -> bool {
+    image.decompressed_size() >= LOAD_GRANULE
+        && modules.table.with(|table| table.has_length(image.len() as u64)) == Ok(false)
 }
 
 /// A private copy, on the device at once.
@@ -157,6 +168,9 @@ impl<R: Runtime> Load<'_, R> {
     fn new_code(&self, needs: Needs) -> Result<Arc<Code>, Error> {
         let (Context { modules, runtime }, LoadCall { image, origin, .. }) = (self.context, self.call);
         let caps = runtime.caps(self.device);
+        let is_jit = needs.lazy == Lazy::Auto
+            && modules.table.with(|table| table.uses_whole_modules(origin.caller))?;
+        let needs = Needs { lazy: if is_jit { Lazy::Off } else { needs.lazy }, ..needs };
         code::prepare(image, origin, (self.device, caps), needs, &modules.slices).map_err(|cause| {
             diag::fail(Message::LoadFailed { origin: origin.clone(), cause });
             runtime.load(&code::stand_in(image, caps)).err().unwrap_or(Error::INVALID_IMAGE)
@@ -172,7 +186,7 @@ impl<R: Runtime> Load<'_, R> {
         displaced: Option<Unshared>,
     ) -> Result<Option<Handle>, Error> {
         let outcome = if code.loading() == Loading::Eager { Outcome::Loaded } else { Outcome::Lazy };
-        if outcome == Outcome::Lazy && code.is_compressed() {
+        if code.is_unpacked_here() {
             self.context.runtime.start_unbundler();
         }
         let table = &self.context.modules.table;
@@ -185,18 +199,25 @@ impl<R: Runtime> Load<'_, R> {
     fn finish(&self, view: &View, outcome: Outcome, unshared: Option<Unshared>) -> Result<Handle, Error> {
         let (table, code) = (&self.context.modules.table, &view.code);
         let begun = scopeguard::guard((), |()| _ = table.with(|table| table.abandon_load(view.id)));
-        let (real, outcome) = match code.loading() {
-            Loading::Eager if !view.is_whole_loaded => match self.load_now(view)? {
+        let is_lazy = match outcome {
+            Outcome::Lazy if code.reserve_bytes() > 0 => reserve::grow(self.context, self.device),
+            _ => code.loading() != Loading::Eager,
+        };
+        if is_lazy {
+            exit::expect_late_loads();
+        }
+        let (real, outcome) = match is_lazy || view.is_whole_loaded {
+            false => match self.load_now(view)? {
                 Loaded::ByThisCall(real) => (Some(real), Outcome::Loaded),
                 _ => (None, Outcome::Shared),
             },
-            _ => (None, outcome),
+            true => (None, outcome),
         };
         scopeguard::ScopeGuard::into_inner(begun);
         let handle = table.with(|table| table.finish_load(view, real, outcome))?.ok_or(Error::UNKNOWN)?;
         diag::record_timed(self.call.started, || {
             let is_new = matches!(outcome, Outcome::Loaded | Outcome::Lazy);
-            let is_sliced = is_new && matches!(code.loading(), Loading::Lazy { most_slices: 1.. });
+            let is_sliced = outcome == Outcome::Lazy && matches!(code.loading(), Loading::Sliced(_));
             let sliced_kernels = is_sliced.then(|| Some(code.symbols()?.kernel_count() as u64)).flatten();
             let unshared =
                 unshared.or_else(|| is_new.then(|| code.why_unshareable())?).map(|why| why.reason().into());

@@ -1,6 +1,7 @@
 //! Lookups: translating the handle, loading the part that is needed, and avoiding the runtime's aborts.
 
-use std::ffi::CStr;
+use std::cell::Cell;
+use std::ffi::{CStr, CString};
 
 use hipshim_report::record::Record;
 
@@ -9,9 +10,10 @@ use super::full_device::full_device;
 use super::miss;
 use super::real::{self, Loaded, Purpose};
 use super::table::{NotLive, View};
+use crate::code::Loading;
 use crate::diag::{self, Message, Name, record_text};
 use crate::hip::{Device, Error, Function, Handle, Status, SymbolKind};
-use crate::os::Uncancellable;
+use crate::os::{self, exit};
 use crate::runtime::{Quirk, Runtime};
 
 /// What a call other than a well-formed kernel lookup wants of a module.
@@ -102,8 +104,9 @@ fn new_kernel<R: Runtime>(
 fn ask_for_kernel<R: Runtime>(context: Context<R>, view: &View, name: &CStr) -> Result<Function, Error> {
     let (runtime, bytes) = (context.runtime, name.to_bytes());
     let current = runtime.current_device()?;
-    let function =
-        ask(context, view, current, Purpose::Kernel(bytes), |module| runtime.function(module, name))?;
+    let caps = runtime.caps(view.device);
+    let call = |module| runtime.function(module, name).inspect(|_| view.code.note_use(bytes, caps));
+    let function = ask(context, view, current, Purpose::Kernel(bytes), call)?;
     if current != view.device {
         warn_of_device(view, bytes, current);
     }
@@ -158,8 +161,39 @@ pub fn query<R: Runtime>(
     outcome
 }
 
-/// Runs `call` on the real module with its own device current, since older runtimes abort otherwise.
+/// Notes the functions that the whole module has listed. A kernel that came from a slice earlier keeps that function.
+pub fn note_enumerated<R: Runtime>(
+    context: Context<R>,
+    (call_name, handle): (&'static str, Handle),
+    functions: &mut [Function],
+) -> Status {
+    let (table, listed) = (&context.modules.table, Cell::from_mut(&mut *functions).as_slice_of_cells());
+    for (name, earlier) in table.with(|table| table.sliced_kernels(handle))? {
+        let name = CString::new(name).unwrap_or_default();
+        query(context, (call_name, handle), Query::AllKernels, |whole| {
+            let of_whole = context.runtime.function(whole, &name)?;
+            listed.iter().filter(|it| it.get() == of_whole).for_each(|it| it.set(earlier));
+            Ok(())
+        })?;
+    }
+    table.with(|table| table.add_enumerated(handle, functions))
+}
+
+/// Runs `call` on the real module that serves `purpose`.
 fn ask<R: Runtime, T>(
+    context: Context<R>,
+    view: &View,
+    current: Device,
+    purpose: Purpose,
+    call: impl Fn(Handle) -> Result<T, Error>,
+) -> Result<T, Error> {
+    let ask = || ask_on_its_device(context, view, current, purpose, call);
+    // This also puts off `pthread_cancel`. A load passes cancellation points, at which HIP 7.14 aborts.
+    if view.code.loading() == Loading::Eager { ask() } else { exit::late_load(|| os::with_ample_stack(ask)) }
+}
+
+/// Older runtimes abort if another device is current.
+fn ask_on_its_device<R: Runtime, T>(
     context: Context<R>,
     view: &View,
     current: Device,
@@ -183,8 +217,6 @@ fn ask<R: Runtime, T>(
 }
 
 fn real_handle<R: Runtime>(context: Context<R>, view: &View, purpose: Purpose) -> Result<Handle, Error> {
-    // A load passes cancellation points, at which HIP 7.14 aborts. The bare lookup passes none.
-    let _uncancellable = Uncancellable::begin();
     let loaded = real::load_part(context, view, purpose).inspect_err(|&code| {
         // A module is loaded lazily only if nothing but a full device can make that fail.
         if let Some(cause) = full_device(&context.modules.table, view.device, code) {

@@ -13,6 +13,7 @@ pub mod lookup;
 mod miss;
 mod open_captures;
 mod real;
+mod reserve;
 mod stale;
 mod stats;
 mod table;

@@ -1,10 +1,11 @@
-//! The one real load and the one real unload. When several threads need a part, one loads it and the others wait.
+//! The one real load and the one real unload of a module's parts. When several threads need a part, one loads it and the others wait.
 
-use hipshim_report::record::Record;
+use hipshim_report::record::{Part, Record};
 
 use super::context::Context;
-use super::table::{Claim, Module, PartName, RealModule, Release, View};
-use crate::code::{ERRORS_OF_A_FULL_DEVICE, ImageRef};
+use super::reserve;
+use super::table::{Claim, Module, PartName, RealModule, Release, Table, View};
+use crate::code::{self, ERRORS_OF_A_FULL_DEVICE, ImageRef, Loading};
 use crate::diag::{self, record_text};
 use crate::hip::{Device, Error, Handle};
 use crate::os::Deadline;
@@ -30,11 +31,14 @@ pub enum Loaded {
 
 /// Makes sure that the part which serves `purpose` is on the device, which must be current.
 pub fn load_part<R: Runtime>(context: Context<R>, view: &View, purpose: Purpose) -> Result<Loaded, Error> {
-    let table = &context.modules.table;
+    let (table, is_sliced) = (&context.modules.table, matches!(view.code.loading(), Loading::Sliced(_)));
     let mut kernel = if let Purpose::Kernel(name) = purpose { Some(name) } else { None };
+    // A load that fails replaces the pending error, which must be restored if another part then supplies the kernel.
+    let saved = kernel.filter(|_| is_sliced).map(|_| SavedError::of(context.runtime));
     let mut deadline = Deadline::for_bytes(view.code.size());
     loop {
-        let Some((part, claim)) = table.with(|table| table.claim(view.id, kernel))? else {
+        let may_try_whole = saved.is_some_and(SavedError::can_be_restored);
+        let Some((part, claim)) = table.with(|table| table.claim(view, kernel, may_try_whole))? else {
             return Ok(Loaded::Gone);
         };
         let _claimed = match claim {
@@ -55,47 +59,88 @@ pub fn load_part<R: Runtime>(context: Context<R>, view: &View, purpose: Purpose)
             call: view.origin.call(),
             symbol: symbol.map(record_text),
         });
-        let loaded = match part {
-            PartName::Whole => Some(load_whole(context, view, purpose)?),
-            PartName::Slice(name) => load_slice(context, view, name),
-        };
-        let Some(loaded) = loaded else {
+        let Some((kind, image)) = image_of(context, view, part, purpose)? else {
             kernel = None;
             continue;
         };
-        let (real, bytes, is_slice) = (loaded.handle, loaded.device_bytes, part != PartName::Whole);
-        if table.with(|table| table.set_loaded(view.id, part, loaded.clone()))? {
+        let bytes =
+            image.buffer().filter(|_| kind != Part::Whole).map_or(view.code.size(), |it| it.len() as u64);
+        let has_reserve = view.code.reserve_bytes() > 0 && !matches!(purpose, Purpose::LoadCall(_));
+        // The reserve is never spent on a whole module that slices can replace.
+        let may_spend = has_reserve && (kind != Part::Whole || kernel.is_none());
+        let load = || load_image(context, view, &image);
+        let outcome = if may_spend { reserve::spend_on(context, view.device, bytes, load) } else { load() };
+        let real = match outcome {
+            Ok(real) => real,
+            Err(code) => {
+                table.with(|table| choose_another_part(table, view, part, &mut kernel))?.ok_or(code)?;
+                saved.ok_or(code)?.restore(context.runtime);
+                continue;
+            }
+        };
+        let loaded = RealModule { handle: real, device_bytes: bytes, _image: image.buffer().cloned() };
+        if table.with(|table| table.set_loaded(view.id, part, loaded))? {
             diag::record_timed(started, || Record::RealLoad {
                 module: view.info(),
                 call: view.origin.call(),
                 bytes,
-                is_slice,
+                part: kind,
                 symbol: symbol.map(record_text),
             });
+            if has_reserve && kind == Part::Whole {
+                reserve::shrink(context, view.device);
+            }
             return Ok(Loaded::ByThisCall(real));
         }
         let _ = unload_part(context, real, view.device, true);
     }
 }
 
-fn load_whole<R: Runtime>(context: Context<R>, view: &View, purpose: Purpose) -> Result<RealModule, Error> {
-    context.modules.slices.drop_decompressed(&view.code);
-    let as_given = || if let Purpose::LoadCall(image) = purpose { image.as_given() } else { None };
-    let image =
-        view.code.whole(context.runtime.caps(view.device)).or_else(as_given).ok_or(Error::OUT_OF_MEMORY)?;
-    let handle = load_image(context, view, &image)?;
-    Ok(RealModule { handle, device_bytes: view.code.size(), _image: image.buffer().cloned() })
+/// `None` for the slice of a kernel that is not self-contained.
+fn image_of<'a, R: Runtime>(
+    context: Context<R>,
+    view: &View,
+    part: PartName,
+    purpose: Purpose<'a>,
+) -> Result<Option<(Part, Loadable<'a>)>, Error> {
+    let caps = context.runtime.caps(view.device);
+    Ok(match part {
+        PartName::Whole => {
+            let as_given = || if let Purpose::LoadCall(image) = purpose { image.as_given() } else { None };
+            Some((Part::Whole, view.code.whole(caps).or_else(as_given).ok_or(Error::OUT_OF_MEMORY)?))
+        }
+        PartName::WorkingSet => view
+            .code
+            .working_set()
+            .map(|set| (Part::WorkingSet { kernels: set.members().len() as u64 }, code::kernels_of(set))),
+        PartName::Slice(name) => {
+            view.code.slice(name, caps).map(|slice| (Part::Slice, code::kernels_of(&slice)))
+        }
+    })
 }
 
-/// `None` if the whole module must supply the kernel. The failure then leaves no last error.
-fn load_slice<R: Runtime>(context: Context<R>, view: &View, kernel: &[u8]) -> Option<RealModule> {
-    let slice = view.code.slice_of(kernel, &context.modules.slices)?;
-    let saved = SavedError::of(context.runtime);
-    let handle = load_image(context, view, &slice).inspect_err(|_| saved.restore(context.runtime)).ok()?;
-    Some(RealModule { handle, device_bytes: slice.buffer()?.len() as u64, _image: slice.buffer().cloned() })
+/// Steers the next claim away from a part that has failed to load. `None` if no other could do better.
+fn choose_another_part(
+    table: &mut Table,
+    view: &View,
+    failed: PartName,
+    kernel: &mut Option<&[u8]>,
+) -> Option<()> {
+    match failed {
+        PartName::WorkingSet => table.give_up_working_set(view.id),
+        PartName::Slice(_) if table.is_full(view.device) => return None,
+        // The runtime gives the same errors for a slice that it rejects as for one that does not fit.
+        PartName::Slice(_) => *kernel = None,
+        PartName::Whole if matches!(view.code.loading(), Loading::Sliced(_)) => {
+            table.set_full(view.device);
+            (*kernel)?;
+        }
+        PartName::Whole => return None,
+    }
+    Some(())
 }
 
-/// The only real load. Kept modules are evicted if the device is full.
+/// Kept modules are evicted if the device is full.
 fn load_image<R: Runtime>(context: Context<R>, view: &View, image: &Loadable) -> Result<Handle, Error> {
     let Context { modules, runtime } = context;
     let may_evict = modules.settings.keep > 0;
@@ -184,12 +229,15 @@ pub fn unload_module<R: Runtime>(
     let (mut parts, device) = (module.real_handles(), module.info().device);
     parts.next().map_or(Ok(()), |first| unload_part(context, first, device, relaxed))?;
     parts.for_each(|part| _ = unload_part(context, part, device, true));
-    context.modules.slices.drop_decompressed(module.code());
+    if module.code().reserve_bytes() > 0 {
+        reserve::release_if_idle(context, device);
+    }
+    module.code().save_working_set();
     diag::record(|| Record::Removed { module: module.info(), evicted });
     Ok(())
 }
 
-/// The only real unload. A `relaxed` one leaves alone a capture that another thread has just begun.
+/// A `relaxed` unload leaves alone a capture that another thread has just begun.
 fn unload_part<R: Runtime>(
     context: Context<R>,
     real: Handle,

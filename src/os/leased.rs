@@ -2,12 +2,11 @@
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
-use std::time::Duration;
-use std::{process, ptr, slice, thread};
+use std::{process, ptr, slice};
 
 use hipshim_image::Buffer;
 
-use super::cancel::Uncancellable;
+use super::memo::pause;
 
 thread_local! {
     static IS_READING: Cell<bool> = const { Cell::new(false) };
@@ -76,8 +75,7 @@ impl LeasedBytes {
             return;
         }
         while self.readers.load(SeqCst) > 0 && !self.has_lost_readers() {
-            let _uncancellable = Uncancellable::begin();
-            thread::sleep(Duration::from_micros(100));
+            pause();
         }
     }
 }
@@ -85,6 +83,8 @@ impl LeasedBytes {
 #[cfg(test)]
 mod tests {
     use std::sync::Barrier;
+    use std::thread;
+    use std::time::Duration;
 
     use super::*;
 

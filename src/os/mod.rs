@@ -3,11 +3,14 @@
 mod address_cache;
 mod bytes;
 mod cancel;
+mod debugger;
+pub mod exit;
 mod file;
 mod jump;
 mod leased;
 pub mod link_map;
 mod maps;
+mod memo;
 mod mutex;
 mod objects;
 pub mod output;
@@ -20,10 +23,12 @@ mod tsan;
 pub use address_cache::AddressCache;
 pub use bytes::ProgramBytes;
 pub use cancel::Uncancellable;
+pub use debugger::is_under_debugger;
 pub use file::read_file;
 pub(crate) use jump::jump_by;
 pub use leased::LeasedBytes;
 pub use maps::{file_mapped_at, mapped_files, overwrite};
+pub use memo::Memo;
 pub use mutex::Mutex;
 pub use objects::Objects;
 pub use panic::catch_panic;
@@ -36,4 +41,11 @@ pub use tsan::TsanIgnoreGuard;
 pub fn thread_id() -> i32 {
     // SAFETY: the call takes no arguments and cannot fail.
     unsafe { libc::syscall(libc::SYS_gettid) as i32 }
+}
+
+/// Runs `work` on another stack if the thread's own is nearly used up. The bare call may need far less than hipshim's.
+/// A request to cancel the thread stays pending meanwhile.
+pub fn with_ample_stack<T>(work: impl FnOnce() -> T) -> T {
+    let _uncancellable = Uncancellable::begin();
+    stacker::maybe_grow(128 << 10, 512 << 10, work)
 }

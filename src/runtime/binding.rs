@@ -31,6 +31,8 @@ pub struct Binding {
     pub(super) caps: [OnceBox<DeviceCaps>; DEVICES],
     /// The program's calls pass hipshim by, so it must stay out of the few that reach it.
     pub is_ahead_of_us: bool,
+    /// If not, hipshim is linked into a plugin, and only the calls of that reach it.
+    pub(super) is_global: bool,
     pub(super) runtime: Found,
     objects_checked: AtomicU64,
     candidates_checked: AtomicU64,
@@ -110,6 +112,7 @@ impl Binding {
                 .any(|name| own(name).is_some()),
             caps: [const { OnceBox::new() }; DEVICES],
             is_ahead_of_us: runtime.is_ahead_of_us(),
+            is_global: loader::first_symbol(c"hipshim_version").is_some(),
             runtime,
             objects_checked: AtomicU64::new(0),
             candidates_checked: AtomicU64::new(0),

@@ -126,6 +126,7 @@ impl Runtime for Hip {
                 target: self.target(device),
                 is_hrx: self.binding.is_hrx,
                 forces_spirv,
+                is_understood: quirks::covers(version) && self.binding.sees_module_calls(),
             })
         })
     }
@@ -170,6 +171,11 @@ impl Runtime for Hip {
         let (address, size) = ((&raw mut address).cast(), (&raw mut size).cast());
         // SAFETY: both results are writable, and the runtime rejects the handle.
         _ = unsafe { call!(self, hipModuleGetGlobal(address, size, module, c"none".as_ptr())) };
+    }
+
+    fn pass_an_invalid_value(&self) {
+        // SAFETY: the runtime rejects the pointer.
+        _ = unsafe { call!(self, hipGetDevice(std::ptr::null_mut())) };
     }
 
     fn invalid_handle(&self) -> Handle {

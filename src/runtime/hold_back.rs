@@ -3,8 +3,8 @@
 //! Version numbers do not tell releases apart, so this goes by what the runtime exports and does.
 
 use std::ffi::CStr;
-use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::{env, ptr};
 
 use rustc_hash::FxHashSet;
 
@@ -87,7 +87,7 @@ impl Binding {
             && routes_to_a_use().all(|name| loader::first_symbol(name).is_some_and(loader::is_ours))
     }
 
-    fn exports_only_known_functions(&self) -> bool {
+    pub(super) fn exports_only_known_functions(&self) -> bool {
         let known: FxHashSet<&[u8]> = KNOWN_EXPORTS.lines().map(str::as_bytes).collect();
         // The rest are symbol versions, such as `hip_4.2`, and what the toolchain adds.
         let is_hips = |name: &[u8]| name.windows(3).any(|part| part == b"hip") && !name.starts_with(b"hip_");
@@ -119,4 +119,11 @@ impl Binding {
         let parsed = words(handle, size_of::<usize>()).pop().filter(|&parsed| parsed != 0);
         parsed.is_some_and(|parsed| words(parsed, PARSED_BYTES).contains(&image))
     }
+}
+
+/// False under `HIP_ENABLE_DEFERRED_LOADING=0`, by which a program asks that no code be loaded late.
+pub fn loads_code_at_first_use() -> bool {
+    // The runtime takes whatever is not a number for 0.
+    let is_on = |value: &str| value.parse::<i32>().is_ok_and(|number| number != 0);
+    env::var_os("HIP_ENABLE_DEFERRED_LOADING").is_none_or(|it| it.to_str().is_some_and(is_on))
 }

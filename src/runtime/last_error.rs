@@ -117,15 +117,16 @@ impl SavedError {
         Self(runtime.peek())
     }
 
-    /// HIP has no setter, so the last error can only be cleared, or made again by a miss.
+    /// HIP has no setter, so the last error can only be cleared, or made again by a harmless call that fails alike.
     pub fn can_be_restored(self) -> bool {
-        matches!(self.0, Ok(()) | Err(Error::NOT_FOUND))
+        matches!(self.0, Ok(()) | Err(Error::NOT_FOUND | Error::INVALID_VALUE))
     }
 
     pub fn restore(self, runtime: &impl Runtime) {
         match self.0 {
             Ok(()) => runtime.clear_error(),
             Err(Error::NOT_FOUND) => runtime.miss_a_variable(),
+            Err(Error::INVALID_VALUE) => runtime.pass_an_invalid_value(),
             Err(_) => {}
         }
         let _ = runtime.current_device();

@@ -1,6 +1,7 @@
 //! The real HIP runtime: finding it, its functions, what each release does, and safe calls into it.
 
 mod binding;
+pub mod bypass;
 pub mod callers;
 mod calls;
 mod find;
@@ -26,7 +27,7 @@ pub use binding::{Binding, bind, bind_at_start, bind_to_owner_of, bound, forked}
 pub use calls::Hip;
 pub use find::is_defined_without_us;
 pub use functions::Functions;
-pub use hold_back::leads_to_a_use;
+pub use hold_back::{leads_to_a_use, loads_code_at_first_use};
 pub use load::{LoadFunction, Loadable, Wrapper};
 pub use memory::{DeviceMemory, EventCall, Events};
 pub use quirks::{DeviceCaps, Quirk};
@@ -58,6 +59,8 @@ pub trait Runtime {
     fn start_unbundler(&self) {}
     /// Leaves `hipErrorNotFound` as the last error. From HIP 7.14, missing a kernel does not.
     fn miss_a_variable(&self);
+    /// Leaves `hipErrorInvalidValue` as the last error.
+    fn pass_an_invalid_value(&self);
     /// A handle with which any call fails, safely, as it would with an unloaded one.
     fn invalid_handle(&self) -> Handle;
 }

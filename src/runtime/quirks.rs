@@ -9,6 +9,8 @@ use crate::hip::Version;
 
 const FIRST: Version = Version(0, 0);
 const LAST: Version = Version(u32::MAX, 1);
+/// The first release of which nothing is known.
+const UNKNOWN: Version = Version(7, 19);
 /// HRX implements the same API with other code, so it has only quirks of its own.
 const ONLY_HRX: Range<Version> = LAST..LAST;
 
@@ -71,6 +73,10 @@ pub(super) fn release_of(reported: Version, functions: &Functions) -> Version {
     }
 }
 
+pub(super) fn covers(release: Version) -> bool {
+    release < UNKNOWN
+}
+
 /// One device under one runtime.
 #[derive(Debug)]
 pub struct DeviceCaps {
@@ -80,12 +86,19 @@ pub struct DeviceCaps {
     pub is_hrx: bool,
     /// `HIP_FORCE_SPIRV_CODEOBJECT` makes the runtime ignore the machine code in a bundle.
     pub forces_spirv: bool,
+    /// Whether the table covers this release, and every call that takes a module's handle passes through hipshim.
+    pub is_understood: bool,
 }
 
 impl DeviceCaps {
     /// For a device that could not be asked. No load is lazy on it.
-    pub const UNKNOWN: DeviceCaps =
-        DeviceCaps { version: Version(u32::MAX, 0), target: None, is_hrx: false, forces_spirv: false };
+    pub const UNKNOWN: DeviceCaps = DeviceCaps {
+        version: Version(u32::MAX, 0),
+        target: None,
+        is_hrx: false,
+        forces_spirv: false,
+        is_understood: false,
+    };
 
     pub fn has(&self, quirk: Quirk) -> bool {
         if self.is_hrx { quirk.is_of_hrx() } else { quirk.releases().contains(&self.version) }

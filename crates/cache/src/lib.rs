@@ -1,4 +1,4 @@
-//! The disk cache of `HIPSHIM_LAZY=kernels`: symbol indexes and slices, one file for each.
+//! The disk cache: one file for each image and target, with the image's symbols and its working set.
 //!
 //! Any number of processes share it without a lock. An entry appears by a rename, and is checked in full on
 //! every read, so nothing is synced to disk and any file may be deleted at any moment.
@@ -10,14 +10,15 @@ mod files;
 mod lru;
 mod problem;
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, DirBuilder, File, Metadata};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::DirBuilderExt;
-use std::path::{self, PathBuf};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{self, Path, PathBuf};
 
 use rustix::fs::{Mode, OFlags};
 
-pub use entry::{Item, Key};
+pub use access::Readers;
+pub use entry::{Key, Parts};
 pub use files::{Usage, clear, usage};
 pub use problem::{Problem, ProblemKind};
 
@@ -26,85 +27,129 @@ pub use problem::{Problem, ProblemKind};
 pub struct Cache {
     directory: PathBuf,
     limit: u64,
+    readers: Readers,
+}
+
+/// Tells one file at an entry's place from the next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Revision {
+    inode: u64,
+    len: u64,
+}
+
+/// Whether [`Cache::put`] should be repeated.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Put {
+    Done,
+    /// Another process has written the entry since it was read, and that is left as it is.
+    Overtaken,
+}
+
+impl Revision {
+    fn of(file: &Metadata) -> Self {
+        Self { inode: file.ino(), len: file.len() }
+    }
 }
 
 impl Cache {
-    /// Checks `directory` if it exists. The first `put` creates it. With a `limit` of 0 nothing is written.
-    pub fn open(directory: PathBuf, limit: u64) -> Result<Cache, Problem> {
+    /// Checks `directory` if it exists. The first `put` creates it. Nothing is written with a `limit` of 0, or if the
+    /// directory is root's and the user is not.
+    pub fn open(directory: PathBuf, limit: u64, readers: Readers) -> Result<Cache, Problem> {
         // The program may change its working directory later.
         let directory =
             path::absolute(&directory).map_err(|error| ProblemKind::Read(error).at(&directory))?;
-        access::open_directory(&directory)?;
-        Ok(Cache { directory, limit })
+        let is_own = access::open_directory(&directory)?.is_none_or(|(_, it)| it.uid() == access::user());
+        Ok(Cache { directory, limit: if is_own { limit } else { 0 }, readers })
     }
 
-    /// The bytes stored for `key`. After a problem, go on as after a miss: `put` replaces a damaged entry.
-    pub fn get(&self, key: &Key) -> Result<Option<Vec<u8>>, Problem> {
-        let Some(directory) = access::open_directory(&self.directory)? else { return Ok(None) };
-        let name = files::entry_name(key);
-        self.read(&directory, &name, key).map_err(|kind| kind.at(&self.directory.join(name)))
+    pub fn is_read_only(&self) -> bool {
+        self.limit == 0
     }
 
-    /// Stores `payload`, after evicting the least recently used entries if the cache is full.
-    pub fn put(&self, key: &Key, payload: &[u8]) -> Result<(), Problem> {
-        if self.limit == 0 {
-            return Ok(());
+    /// What is stored for `key`. After a problem, go on as after a miss.
+    pub fn get(&self, key: &Key) -> Result<Option<(Parts, Revision)>, Problem> {
+        let Some((directory, _)) = access::open_directory(&self.directory)? else { return Ok(None) };
+        let (shard, name) = files::place(key);
+        let name = Path::new(&files::shard_name(shard)).join(name);
+        match self.read(&directory, &name, key) {
+            Ok(found) => Ok(Some(found)),
+            // On NFS, another host may also replace or evict it during the read.
+            Err(ProblemKind::Read(error)) => files::unless_gone(Err(error))
+                .map_err(|error| ProblemKind::Read(error).at(&self.directory.join(name))),
+            Err(kind) => {
+                let path = self.directory.join(name);
+                // Otherwise a run that stores no replacement would leave it to be reported again.
+                if !self.is_read_only() {
+                    _ = fs::remove_file(&path);
+                }
+                Err(kind.at(&path))
+            }
         }
-        let header = entry::header(key, payload);
-        let size = files::disk_size((header.len() + payload.len()) as u64);
+    }
+
+    /// Stores `parts` in place of what [`Self::get`] found. If the cache is full, it first evicts other entries.
+    pub fn put(&self, key: &Key, parts: Parts<&[u8]>, replaced: Option<Revision>) -> Result<Put, Problem> {
+        if self.is_read_only() {
+            return Ok(Put::Done);
+        }
+        let header = entry::header(key, parts);
+        let size =
+            files::disk_size((header.len() + parts.iter().map(|part| part.len()).sum::<usize>()) as u64);
         if size > self.limit.min(problem::MAX_ENTRY_SIZE) {
             return Err(ProblemKind::TooLarge { size }.at(&self.directory));
         }
-        let failed = |error| ProblemKind::Write(error).at(&self.directory);
-        if access::open_directory(&self.directory)?.is_none() {
-            DirBuilder::new().recursive(true).mode(0o700).create(&self.directory).map_err(failed)?;
+        let mut directory = access::open_directory(&self.directory)?;
+        if directory.is_none() {
+            self.readers.create_directory(&self.directory).map_err(|kind| kind.at(&self.directory))?;
             // Someone else may have created it first.
-            access::open_directory(&self.directory)?;
+            directory = access::open_directory(&self.directory)?;
         }
-        match lru::reserve(&self.directory, size, self.limit).and_then(|()| self.write(key, &header, payload))
-        {
-            // The cache was cleared or deleted meanwhile.
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-            written => written.map_err(failed),
-        }
+        let Some((_, directory)) = directory else { return Ok(Put::Done) };
+        let (shard, name) = files::place(key);
+        let write = || {
+            if !lru::make_room(&self.directory, (shard, &name), size, self.limit)? {
+                return Ok(Put::Done);
+            }
+            let shard = self.directory.join(files::shard_name(shard));
+            match DirBuilder::new().mode(0o700).create(&shard) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+                created => {
+                    created.and_then(|()| self.readers.admit(&File::open(&shard)?, 0o755, &directory))?
+                }
+            }
+            // Only its owner can read it at first, and it is deleted on failure.
+            let file =
+                tempfile::Builder::new().prefix(&name).rand_bytes(files::RANDOM_LEN).tempfile_in(&shard)?;
+            self.readers.admit(file.as_file(), 0o644, &directory)?;
+            [&header[..]].iter().chain(&parts).try_for_each(|bytes| file.as_file().write_all(bytes))?;
+            replace(file.into_temp_path(), &shard.join(&name), replaced)
+        };
+        // The cache may be cleared or deleted meanwhile.
+        let written =
+            files::unless_gone(write()).map_err(|error| ProblemKind::Write(error).at(&self.directory))?;
+        Ok(written.unwrap_or(Put::Done))
     }
 
-    fn read(&self, directory: &File, name: &str, key: &Key) -> Result<Option<Vec<u8>>, ProblemKind> {
+    fn read(&self, directory: &File, name: &Path, key: &Key) -> Result<(Parts, Revision), ProblemKind> {
         // Without NONBLOCK, a FIFO in an entry's place would hang the program.
         let flags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NONBLOCK | OFlags::NOCTTY;
-        let file = match rustix::fs::openat(directory, name, flags, Mode::empty()) {
-            Ok(file) => File::from(file),
-            Err(rustix::io::Errno::NOENT | rustix::io::Errno::STALE) => return Ok(None),
-            Err(error) => return Err(ProblemKind::Read(error.into())),
-        };
+        let file = rustix::fs::openat(directory, name, flags, Mode::empty());
+        let file = File::from(file.map_err(|error| ProblemKind::Read(error.into()))?);
         let metadata = file.metadata().map_err(ProblemKind::Read)?;
         access::check(&metadata)?;
-        let payload = match entry::read(key, &file, metadata.len()) {
-            // On NFS, another host has replaced or evicted it.
-            Err(ProblemKind::Read(error)) if error.kind() == ErrorKind::StaleNetworkFileHandle => {
-                return Ok(None);
-            }
-            read => read,
-        };
-        match &payload {
-            _ if self.limit == 0 => {}
-            Ok(_) => lru::mark_used(&file, &metadata),
-            // Delete it now, since a run that stores no replacement would leave it to be reported again.
-            Err(ProblemKind::Damaged) => _ = fs::remove_file(self.directory.join(name)),
-            Err(_) => {}
+        let parts = entry::read(key, &file, metadata.len())?;
+        if !self.is_read_only() {
+            lru::mark_used(&file, &metadata);
         }
-        payload.map(Some)
+        Ok((parts, Revision::of(&metadata)))
     }
+}
 
-    fn write(&self, key: &Key, header: &[u8], payload: &[u8]) -> io::Result<()> {
-        let name = files::entry_name(key);
-        // Only its owner can read it, and it is deleted on failure.
-        let file = tempfile::Builder::new()
-            .prefix(&name)
-            .rand_bytes(files::RANDOM_LEN)
-            .tempfile_in(&self.directory)?;
-        file.as_file().write_all(header)?;
-        file.as_file().write_all(payload)?;
-        file.persist(self.directory.join(name)).map(drop).map_err(|failure| failure.error)
+/// Without a lock two processes can still both pass the check, but only within microseconds of each other.
+fn replace(new: tempfile::TempPath, path: &Path, expected: Option<Revision>) -> io::Result<Put> {
+    let current = files::unless_gone(fs::metadata(path))?.as_ref().map(Revision::of);
+    if current.is_some() && current != expected {
+        return Ok(Put::Overtaken);
     }
+    new.persist(path).map(|()| Put::Done).map_err(|failure| failure.error)
 }

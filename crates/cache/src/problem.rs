@@ -4,7 +4,7 @@ use std::fmt;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-/// No larger entry is written or read. The index of the largest Tensile file is a few megabytes.
+/// No larger entry is written or read. A third of the largest Tensile file is 34 MB.
 pub const MAX_ENTRY_SIZE: u64 = 256 << 20;
 
 /// Displays as one line, with the cause and the remedy.

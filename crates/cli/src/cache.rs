@@ -4,7 +4,7 @@ use std::env;
 use std::process::ExitCode;
 
 use anyhow::bail;
-use hipshim_cache::{Cache, Usage};
+use hipshim_cache::{Cache, Readers, Usage};
 use hipshim_report::{Plain, count};
 use hipshim_settings::{Bytes, CacheLocation, Settings};
 use serde::Serialize;
@@ -12,7 +12,7 @@ use serde::Serialize;
 use crate::files::problem::path_text;
 use crate::output::{self, STRONG};
 
-/// Show the disk cache of HIPSHIM_LAZY=kernels, or empty it
+/// Show the disk cache of working sets, or empty it
 ///
 /// HIPSHIM_CACHE and HIPSHIM_CACHE_SIZE set its directory and its limit.
 #[derive(clap::Args)]
@@ -48,9 +48,7 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     bad_settings.iter().for_each(output::note);
     let directory = settings.cache_directory();
     let unused_because = match &directory {
-        Some(directory) => {
-            Cache::open(directory.clone(), settings.cache_size).err().map(|why| why.to_string())
-        }
+        Some(directory) => Cache::open(directory.clone(), 0, Readers::Owner).err().map(|why| why.to_string()),
         None if settings.cache == CacheLocation::Off => Some("HIPSHIM_CACHE is off".into()),
         None => Some("there is no home directory; set HIPSHIM_CACHE".into()),
     };

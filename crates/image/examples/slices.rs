@@ -2,13 +2,14 @@
 //!
 //! For each code object it prints a line of tab-separated fields: its number, its target, why it is not shared,
 //! why it cannot be lazy, how many kernels were sliced, and the id of each refusal. It writes the object as
-//! `OUT/N.elf`, and the slices whose names have the lowest hashes as `OUT/N-K.slice`.
+//! `OUT/N.elf`, and the slices whose names have the lowest hashes as `OUT/N-K.slice`. Those and the next two make
+//! the working set `OUT/N.set`, which grows by one kernel at a time, as it does in the cache.
 
 use std::error::Error;
 use std::path::Path;
 use std::{env, fs};
 
-use hipshim_image::{Analysis, Image, Slicer, check, name_hash};
+use hipshim_image::{Analysis, ContentKey, Image, KernelId, Slicer, WorkingSet, check, name_hash};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let arguments: Vec<_> = env::args().skip(1).collect();
@@ -25,7 +26,7 @@ fn main() -> Result<(), Box<dyn Error>> {
             return Err(format!("code for {code} is labelled {label}").into());
         }
         let analysis = Image::open(object.bytes(), None)?.analyse(Some(&target)).ok_or("no analysis")?;
-        let Analysis { symbols, sharing, lazy_version } = analysis;
+        let Analysis { symbols, sharing, lazy_version, .. } = analysis;
         let eager = object.needs_eager_load();
         if (sharing, lazy_version.is_some()) != (object.sharing(), eager.is_none()) {
             return Err("the analysis contradicts the object".into());
@@ -35,12 +36,20 @@ fn main() -> Result<(), Box<dyn Error>> {
             symbols.iter().filter(|(_, kinds)| kinds.kernel).map(|(name, _)| name).collect();
         names.sort_by_key(|name| name_hash(name));
         let slicer = Slicer::for_object(&image, &object);
-        let (mut sliced, mut refusals) = (0, Vec::new());
+        let (mut sliced, mut refusals, mut set) = (0, Vec::new(), WorkingSet::default());
         for name in names {
             match slicer.as_ref().map_err(|why| *why).and_then(|slicer| slicer.slice(&image, name)) {
                 Ok(slice) => {
                     if sliced < sample_size {
-                        fs::write(out.join(format!("{number}-{sliced}.slice")), slice)?;
+                        fs::write(out.join(format!("{number}-{sliced}.slice")), &slice)?;
+                    }
+                    if sliced < sample_size + 2 {
+                        let slice = WorkingSet::of_slice(KernelId::new(ContentKey::of(b""), name), slice);
+                        set = WorkingSet::union(
+                            &[&set, &slice.ok_or("a slice is unreadable")?],
+                            |_| Some(1),
+                            u64::MAX,
+                        );
                     }
                     sliced += 1;
                 }
@@ -48,6 +57,7 @@ fn main() -> Result<(), Box<dyn Error>> {
             }
         }
         fs::write(out.join(format!("{number}.elf")), object.bytes())?;
+        fs::write(out.join(format!("{number}.set")), &set.object()[..])?;
         let unshared = sharing.err().map_or(String::new(), |why| format!("{why:?}"));
         let eager = eager.map_or(String::new(), |why| format!("{why:?}"));
         println!("{number}\t{target}\t{unshared}\t{eager}\t{sliced}\t{}", refusals.join(" "));

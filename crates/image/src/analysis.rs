@@ -2,7 +2,11 @@
 
 use std::ptr;
 
+use object::LittleEndian as LE;
+use object::elf::PT_LOAD;
+
 use crate::code_object::CodeObject;
+use crate::elf::{Elf, Segment};
 use crate::index::SymbolIndex;
 use crate::metadata::Metadata;
 use crate::sharing::{self, State};
@@ -14,10 +18,18 @@ pub struct Analysis {
     pub sharing: Result<(), State>,
     /// The code object version, if every runtime chooses the same object and it can be loaded lazily.
     pub lazy_version: Option<u8>,
+    /// The size of that object, unless it has debug information, which a slice would lose.
+    pub sliceable: Option<ObjectSize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ObjectSize {
+    pub in_file: u32,
+    pub on_device: u32,
 }
 
 /// The last byte of the encoding. A change of rules is covered by [`crate::RULES_VERSION`].
-const FORMAT: u8 = 1;
+const FORMAT: u8 = 2;
 
 /// Stored as an index into this.
 const SHARING: [Result<(), State>; 6] = [
@@ -36,7 +48,8 @@ impl Analysis {
     ) -> Option<Self> {
         let mut candidates = candidates.peekable();
         candidates.peek()?;
-        let (mut all_symbols, mut sharing, mut lazy_version) = (Vec::new(), Ok(()), None);
+        let (mut all_symbols, mut sharing, mut lazy_version, mut sliceable) =
+            (Vec::new(), Ok(()), None, None);
         for object in candidates {
             // Older versions describe their kernels in other ways.
             let version = object.version().filter(|&version| version >= 4)?;
@@ -46,25 +59,46 @@ impl Analysis {
             sharing = sharing.and_then(|()| sharing::check(&elf, Some(&metadata)));
             if chosen.is_some_and(|chosen| ptr::eq(chosen.bytes(), object.bytes())) {
                 lazy_version = eager::check(&elf, Ok(&metadata)).ok().map(|()| version);
+                sliceable =
+                    ObjectSize::of(&elf).filter(|_| lazy_version.is_some() && !elf.has_debug_information());
             }
         }
-        Some(Self { symbols: SymbolIndex::new(&all_symbols)?, sharing, lazy_version })
+        Some(Self { symbols: SymbolIndex::new(&all_symbols)?, sharing, lazy_version, sliceable })
     }
 
-    /// The symbol index, then three bytes: sharing, version and format.
+    /// The symbol index, the two sizes or zeros, and three bytes: sharing, version and format.
     pub fn to_bytes(&self) -> Vec<u8> {
         let sharing = SHARING.iter().position(|known| *known == self.sharing).unwrap_or(SHARING.len());
-        [self.symbols.as_bytes(), &[sharing as u8, self.lazy_version.unwrap_or(0), FORMAT]].concat()
+        let sizes =
+            self.sliceable.map_or([0; 2], |size| [size.in_file, size.on_device]).map(u32::to_le_bytes);
+        [
+            self.symbols.as_bytes(),
+            sizes.as_flattened(),
+            &[sharing as u8, self.lazy_version.unwrap_or(0), FORMAT],
+        ]
+        .concat()
     }
 
     /// Takes constant time and copies nothing. Any bytes are safe, but only a checksum can tell altered ones.
     pub fn from_bytes(mut bytes: Vec<u8>) -> Option<Self> {
-        let (index, &[sharing, version, FORMAT]) = bytes.split_last_chunk()? else { return None };
+        let (rest, &[sharing, version, FORMAT]) = bytes.split_last_chunk()? else { return None };
+        let (rest, &on_device) = rest.split_last_chunk()?;
+        let (index, &in_file) = rest.split_last_chunk()?;
+        let [in_file, on_device] = [in_file, on_device].map(u32::from_le_bytes);
         bytes.truncate(index.len());
         Some(Self {
             symbols: SymbolIndex::from_bytes(bytes)?,
             sharing: *SHARING.get(usize::from(sharing))?,
             lazy_version: (version != 0).then_some(version),
+            sliceable: (in_file != 0 || on_device != 0).then_some(ObjectSize { in_file, on_device }),
         })
+    }
+}
+
+impl ObjectSize {
+    fn of(elf: &Elf) -> Option<Self> {
+        let end = |segment: &Segment| segment.p_vaddr.get(LE).saturating_add(segment.p_memsz.get(LE));
+        let on_device = elf.segments_of(PT_LOAD).map(end).max()?;
+        Some(Self { in_file: elf.bytes.len().try_into().ok()?, on_device: on_device.try_into().ok()? })
     }
 }

@@ -116,15 +116,6 @@ impl<'a> Image<'a> {
         Ok(Self { container, plain: PlainBytes::Owned(bundle) })
     }
 
-    /// Copies the bytes, unless they were decompressed.
-    pub fn into_owned(self) -> Image<'static> {
-        let plain = match self.plain {
-            PlainBytes::Borrowed(bytes) => PlainBytes::Owned(bytes.to_vec().into()),
-            PlainBytes::Owned(bytes) => PlainBytes::Owned(bytes),
-        };
-        Image { container: self.container, plain }
-    }
-
     /// The ELF file or the plain bundle, decompressed.
     pub fn bytes(&self) -> &[u8] {
         &self.plain

@@ -9,6 +9,7 @@
 //! | records | for each name: its kinds (u8) and its bytes |
 
 use std::cmp::Ordering;
+use std::sync::Arc;
 
 use crate::symbols::{Symbol, SymbolKind, name_hash};
 
@@ -16,7 +17,7 @@ const HEADER_BYTES: usize = 16;
 const SLOT_BYTES: usize = 8;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct SymbolIndex(Vec<u8>);
+pub struct SymbolIndex(Arc<Vec<u8>>);
 
 /// What a name stands for. It can be several things where several entries of a bundle fit the device.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -81,12 +82,12 @@ impl SymbolIndex {
             bytes.push(bits);
             bytes.extend_from_slice(name);
         }
-        Some(Self(bytes))
+        Some(Self(bytes.into()))
     }
 
     /// Checks only that the parts add up. Every later read is bounds-checked.
     pub(crate) fn from_bytes(bytes: Vec<u8>) -> Option<Self> {
-        let index = Self(bytes);
+        let index = Self(bytes.into());
         let adds_up = index.records_end(index.len())? == index.0.len() && index.kernel_count() <= index.len();
         adds_up.then_some(index)
     }

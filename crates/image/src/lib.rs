@@ -6,7 +6,7 @@
 //! 2. [`check`] refuses structure that would crash the HIP runtime.
 //! 3. [`Image::open`] decompresses if it must, and gives targets, symbols, kernels and state.
 //!
-//! A [`Slicer`] then cuts single kernels out of an open image.
+//! A [`Slicer`] then cuts single kernels out of an open image, and a [`WorkingSet`] joins them again.
 //!
 //! Any bytes may be passed to any function: none panics, and time and memory stay within [`limits`].
 
@@ -42,7 +42,7 @@ pub mod trial;
 mod unpack;
 mod unreadable;
 
-pub use analysis::Analysis;
+pub use analysis::{Analysis, ObjectSize};
 pub use buffer::Buffer;
 pub use code_object::CodeObject;
 pub use damage::Damage;
@@ -58,10 +58,10 @@ pub use key::ContentKey;
 pub use listing::{BundleEntry, bundle_targets};
 pub use metadata::{Argument, Resources};
 pub use sharing::State;
-pub use slice::{Slicer, Unsliceable};
+pub use slice::{KernelId, Member, Slicer, Unsliceable, WorkingSet, names_tensile};
 pub use symbols::{Symbol, SymbolKind, name_hash};
 pub use target::{Fit, Target};
-pub use unpack::unpack;
+pub use unpack::{trim, unpack};
 pub use unreadable::{Limit, Unreadable, Unsupported};
 
 /// A hash of this crate's sources. It is part of the key of a cached [`Analysis`] or slice, so that a fix to a

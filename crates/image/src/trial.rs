@@ -1,18 +1,21 @@
-//! Modules made in memory, with no compiler, for the trials of `hipshim doctor`.
+//! Modules made in memory, with no compiler: a device's reserve, and the trials of `hipshim doctor`.
 
 use object::elf;
 use object::write::elf::Sym;
 use serde_json::{Value, json};
 
+use crate::elf::write::{Contents, PAGE};
 use crate::slice::descriptor::Descriptor;
 use crate::slice::isa::Family;
 use crate::slice::link::{Kernel, link};
 use crate::target::Target;
 
-/// A code object with no kernel, which suits a processor of any generation. `None` if the processor is unknown.
-pub fn empty_module(device: &Target) -> Option<Vec<u8>> {
+/// A code object with no kernel, which suits a processor of any generation. On the device it takes `device_bytes`, or a
+/// page if that is more. `None` if the processor is unknown.
+pub fn empty_module(device: &Target, device_bytes: u64) -> Option<Vec<u8>> {
     let target = Target::parse(device.processor())?;
-    link(Family::Gfx9, &[])?.write(&target.elf_header(4)?, &metadata(&target, 4, Vec::new())?)
+    let contents = Contents { ballast: device_bytes.saturating_sub(PAGE), ..link(Family::Gfx9, &[])? };
+    contents.write(&target.elf_header(4)?, &[metadata(&target, 4, Vec::new())?])
 }
 
 /// A code object with a sliceable `void NAME(int *out)` for each name and number. Its code and descriptors are
@@ -45,13 +48,14 @@ pub fn runnable_module(device: &Target, kernels: &[(&str, u32)]) -> Option<Vec<u
     let linked: Vec<_> = parts.iter().map(|(name, kd, code)| kernel(name, kd, code, descriptor)).collect();
     let records = kernels.iter().map(|(name, _)| record(name, family.pick([64, 32, 32, 32]))).collect();
     let target = Target::parse(processor)?;
-    link(family, &linked)?.write(&target.elf_header(4)?, &metadata(&target, 4, records)?)
+    link(family, &linked)?.write(&target.elf_header(4)?, &[metadata(&target, 4, records)?])
 }
 
 /// `kd` is the name of the descriptor's symbol.
 pub(crate) fn kernel<'a>(name: &'a str, kd: &'a str, code: &'a [u8], descriptor: Descriptor) -> Kernel<'a> {
     let function = exported(name, elf::STT_FUNC, code.len());
-    Kernel { function, code, descriptor_symbol: exported(kd, elf::STT_OBJECT, Descriptor::BYTES), descriptor }
+    let descriptor_symbol = exported(kd, elf::STT_OBJECT, Descriptor::BYTES);
+    Kernel { function, code, descriptor_symbol, descriptor, metadata: Default::default() }
 }
 
 /// A global symbol that has no address yet.

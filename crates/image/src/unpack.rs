@@ -1,9 +1,10 @@
-//! Turning a compressed bundle into a plain one that has only the code for some devices.
+//! Turning a bundle into a plain one that has only the code for some devices.
 //!
 //! HIP decompresses through files in a temporary directory, and reads a plain bundle in place.
 
 use crate::buffer::Buffer;
 use crate::bundle::{self, Entry};
+use crate::checked::slice;
 use crate::damage::Flaw;
 use crate::decompress::{self, Stream};
 use crate::extent::extent;
@@ -27,20 +28,47 @@ pub fn unpack(image: &[u8], devices: &[&Target]) -> Result<Buffer, Unreadable> {
     if len > decompressed {
         return Err(truncated(len, decompressed));
     }
-    let mut wanted: Vec<_> = devices.iter().flat_map(|device| entries_for(&header, Some(device))).collect();
+    let wanted = entries_for_any(&header, devices);
+    // One call needs no window beside its output, which makes it the quicker way to most of a bundle.
+    if is_most_of(len, &wanted) && header.len() as u64 <= HEADER_WINDOW && len >= HEADER_WINDOW {
+        return decompress::bundle(image, decompressed);
+    }
+    let (mut stream, mut position) = (Stream::new(image)?, 0);
+    extract(&wanted, |offset, place| {
+        stream.skip(offset.checked_sub(position).ok_or(Opaque::OverlappingEntries)?)?;
+        position = offset + place.len() as u64;
+        stream.read_exact(place)
+    })
+}
+
+/// The same for a plain bundle. `None` for any other image, or if it would save little.
+pub fn trim(image: &[u8], device: &Target) -> Option<Buffer> {
+    let Extent::Exact { container: Container::Bundle, len } = extent(image) else { return None };
+    let wanted = Some(entries_for_any(image, &[device])).filter(|wanted| !is_most_of(len, wanted))?;
+    let copy = |offset, place: &mut [u8]| {
+        place.copy_from_slice(slice(image, offset, place.len() as u64).ok_or(Opaque::UnknownFormat)?);
+        Ok(())
+    };
+    extract(&wanted, copy).ok()
+}
+
+fn entries_for_any<'a>(header: &'a [u8], devices: &[&Target]) -> Vec<Entry<'a>> {
+    let mut wanted: Vec<_> = devices.iter().flat_map(|device| entries_for(header, Some(device))).collect();
     wanted.retain(|entry| entry.size > 0);
     wanted.sort_by_key(|entry| entry.index);
     wanted.dedup_by_key(|entry| entry.index);
-
-    // One call needs no window beside its output, which makes it the quicker way to most of a bundle.
-    let is_most = wanted.iter().map(|entry| entry.size).sum::<u64>() > len / 4 * 3;
-    if is_most && header.len() as u64 <= HEADER_WINDOW && len >= HEADER_WINDOW {
-        return decompress::bundle(image, decompressed);
-    }
-    extract(image, &wanted)
+    wanted
 }
 
-fn extract(image: &[u8], entries: &[Entry]) -> Result<Buffer, Unreadable> {
+fn is_most_of(len: u64, entries: &[Entry]) -> bool {
+    entries.iter().map(|entry| entry.size).sum::<u64>() > len / 4 * 3
+}
+
+/// `read` fills a place from an offset in the bundle. It gets the offsets in rising order.
+fn extract(
+    entries: &[Entry],
+    mut read: impl FnMut(u64, &mut [u8]) -> Result<(), Unreadable>,
+) -> Result<Buffer, Unreadable> {
     let mut header = [bundle::MAGIC, &(entries.len() as u64).to_le_bytes()].concat();
     let (mut moves, mut end) = (Vec::new(), HEADER_WINDOW);
     for entry in entries {
@@ -57,12 +85,6 @@ fn extract(image: &[u8], entries: &[Entry]) -> Result<Buffer, Unreadable> {
     plain[..header.len()].copy_from_slice(&header);
 
     moves.sort_by_key(|&(offset, _)| offset);
-    let (mut stream, mut position) = (Stream::new(image)?, 0);
-    for (offset, place) in moves {
-        let gap = offset.checked_sub(position).ok_or(Opaque::OverlappingEntries)?;
-        stream.skip(gap)?;
-        position = offset + place.len() as u64;
-        stream.read_exact(&mut plain[place])?;
-    }
+    moves.into_iter().try_for_each(|(offset, place)| read(offset, &mut plain[place]))?;
     Ok(plain)
 }

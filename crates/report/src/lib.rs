@@ -18,4 +18,4 @@ pub use model::*;
 pub use summary::{Layout, Summary};
 pub use tally::Tally;
 pub use timeline::{Timeline, write_timelines};
-pub use words::{Plain, Spelling, clipped, count, demangled, listed, table, text_from_bytes};
+pub use words::{Plain, Spelling, clipped, count, demangled, listed, table, text_from_bytes, time};

@@ -12,7 +12,7 @@ mergeable! {
 
         /// Load calls that succeeded.
         pub loads: u64,
-        /// Times that the runtime put a module, or one kernel of it, on a device.
+        /// Times that the runtime put a module, or some of its kernels, on a device.
         pub real_loads: u64,
         /// Loads answered with a module that was live or kept.
         pub shared_loads: u64,
@@ -37,7 +37,8 @@ mergeable! {
         pub bytes_saved: u64,
         /// The most module code that one process had on its devices at once.
         pub peak_bytes: u64 => greatest,
-        /// How much higher that peak would be on the bare runtime, which makes a whole copy for each handle.
+        /// How much higher that peak would be on the bare runtime, which makes a whole copy for each handle and
+        /// holds no reserve.
         pub peak_bytes_saved: u64 => greatest,
 
         /// Real loads that made a module in which no lookup found a symbol.
@@ -57,7 +58,12 @@ mergeable! {
 
         /// Real loads of one kernel.
         pub slices: Cost,
-        /// The kernels of the modules that are loaded one kernel at a time.
+        /// Real loads of the kernels that earlier runs used, and how many kernels they brought.
+        pub working_sets: Cost,
+        pub working_set_kernels: u64,
+        /// The most that one process held on its devices for kernels that it had not loaded yet.
+        pub reserve_bytes: u64 => greatest,
+        /// The kernels of the modules that are sliced.
         pub kernels_available: u64,
         /// Sliced modules that had to be loaded whole after all.
         pub loaded_whole: Cost,

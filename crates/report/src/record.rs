@@ -91,19 +91,27 @@ pub enum Outcome {
     Reused,
 }
 
+/// What a real load brought of its module.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Part {
+    Whole,
+    Slice,
+    WorkingSet { kernels: u64 },
+}
+
 /// Something that happened in the library. It holds names, since addresses mean nothing to another process.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Record<'a> {
     /// Gives the next [`FileIndex`] its path.
     File(Cow<'a, str>),
     Runtime(Cow<'a, str>),
-    /// The runtime put a module or a slice on a device. `symbol` is the lookup that needed it, if the load
+    /// The runtime put a module, or a part of it, on a device. `symbol` is the lookup that needed it, if the load
     /// was lazy.
     RealLoad {
         module: ModuleCopy,
         call: Call<'a>,
         bytes: u64,
-        is_slice: bool,
+        part: Part,
         symbol: Option<Cow<'a, str>>,
     },
     /// A load call succeeded. If it made a real load, that record came first.
@@ -132,6 +140,11 @@ pub enum Record<'a> {
     Fallback,
     CacheLookup {
         hit: bool,
+    },
+    /// The device's reserve has this size from now on.
+    Reserve {
+        device: i32,
+        bytes: u64,
     },
     Unloaded(ModuleCopy),
     Kept(ModuleCopy),

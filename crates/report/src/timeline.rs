@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::model::Process;
 use crate::record::{
-    Binary, Call, FileIndex, Files, MAX_NAME_BYTES, ModuleCopy, Outcome, Record, TimedRecord,
+    Binary, Call, FileIndex, Files, MAX_NAME_BYTES, ModuleCopy, Outcome, Part, Record, TimedRecord,
 };
 use crate::words::{Spelling, clipped, demangled};
 
@@ -90,10 +90,10 @@ impl Timeline {
                 self.facts_of(module, call);
                 self.push(event(name, whole(module)).with_call(call));
             }
-            Record::RealLoad { module, ref call, bytes, is_slice, ref symbol } => {
+            Record::RealLoad { module, ref call, bytes, part, ref symbol } => {
                 // Without a symbol it is part of a load call, which has its own event.
                 if symbol.is_some() {
-                    let name = if is_slice { "kernel load" } else { "load" };
+                    let name = if part == Part::Whole { "load" } else { "kernel load" };
                     self.push(
                         event(name, Subject::Module(module, bytes))
                             .with_call(call)

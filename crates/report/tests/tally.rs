@@ -1,6 +1,6 @@
 //! From records to a report.
 
-use hipshim_report::record::{Binary, Call, ModuleCopy, Outcome, Record, Start, TimedRecord};
+use hipshim_report::record::{Binary, Call, ModuleCopy, Outcome, Part, Record, Start, TimedRecord};
 use hipshim_report::{Cost, Layout, Library, Report, Tally};
 
 const MIB: u64 = 1 << 20;
@@ -29,7 +29,8 @@ fn call(module: ModuleCopy, outcome: Outcome, sliced_kernels: Option<u64>) -> Re
 }
 
 fn real_load(module: ModuleCopy, bytes: u64) -> Record<'static> {
-    Record::RealLoad { module, call: CALL, bytes, is_slice: bytes < module.bytes, symbol: None }
+    let part = if bytes < module.bytes { Part::Slice } else { Part::Whole };
+    Record::RealLoad { module, call: CALL, bytes, part, symbol: None }
 }
 
 fn load(module: ModuleCopy) -> Vec<Record<'static>> {
@@ -94,7 +95,7 @@ fn slices_count_as_real_loads_of_their_own_size() {
     assert_eq!((report.real_loads, report.real_unloads, report.live_modules), (4, 2, 1));
     assert_eq!((report.live_bytes, report.peak_bytes, report.peak_bytes_saved), (3 * MIB, 5 * MIB, 37 * MIB));
     assert!(summary(&report).contains("spent    6.0 ms on 4 real loads (5.0 MiB), 2 shared or lazy\n"));
-    let line = "kernels  3 of 1,000 loaded one at a time, and 1 module whole; 2 cache hits, 1 miss\n";
+    let line = "kernels  3 of 1,000 loaded in 3 slices, and 1 module whole; 2 cache hits, 1 miss\n";
     assert!(summary(&report).contains(line), "{}", summary(&report));
 }
 

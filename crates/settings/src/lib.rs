@@ -73,7 +73,9 @@ pub enum Lazy {
     Off,
     /// At the first lookup of a symbol that it has.
     On,
-    /// As `On`, but a large module's kernels go one at a time.
+    /// A large module goes by slices and working sets where that is safe, and any other at its load.
+    Auto,
+    /// As `On`, and by slices and working sets from a smaller size.
     Kernels,
 }
 
@@ -102,7 +104,7 @@ impl Default for Settings {
             share: None,
             sticky: Sticky::Warn,
             keep: 0,
-            lazy: Lazy::Off,
+            lazy: Lazy::Auto,
             cache: CacheLocation::Default,
             cache_size: 2 << 30,
             hold_back: true,

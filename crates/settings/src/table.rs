@@ -99,15 +99,15 @@ pub static TABLE: &[Setting] = &[
     Setting {
         variable: "HIPSHIM_LAZY",
         form: Form::Modes(value::LAZY_MODES),
-        default: "off",
-        meaning: "Load a module when a symbol that it has is asked for; with kernels, only the kernel asked for",
+        default: "auto",
+        meaning: "With auto, load only the kernels that are used of a large module. With on, load any module whole at its first lookup. With kernels, do both",
         store: |to, text| value::lazy(text).map(|mode| to.lazy = mode),
     },
     Setting {
         variable: "HIPSHIM_CACHE",
         form: Form::Directory,
         default: "on",
-        meaning: "The disk cache of HIPSHIM_LAZY=kernels, or off. On is hipshim-kernels in XDG_CACHE_HOME or ~/.cache",
+        meaning: "The disk cache of working sets, or off. On is hipshim-kernels in XDG_CACHE_HOME or ~/.cache",
         store: |to, text| {
             to.cache = match Place::parse(text)? {
                 Place::On => CacheLocation::Default,

@@ -7,7 +7,7 @@ use crate::{BadLaunch, Bytes, Lazy, Sticky};
 
 pub const STICKY_MODES: &[&str] = &["off", "warn", "fail"];
 pub const BAD_LAUNCH_MODES: &[&str] = &["abort", "error"];
-pub const LAZY_MODES: &[&str] = &["off", "on", "kernels"];
+pub const LAZY_MODES: &[&str] = &["off", "on", "auto", "kernels"];
 
 /// Why a value was refused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,7 +62,7 @@ pub fn sticky(text: &OsStr) -> Result<Sticky, BadValue> {
 }
 
 pub fn lazy(text: &OsStr) -> Result<Lazy, BadValue> {
-    mode(text, LAZY_MODES, &[Lazy::Off, Lazy::On, Lazy::Kernels], "off, on or kernels")
+    mode(text, LAZY_MODES, &[Lazy::Off, Lazy::On, Lazy::Auto, Lazy::Kernels], "auto, off, on or kernels")
 }
 
 /// The mode that `text` names. If the first is `off`, a switch's words stand for the first two.

@@ -52,6 +52,7 @@ fn switches_take_every_usual_spelling() {
         assert_eq!(good("HIPSHIM_STICKY", off).sticky, Sticky::Off);
     }
     assert_eq!(good("HIPSHIM_STICKY", " Fail").sticky, Sticky::Fail);
+    assert_eq!(good("HIPSHIM_LAZY", " AUTO").lazy, Lazy::Auto);
     assert_eq!(good("HIPSHIM_LAZY", "Kernels ").lazy, Lazy::Kernels);
     assert!(warning("HIPSHIM_LAZY", "kernel").ends_with("did you mean kernels?"));
 }
@@ -200,6 +201,6 @@ fn a_misspelt_name_suggests_the_right_one() {
 fn a_warning_is_one_plain_line() {
     assert_eq!(
         warning("HIPSHIM_LAZY", OsString::from_vec(b"a\n\x1b[2J\xff".to_vec())),
-        r#"HIPSHIM_LAZY="a\n\x1b[2J\xff" is ignored, so it stays off: expected off, on or kernels"#
+        r#"HIPSHIM_LAZY="a\n\x1b[2J\xff" is ignored, so it stays auto: expected auto, off, on or kernels"#
     );
 }

@@ -42,8 +42,12 @@ impl Kernels {
         self.by_name.values().chain(&self.enumerated).copied()
     }
 
+    pub fn named(&self) -> impl ExactSizeIterator<Item = (&[u8], Function)> {
+        self.by_name.iter().map(|(name, &function)| (&**name, function))
+    }
+
     pub fn name_of(&self, function: Function) -> Option<&[u8]> {
-        self.by_name.iter().find(|&(_, &known)| known == function).map(|(name, _)| &**name)
+        self.named().find(|&(_, known)| known == function).map(|(name, _)| name)
     }
 
     /// Returns the value that was set before.

@@ -7,6 +7,7 @@ mod handles;
 mod kernels;
 mod module;
 mod parts;
+mod room;
 mod store;
 
 use std::sync::Arc;
@@ -23,6 +24,8 @@ use module::Refs;
 pub use module::{Module, ModuleId, ModuleKey, View};
 use parts::Parts;
 pub use parts::{Claim, PartName, RealModule};
+pub use room::MOST_RESERVED_BYTES;
+use room::Room;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use store::Store;
 
@@ -32,6 +35,7 @@ use crate::hip::{Device, Function, Graph, Handle};
 use crate::modules::stats::Stats;
 
 const REMEMBERED_KEYS: usize = 1024;
+const HABIT: u64 = 8;
 
 pub struct Table {
     keep_bytes: u64,
@@ -46,6 +50,9 @@ pub struct Table {
     evicting: u64,
     /// The images that were most recently loaded or unloaded.
     recent_keys: LruCache<u64, (), FxBuildHasher>,
+    rooms: FxHashMap<Device, Room>,
+    /// By the call site that loaded them, the sliced modules of which half the kernels were looked up.
+    half_used: FxHashMap<usize, u64>,
     modules_made: u64,
 }
 
@@ -92,6 +99,8 @@ impl Table {
             graphs: FxHashMap::default(),
             evicting: 0,
             recent_keys: LruCache::unbounded_with_hasher(FxBuildHasher),
+            rooms: FxHashMap::default(),
+            half_used: FxHashMap::default(),
             modules_made: 0,
         }
     }
@@ -171,15 +180,31 @@ impl Table {
         self.store.update(id, |module| _ = module.unshared.get_or_insert(why));
     }
 
-    /// The part that supplies `kernel`, or anything else if that is `None`, and who is to load it.
-    pub fn claim<'a>(&mut self, id: ModuleId, kernel: Option<&'a [u8]>) -> Option<(PartName<'a>, Claim)> {
-        self.store.update(id, |module| {
-            let name = match (kernel, module.code.loading()) {
-                (Some(kernel), Loading::Lazy { most_slices }) => module.parts.name_for(kernel, most_slices),
-                _ => PartName::Whole,
-            };
-            (name, module.parts.claim(name))
-        })
+    /// The part that supplies `kernel`, or anything else if that is `None`, and who is to load it. Unless the caller
+    /// `may_try_whole`, slices are not limited in number.
+    pub fn claim<'a>(
+        &mut self,
+        view: &View,
+        kernel: Option<&'a [u8]>,
+        may_try_whole: bool,
+    ) -> Option<(PartName<'a>, Claim)> {
+        let name = match (kernel, view.code.loading()) {
+            (Some(kernel), Loading::Sliced(budget)) => {
+                let most_slices =
+                    if may_try_whole && !self.is_full(view.device) { budget.most_slices } else { usize::MAX };
+                self.store.get(view.id)?.parts.name_for(
+                    kernel,
+                    view.code.is_in_working_set(kernel),
+                    most_slices,
+                )
+            }
+            _ => PartName::Whole,
+        };
+        self.store.update(view.id, |module| (name, module.parts.claim(name)))
+    }
+
+    pub fn give_up_working_set(&mut self, id: ModuleId) {
+        self.store.update(id, |module| module.parts.lacks_working_set = true);
     }
 
     pub fn release_claim(&mut self, id: ModuleId, part: PartName) {
@@ -238,7 +263,29 @@ impl Table {
 
     /// Returns the function that `name` stands for from now on.
     pub fn add_kernel(&mut self, id: ModuleId, name: &[u8], function: Function) -> Function {
-        self.store.add_function(id, Some(name), function)
+        let function = self.store.add_function(id, Some(name), function);
+        if let Some(module) = self.store.get(id).filter(|module| module.code.reserve_bytes() > 0)
+            && module.code.symbols().is_some_and(|it| it.kernel_count() / 2 == module.kernels.named().len())
+        {
+            *self.half_used.entry(module.origin.caller).or_default() += 1;
+        }
+        function
+    }
+
+    /// Whether the code at `caller` has made a habit of looking up most kernels of its modules, as a JIT compiler does.
+    pub fn uses_whole_modules(&self, caller: usize) -> bool {
+        self.half_used.get(&caller).is_some_and(|&modules| modules >= HABIT)
+    }
+
+    /// The kernels that were looked up in a sliced module.
+    pub fn sliced_kernels(&self, handle: Handle) -> Vec<(Box<[u8]>, Function)> {
+        let sliced =
+            self.module(handle).ok().filter(|module| matches!(module.code.loading(), Loading::Sliced(_)));
+        sliced
+            .into_iter()
+            .flat_map(|module| module.kernels.named())
+            .map(|(name, it)| (name.into(), it))
+            .collect()
     }
 
     pub fn add_enumerated(&mut self, handle: Handle, functions: &[Function]) {
@@ -314,6 +361,7 @@ impl Table {
 
     pub fn finish_unload(&mut self, entry: &HandleEntry, in_capture: bool) -> Vec<Release> {
         self.store.stats.unloads += 1;
+        self.rooms.values_mut().for_each(|room| room.is_full = false);
         let mut suppliers: Vec<_> = entry.suppliers().collect();
         suppliers.sort_unstable();
         let release = |id| {
@@ -425,6 +473,11 @@ impl Table {
             || self.store.with_key(ModuleKey::new(device, key)).is_some()
     }
 
+    /// Whether any module's image has this length.
+    pub fn has_length(&self, len: u64) -> bool {
+        self.store.iter().any(|module| module.code.key().is_some_and(|key| key.len == len))
+    }
+
     pub fn stats(&self) -> Stats {
         Stats { live_handles: self.handles.len() as u64, ..self.store.stats }
     }
@@ -450,6 +503,8 @@ impl Table {
             }
         }
         self.store.reset_after_fork();
+        // The latch of a reserve that was taken may be locked.
+        std::mem::forget(std::mem::take(&mut self.rooms));
         self.postponed.clear();
         self.evicting = 0;
     }

@@ -1,4 +1,4 @@
-//! What a module has on the device: all of it, or slices that hold one kernel each.
+//! What a module has on the device: all of it, its working set, and slices that hold one kernel each.
 
 use std::sync::Arc;
 
@@ -11,6 +11,7 @@ use crate::os::Latch;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PartName<'a> {
     Whole,
+    WorkingSet,
     Slice(&'a [u8]),
 }
 
@@ -43,6 +44,9 @@ pub enum Claim {
 #[derive(Default)]
 pub struct Parts {
     whole: Part,
+    working_set: Part,
+    /// The runtime refused it, so it is not tried again.
+    pub lacks_working_set: bool,
     slices: FxHashMap<Box<[u8]>, Part>,
     /// Of those that are loaded.
     count: usize,
@@ -51,14 +55,19 @@ pub struct Parts {
 
 impl Parts {
     /// The part that supplies `kernel`. Once the whole is needed, or after `most_slices`, that is the whole.
-    pub fn name_for<'a>(&self, kernel: &'a [u8], most_slices: usize) -> PartName<'a> {
-        let has_room = matches!(self.whole, Part::NotLoaded) && self.slices.len() < most_slices;
-        if has_room || self.slices.contains_key(kernel) { PartName::Slice(kernel) } else { PartName::Whole }
+    pub fn name_for<'a>(&self, kernel: &'a [u8], is_in_set: bool, most_slices: usize) -> PartName<'a> {
+        match self.whole {
+            _ if self.slices.contains_key(kernel) => PartName::Slice(kernel),
+            Part::NotLoaded if is_in_set && !self.lacks_working_set => PartName::WorkingSet,
+            Part::NotLoaded if self.slices.len() < most_slices => PartName::Slice(kernel),
+            _ => PartName::Whole,
+        }
     }
 
     fn part(&mut self, name: PartName) -> &mut Part {
         match name {
             PartName::Whole => &mut self.whole,
+            PartName::WorkingSet => &mut self.working_set,
             PartName::Slice(kernel) => self.slices.entry(kernel.into()).or_default(),
         }
     }
@@ -95,7 +104,7 @@ impl Parts {
 
     /// The threads that were loading are not in a forked child, and may have left their latches locked.
     pub fn release_claims_after_fork(&mut self) {
-        for part in self.slices.values_mut().chain([&mut self.whole]) {
+        for part in self.slices.values_mut().chain([&mut self.whole, &mut self.working_set]) {
             if matches!(part, Part::Loading(_)) {
                 std::mem::forget(std::mem::take(part));
             }
@@ -104,7 +113,7 @@ impl Parts {
 
     /// The runtime's handles.
     pub fn loaded(&self) -> impl Iterator<Item = Handle> {
-        let parts = [&self.whole].into_iter().chain(self.slices.values());
+        let parts = [&self.whole, &self.working_set].into_iter().chain(self.slices.values());
         parts.filter_map(|part| if let Part::Loaded(real) = part { Some(real.handle) } else { None })
     }
 

@@ -93,6 +93,7 @@ impl Runtime for Fake {
             target: Target::parse("gfx90a:sramecc+:xnack-"),
             is_hrx: false,
             forces_spirv: false,
+            is_understood: true,
         });
         &CAPS
     }
@@ -150,6 +151,10 @@ impl Runtime for Fake {
 
     fn miss_a_variable(&self) {
         self.gpu().last_error = Some(Error::NOT_FOUND);
+    }
+
+    fn pass_an_invalid_value(&self) {
+        self.gpu().last_error = Some(Error::INVALID_VALUE);
     }
 
     fn invalid_handle(&self) -> Handle {

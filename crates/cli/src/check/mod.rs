@@ -78,7 +78,8 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
 /// Asks HIP, and then the driver. HIP finds nothing if the only runtime is in a wheel or is too old for the GPU.
 fn this_machine() -> anyhow::Result<Vec<Target>> {
     let timeout = Duration::from_secs(DEFAULT_TIMEOUT_SECONDS.into());
-    let findings = supervise::run(Probe { task: Task::Devices, preload: None, timeout, unset: &[] })?;
+    let findings =
+        supervise::run(Probe { task: Task::Devices, preload: None, timeout, unset: &[], set: &[] })?;
     let mut targets: Vec<_> =
         findings.devices.iter().filter_map(|device| Target::parse(&device.target)).collect();
     if targets.is_empty() {

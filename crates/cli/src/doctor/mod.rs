@@ -23,7 +23,7 @@ use crate::{library, output};
 /// Check the runtimes, devices and settings, and prove that the shim is active
 ///
 /// Loads a tiny module twice on device 0, in a process of its own, and reads the shim's counters. Then it
-/// runs kernels with HIPSHIM_LAZY=kernels and checks their results. It also looks
+/// runs kernels as slices and as a working set, checks their results, and shows what their loads cost. It also looks
 /// for mistakes that break HIP programs. The exit code is 1 if there is a problem; warnings leave it at 0.
 #[derive(clap::Args)]
 pub struct Args {
@@ -52,7 +52,7 @@ fn check(timeout: Duration) -> anyhow::Result<Checkup> {
         .ok()
         .unzip();
 
-    let probe = Probe { task: Task::Share, preload: preload.as_deref(), timeout, unset: &unset };
+    let probe = Probe { task: Task::Share, preload: preload.as_deref(), timeout, unset: &unset, set: &[] };
     let findings = supervise::run(probe)?;
     let follows_from_no_library = |problem: &Problem| library.is_none() && problem.id == ProblemId::NotActive;
     problems.extend(findings.problem.filter(|problem| !follows_from_no_library(problem)));
@@ -62,11 +62,21 @@ fn check(timeout: Duration) -> anyhow::Result<Checkup> {
 
     let mut warnings = Vec::new();
     let mut slicing = None;
-    if active {
-        let sliced = supervise::run(Probe { task: Task::Slice, ..probe })?;
+    if findings.is_plain_result_wrong {
+        warnings
+            .push(ProblemId::WrongResult.because(
+                "a test kernel that was loaded whole gave a wrong result, so slices were not tried",
+            ));
+    } else if active {
+        let cache = tempfile::tempdir().or_else(|_| tempfile::tempdir_in("/tmp"))?;
+        let mode = if settings.lazy == Lazy::Auto { "auto" } else { "kernels" };
+        let set = [("HIPSHIM_LAZY", mode.as_ref()), ("HIPSHIM_CACHE", cache.path().as_os_str())];
+        let sliced = supervise::run(Probe { task: Task::Slice, set: &set, ..probe })?;
         slicing = sliced.slicing;
-        let list = if settings.lazy == Lazy::Kernels { &mut problems } else { &mut warnings };
-        list.extend(trials::check_slices(&sliced).err());
+        let list =
+            if matches!(settings.lazy, Lazy::Auto | Lazy::Kernels) { &mut problems } else { &mut warnings };
+        list.extend(trials::check_results(&sliced).err());
+        warnings.extend(slicing.and_then(|slicing| trials::check_loads(slicing).err()));
     }
 
     let used = findings.runtime.as_ref().map(|runtime| Path::new(&runtime.path));

@@ -2,12 +2,12 @@
 
 use std::io::{self, Write};
 
-use hipshim_report::Plain;
+use hipshim_report::{Plain, count, time};
 use hipshim_settings::Bytes;
 
 use super::checkup::Checkup;
 use crate::output::{BAD, GOOD, STRONG, WARNING};
-use crate::probe::findings::{Device, Slicing, Trial};
+use crate::probe::findings::{Device, LoadCost, Slicing, Trial};
 
 pub fn checkup(out: &mut dyn Write, checkup: &Checkup) -> io::Result<()> {
     section(out, "library", library(checkup), "not found")?;
@@ -16,7 +16,7 @@ pub fn checkup(out: &mut dyn Write, checkup: &Checkup) -> io::Result<()> {
     section(out, "devices", checkup.devices.iter().map(device), no_devices)?;
     section(out, "settings", settings(checkup), "all at their defaults")?;
     section(out, "trial", checkup.trial.into_iter().flat_map(trial), "not made")?;
-    section(out, "slices", checkup.slicing.map(slicing), "not tried")?;
+    section(out, "slices", checkup.slicing.into_iter().flat_map(slicing), "not tried")?;
 
     writeln!(out)?;
     for (label, style, list) in [("warning", WARNING, &checkup.warnings), ("problem", BAD, &checkup.problems)]
@@ -79,9 +79,23 @@ fn trial(Trial { loads, real_loads, through_dlsym }: Trial) -> [String; 2] {
     ]
 }
 
-fn slicing(Slicing { kernels, kernels_run, right_results, module_bytes, loaded_bytes }: Slicing) -> String {
-    let (loaded, whole) = (Bytes(loaded_bytes), Bytes(module_bytes));
-    format!(
-        "ran {kernels_run} of {kernels} kernels, {right_results} with the right result; loaded {loaded} of {whole}"
-    )
+fn slicing(run: Slicing) -> [String; 5] {
+    let Slicing { kernels, kernels_run, right_results, working_set, .. } = run;
+    let (loaded, whole) = (Bytes(run.loaded_bytes), Bytes(run.module_bytes));
+    let cost = |what, LoadCost { ns, reported_bytes }| {
+        format!("{what} took {} and {} of the free memory in hipMemGetInfo", time(ns), Bytes(reported_bytes))
+    };
+    [
+        format!(
+            "ran {kernels_run} of {kernels} kernels, {right_results} with the right result; loaded {loaded} of {whole}"
+        ),
+        format!(
+            "ran them again as a working set, {} with the right result, from {}",
+            working_set.right_results,
+            count(working_set.real_loads, "real load")
+        ),
+        cost("the module's load call", run.reserve),
+        cost("a slice", run.slice),
+        cost("the working set", working_set.cost),
+    ]
 }

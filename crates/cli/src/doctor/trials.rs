@@ -2,7 +2,7 @@
 
 use hipshim_settings::Settings;
 
-use crate::probe::findings::{Findings, Problem, ProblemId, Trial};
+use crate::probe::findings::{Findings, Problem, ProblemId, Slicing, Trial};
 
 pub fn check_counts(trial: Trial, settings: &Settings) -> Result<(), Problem> {
     let expected_real_loads = if settings.share == Some(false) { 2 } else { 1 };
@@ -17,15 +17,31 @@ pub fn check_counts(trial: Trial, settings: &Settings) -> Result<(), Problem> {
     }
 }
 
-pub fn check_slices(findings: &Findings) -> Result<(), Problem> {
+const REPORT_IT: &str = "report this with the output of hipshim doctor --json";
+
+pub fn check_results(findings: &Findings) -> Result<(), Problem> {
     let why = match (&findings.problem, findings.slicing) {
         (Some(problem), _) => &problem.text,
         (_, Some(run)) if run.right_results < run.kernels_run => "a sliced kernel gave a wrong result",
-        (_, Some(run)) if run.loaded_bytes >= run.module_bytes => "the shim loaded the whole module",
+        (_, Some(run)) if run.working_set.right_results < run.kernels_run => {
+            "a working set gave a wrong result"
+        }
         _ => return Ok(()),
     };
-    let remedy = "use HIPSHIM_LAZY=on instead, and report this with the output of hipshim doctor --json";
-    Err(ProblemId::SlicingFailed
-        .because(format!("HIPSHIM_LAZY=kernels does not work here: {why}"))
-        .with_remedy(remedy))
+    let remedy = format!("set HIPSHIM_LAZY=off, and {REPORT_IT}");
+    Err(ProblemId::SlicingFailed.because(format!("slices do not work here: {why}")).with_remedy(remedy))
+}
+
+pub fn check_loads(run: Slicing) -> Result<(), Problem> {
+    if run.loaded_bytes >= run.module_bytes {
+        Err(ProblemId::NotSliced.because(
+            "large modules are loaded whole here, as they are on a runtime that hipshim does not know, under a debugger, \
+             and with HIP_ENABLE_DEFERRED_LOADING, HSA_ENABLE_SDMA, HSA_ENABLE_PEER_SDMA or HIPSHIM_DLSYM set to 0",
+        ))
+    } else if run.working_set.real_loads != 1 {
+        let text = format!("a working set took {} real loads instead of one", run.working_set.real_loads);
+        Err(ProblemId::NotSliced.because(text).with_remedy(REPORT_IT))
+    } else {
+        Ok(())
+    }
 }

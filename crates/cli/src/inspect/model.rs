@@ -83,7 +83,7 @@ pub struct Object {
     pub kernels: Option<Vec<Kernel>>,
 }
 
-/// Which kernels `HIPSHIM_LAZY=kernels` could load alone.
+/// Which kernels can be sliced.
 #[derive(Serialize)]
 pub struct Slicing {
     pub sliceable: u64,

@@ -1,7 +1,6 @@
 //! The child process: the only part of the command that calls HIP.
 
 use std::error::Error;
-use std::ffi::CString;
 use std::fs::OpenOptions;
 use std::io::{self, ErrorKind, Write};
 use std::{env, mem};
@@ -9,8 +8,9 @@ use std::{env, mem};
 use hipshim_image::{Target, trial};
 use hipshim_settings::Settings;
 
-use super::findings::{DONE, Findings, MARK, Problem, ProblemId, Runtime, Slicing, Task, Trial};
+use super::findings::{DONE, Findings, MARK, Problem, ProblemId, Runtime, Task, Trial};
 use super::hip::{self, Hip, Shim};
+use super::slicing;
 
 pub fn main(task: Task) -> ! {
     let mut findings = Findings::default();
@@ -54,11 +54,13 @@ fn examine(findings: &mut Findings, task: Task) -> Result<(), Problem> {
     let shim =
         shim.ok_or_else(|| ProblemId::NotActive.because("the loader did not preload libhipshim.so"))?;
     if task == Task::Slice {
-        findings.slicing = run_slices(findings, &shim, &hip)?;
+        announce(findings, "running sliced kernels");
+        findings.slicing = slicing::run(&findings.devices[0].target, &shim, &hip)?;
         return Ok(());
     }
     let target = &findings.devices[0].target;
-    let image = Target::parse(target).and_then(|target| trial::empty_module(&target)).ok_or_else(|| {
+    let parsed = Target::parse(target);
+    let image = parsed.as_ref().and_then(|target| trial::empty_module(target, 0)).ok_or_else(|| {
         ProblemId::UnknownTarget.because(format!("this hipshim cannot make a test module for {target}"))
     })?;
     for _ in 0..2 {
@@ -66,36 +68,15 @@ fn examine(findings: &mut Findings, task: Task) -> Result<(), Problem> {
     }
     let hip::Stats { loads, real_loads, .. } = shim.stats()?;
     findings.trial = Some(Trial { loads, real_loads, through_dlsym: shim.catches_dlsym_on(&hip) });
-    Ok(())
-}
 
-/// `None` if kernels for device 0 are never sliced.
-fn run_slices(findings: &mut Findings, shim: &Shim, hip: &Hip) -> Result<Option<Slicing>, Problem> {
-    // This many make the module large enough to be sliced.
-    const KERNELS: u32 = 1024;
-    let names: Vec<_> = (0..KERNELS).map(|index| format!("kernel_{index}")).collect();
-    let kernels: Vec<_> = names.iter().map(String::as_str).zip(1_000_000..).collect();
-    let target = Target::parse(&findings.devices[0].target);
-    let Some(image) = target.and_then(|target| trial::runnable_module(&target, &kernels)) else {
-        return Ok(None);
-    };
-    let module = shim.load(hip, &image)?;
-
-    announce(findings, "running a sliced kernel");
-    let chosen = [kernels[0], kernels[kernels.len() / 2], kernels[kernels.len() - 1]];
-    let mut right_results = 0;
-    for (name, number) in chosen {
-        // SAFETY: the module was just loaded, and its kernels have that signature.
-        let result = unsafe { shim.run(hip, module, &CString::new(name).unwrap_or_default()) }?;
-        right_results += u64::from(result == number);
+    const NUMBER: u32 = 1_000_000;
+    if let Some(image) = parsed.and_then(|target| trial::runnable_module(&target, &[("plain", NUMBER)])) {
+        announce(findings, "launching a kernel");
+        let kernel = shim.kernel(&hip, shim.load(&hip, &image)?, c"plain")?;
+        // SAFETY: the kernel has that signature.
+        findings.is_plain_result_wrong = unsafe { shim.run(&hip, kernel) }? != NUMBER;
     }
-    Ok(Some(Slicing {
-        kernels: KERNELS.into(),
-        kernels_run: chosen.len() as u64,
-        right_results,
-        module_bytes: image.len() as u64,
-        loaded_bytes: shim.stats()?.live_bytes,
-    }))
+    Ok(())
 }
 
 /// Opens the runtime that the shim would.

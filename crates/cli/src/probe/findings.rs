@@ -23,6 +23,8 @@ pub struct Findings {
     pub runtime: Option<Runtime>,
     pub devices: Vec<Device>,
     pub trial: Option<Trial>,
+    /// Of a kernel that was not sliced.
+    pub is_plain_result_wrong: bool,
     pub slicing: Option<Slicing>,
     pub problem: Option<Problem>,
 }
@@ -50,15 +52,34 @@ pub struct Trial {
     pub through_dlsym: bool,
 }
 
-/// What happened when a few kernels of a large module were run with `HIPSHIM_LAZY=kernels`.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+/// What happened when a few kernels of a large module were run as slices, and then as a working set.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Slicing {
     pub kernels: u64,
     pub kernels_run: u64,
     pub right_results: u64,
     pub module_bytes: u64,
-    /// What the shim put on the device.
+    /// What the slices put on the device.
     pub loaded_bytes: u64,
+    /// The load call, which takes the reserve.
+    pub reserve: LoadCost,
+    /// The last of them, since the first also reads the module.
+    pub slice: LoadCost,
+    pub working_set: WorkingSet,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct WorkingSet {
+    pub right_results: u64,
+    pub real_loads: u64,
+    pub cost: LoadCost,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct LoadCost {
+    pub ns: u64,
+    /// How much less memory `hipMemGetInfo` reported as free afterwards.
+    pub reported_bytes: u64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -84,7 +105,9 @@ pub enum ProblemId {
     MixedGpus,
     NoBlasFiles,
     SecondRuntime,
+    WrongResult,
     SlicingFailed,
+    NotSliced,
 }
 
 impl ProblemId {

@@ -25,7 +25,7 @@ const PROPERTIES: [(&str, usize); 2] = [
 ];
 
 pub type Module = *mut c_void;
-type Function = *mut c_void;
+pub type Function = *mut c_void;
 type LoadData = unsafe extern "C" fn(*mut Module, *const c_void) -> c_int;
 
 /// The start of `hipshim_stats`. The library fills in as much as `struct_size` says.
@@ -64,7 +64,6 @@ impl Shim {
         Some((Shim(process), format!("{major}.{minor}.{patch}")))
     }
 
-    /// The module is never unloaded.
     pub fn load(&self, hip: &Hip, image: &[u8]) -> Result<Module, Problem> {
         let mut module = ptr::null_mut();
         // SAFETY: the type is HIP's, and `image` is a whole code object.
@@ -74,13 +73,28 @@ impl Shim {
         hip.check("hipModuleLoadData", code).map(|()| module)
     }
 
+    pub fn unload(&self, hip: &Hip, module: Module) -> Result<(), Problem> {
+        type Unload = unsafe extern "C" fn(Module) -> c_int;
+        // SAFETY: the type is HIP's, which checks the handle.
+        hip.check("hipModuleUnload", unsafe { function::<Unload>(&self.0, "hipModuleUnload")?(module) })
+    }
+
+    pub fn kernel(&self, hip: &Hip, module: Module, name: &CStr) -> Result<Function, Problem> {
+        type GetFunction = unsafe extern "C" fn(*mut Function, Module, *const c_char) -> c_int;
+        let mut kernel = ptr::null_mut();
+        // SAFETY: the type is HIP's, which checks the handle.
+        let code = unsafe {
+            function::<GetFunction>(&self.0, "hipModuleGetFunction")?(&mut kernel, module, name.as_ptr())
+        };
+        hip.check("hipModuleGetFunction", code).map(|()| kernel)
+    }
+
     /// Runs `void NAME(int *out)` on one thread, and returns `*out`, which starts as 0.
     ///
     /// # Safety
-    /// `module` must be from [`load`](Self::load), and the kernel must have that signature.
-    pub unsafe fn run(&self, hip: &Hip, module: Module, name: &CStr) -> Result<u32, Problem> {
+    /// `kernel` must be from [`kernel`](Self::kernel), and have that signature.
+    pub unsafe fn run(&self, hip: &Hip, kernel: Function) -> Result<u32, Problem> {
         type Pointer = *mut c_void;
-        type GetFunction = unsafe extern "C" fn(*mut Function, Module, *const c_char) -> c_int;
         type Malloc = unsafe extern "C" fn(*mut Pointer, usize) -> c_int;
         type Memcpy = unsafe extern "C" fn(Pointer, Pointer, usize, c_int) -> c_int;
         #[rustfmt::skip]
@@ -90,14 +104,12 @@ impl Shim {
         const TO_DEVICE: c_int = 1;
         const TO_HOST: c_int = 2;
 
-        let (mut kernel, mut out, mut result) = (ptr::null_mut(), ptr::null_mut(), 0u32);
+        let (mut out, mut result) = (ptr::null_mut(), 0u32);
         let (on_host, size) = ((&raw mut result).cast(), size_of::<u32>());
         // SAFETY: the types are HIP's, and each pointer is to a live value of the size that HIP expects.
         unsafe {
-            let get_function = function::<GetFunction>(&self.0, "hipModuleGetFunction")?;
             let launch = function::<Launch>(&self.0, "hipModuleLaunchKernel")?;
             let copy = function::<Memcpy>(&hip.0, "hipMemcpy")?;
-            hip.check("hipModuleGetFunction", get_function(&mut kernel, module, name.as_ptr()))?;
             hip.check("hipMalloc", function::<Malloc>(&hip.0, "hipMalloc")?(&mut out, size))?;
             hip.check("hipMemcpy", copy(out, on_host, size, TO_DEVICE))?;
             let mut arguments = [(&raw mut out).cast()];
@@ -162,6 +174,14 @@ impl Hip {
 
     pub fn device_count(&self) -> Result<(c_int, c_int), Problem> {
         self.ask("hipGetDeviceCount")
+    }
+
+    pub fn free_bytes(&self) -> Result<u64, Problem> {
+        type MemGetInfo = unsafe extern "C" fn(*mut usize, *mut usize) -> c_int;
+        let (mut free, mut total) = (0, 0);
+        // SAFETY: the type is HIP's, and the pointers are valid.
+        let code = unsafe { function::<MemGetInfo>(&self.0, "hipMemGetInfo")?(&mut free, &mut total) };
+        self.check("hipMemGetInfo", code).map(|()| free as u64)
     }
 
     pub fn device(&self, index: c_int) -> Result<Device, Problem> {

@@ -3,4 +3,5 @@
 pub mod child;
 pub mod findings;
 mod hip;
+mod slicing;
 pub mod supervise;

@@ -14,8 +14,15 @@ use clap::ValueEnum;
 use super::findings::{DONE, Findings, MARK, ProblemId, Task};
 
 /// The probe must not overwrite the user's files, and its loads must be real.
-const UNSET_IN_PROBE: [&str; 5] =
-    ["HIPSHIM_REPORT", "HIPSHIM_TRACE", "HIPSHIM_DUMP", "HIPSHIM_LOG_FILE", "HIPSHIM_LAZY"];
+const UNSET_IN_PROBE: [&str; 7] = [
+    "HIPSHIM_REPORT",
+    "HIPSHIM_TRACE",
+    "HIPSHIM_DUMP",
+    "HIPSHIM_LOG_FILE",
+    "HIPSHIM_LAZY",
+    "HIPSHIM_KEEP",
+    "HIPSHIM_CACHE_SIZE",
+];
 pub const DEFAULT_TIMEOUT_SECONDS: u32 = 60;
 
 #[derive(Clone, Copy)]
@@ -27,9 +34,10 @@ pub struct Probe<'a> {
     pub timeout: Duration,
     /// Variables that are known to be wrong, and would keep the rest from being checked.
     pub unset: &'a [&'a str],
+    pub set: &'a [(&'a str, &'a OsStr)],
 }
 
-pub fn run(Probe { task, preload, timeout, unset }: Probe) -> anyhow::Result<Findings> {
+pub fn run(Probe { task, preload, timeout, unset, set }: Probe) -> anyhow::Result<Findings> {
     let mut command = Command::new(env::current_exe()?);
     let task_name = task.to_possible_value().context("the task has no name")?;
     command.args(["probe", task_name.get_name()]).stdin(Stdio::null()).stdout(Stdio::piped());
@@ -38,9 +46,7 @@ pub fn run(Probe { task, preload, timeout, unset }: Probe) -> anyhow::Result<Fin
     for variable in UNSET_IN_PROBE.iter().chain(unset) {
         command.env_remove(variable);
     }
-    if task == Task::Slice {
-        command.env("HIPSHIM_LAZY", "kernels").env("HIPSHIM_CACHE", "off");
-    }
+    command.envs(set.iter().copied());
     let mut child = command.spawn().context("cannot start the probe")?;
 
     let output = BufReader::new(child.stdout.take().context("the probe has no output")?);

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use hipshim_cache::{Cache, Item, Key};
+use hipshim_cache::{Cache, Key, Readers};
 use hipshim_image::ContentKey;
 use serde_json::json;
 
@@ -23,10 +23,10 @@ fn the_cache_is_shown_and_cleared() {
         json!({"directory": place, "entries": 0, "bytes": 0, "limit_bytes": 1 << 20, "unused_because": null});
     assert_eq!((state(&["--json"]).json(), place.exists()), (empty.clone(), false));
 
-    let store = Cache::open(place.clone(), 1 << 20).unwrap();
-    let key = |image| Key { image: ContentKey::of(image), target: "gfx90a", version: 1, item: Item::Index };
+    let store = Cache::open(place.clone(), 1 << 20, Readers::Owner).unwrap();
+    let key = |image| Key { image: ContentKey::of(image), target: "gfx90a", version: 1 };
     for image in [b"a", b"b"] {
-        store.put(&key(image), &[1; 5000]).unwrap();
+        store.put(&key(image), [&[1; 5000], b"", b""], None).unwrap();
     }
     directory.add("kernels/notes.txt", b"not the cache's");
     assert!(state(&["--json"]).json()["bytes"].as_u64() >= Some(10_000));

@@ -124,6 +124,14 @@ impl<'a> Elf<'a> {
         self.records(section).filter(|strings| strings.last() == Some(&0))
     }
 
+    /// Whether it describes its source. Code that was built without `-g` may still have `.debug_frame`.
+    pub fn has_debug_information(&self) -> bool {
+        let names = self.strings(self.header.e_shstrndx.get(LE).0.into()).unwrap_or_default();
+        let mut names =
+            self.sections.iter().filter_map(|section| names.get(section.sh_name.get(LE) as usize..));
+        names.any(|name| name.starts_with(b".debug_info") || name.starts_with(b".debug_line"))
+    }
+
     /// The dynamic symbols and their strings. Both are empty if there is no such table.
     pub fn symbol_table(&self) -> Result<(&'a [Sym], &'a [u8]), Flaw> {
         let Some(section) = self.sections_of(elf::SHT_DYNSYM).next() else { return Ok((&[], &[])) };

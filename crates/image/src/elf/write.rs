@@ -10,7 +10,7 @@ use super::{NOTE_OWNER, NT_AMDGPU_METADATA};
 
 /// A kernel's code must start at a multiple of this, so each [`Section`] does too.
 pub(crate) const ALIGNMENT: usize = 256;
-const PAGE: u64 = 4096;
+pub(crate) const PAGE: u64 = 4096;
 /// The index of `.dynstr`. The caller's sections follow it.
 const DYNSTR: u32 = 3;
 
@@ -26,14 +26,20 @@ pub(crate) struct Contents<'a> {
     pub sections: Vec<Section>,
     /// Here a symbol's `section` is an index into `sections`, and its `st_value` an offset within that section.
     pub symbols: Vec<(&'a [u8], Sym)>,
+    /// How many zeros the loader is to add to the last segment. They take no room in the file.
+    pub ballast: u64,
 }
 
 impl Contents<'_> {
     /// `header` gives the target and the version. `None` if there is no memory.
-    pub fn write(&self, header: &FileHeader, metadata: &[u8]) -> Option<Vec<u8>> {
+    pub fn write(&self, header: &FileHeader, documents: &[Vec<u8>]) -> Option<Vec<u8>> {
+        let metadata = documents.iter().map(|document| note(document)).collect::<Vec<_>>().concat();
         let encoder = Encoder::new(LE, true, header.e_machine);
         let mut names = vec![0];
-        self.symbols.iter().for_each(|(name, _)| names.extend(name.iter().chain(&[0])));
+        for (name, _) in &self.symbols {
+            names.extend_from_slice(name);
+            names.push(0);
+        }
         let table_bytes = (1 + self.symbols.len()) * encoder.sym_size() as usize;
         let code_bytes: usize = self.sections.iter().map(|section| section.bytes.len()).sum();
         let mut file = File { bytes: Vec::new(), sections: vec![Default::default()], section_names: vec![0] };
@@ -43,7 +49,7 @@ impl Contents<'_> {
         // The headers and `.dynsym` are filled in once the addresses are known.
         let (e_phoff, segment_num) = (encoder.file_header_size(), self.sections.len() as u32 + 1);
         file.bytes.resize((e_phoff + u64::from(segment_num) * encoder.program_header_size()) as usize, 0);
-        let notes = file.add(".note", loaded(elf::SHT_NOTE, elf::SHF_ALLOC, 4), &note(metadata));
+        let notes = file.add(".note", loaded(elf::SHT_NOTE, elf::SHF_ALLOC, 4), &metadata);
         let dynsym = file.add(".dynsym", encoder.dynsym_section_header(DYNSTR, 1), &vec![0; table_bytes]);
         file.add(".dynstr", encoder.dynstr_section_header(), &names);
         let add = |Section { name, flags, bytes, .. }: &Section| {
@@ -80,10 +86,9 @@ impl Contents<'_> {
         for (index, (section, place)) in self.sections.iter().zip(places).enumerate() {
             // The first segment also holds the headers and the tables before it.
             let start = if index == 0 { 0 } else { place.start };
-            encoder.program_header(
-                &mut headers,
-                &segment(elf::PT_LOAD, section.permissions, start..place.end, PAGE),
-            );
+            let mut segment = segment(elf::PT_LOAD, section.permissions, start..place.end, PAGE);
+            segment.p_memsz += if index + 1 == self.sections.len() { self.ballast } else { 0 };
+            encoder.program_header(&mut headers, &segment);
         }
         encoder.program_header(&mut headers, &segment(elf::PT_NOTE, elf::PF_R, notes, 4));
         file.overwrite(0, &headers);

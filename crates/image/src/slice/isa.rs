@@ -56,6 +56,11 @@ pub(super) enum Operand {
 pub(crate) const S_NOP: u32 = 0xbf80_0000;
 pub(crate) const S_CODE_END: u32 = 0xbf9f_0000;
 
+/// Whether assemblers and linkers put this word between kernels.
+pub(super) fn is_padding(word: [u8; 4]) -> bool {
+    matches!(u32::from_le_bytes(word), 0 | S_NOP | S_CODE_END)
+}
+
 // The top nine bits of the scalar encodings. SOPK and SOP2 have the rest of those that start with 0b10.
 const SOPP: u32 = 0x17f;
 const SOPC: u32 = 0x17e;

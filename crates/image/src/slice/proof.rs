@@ -3,8 +3,13 @@
 //! The code is decoded from its entry to its end. Every jump must land on the start of an instruction, so
 //! those are all that can run. The other words are then read as instructions too, so that a mistake about a
 //! length cannot hide a jump out of the kernel.
+//!
+//! Code that knows its own address could reach anything from there, and the proof does not follow registers. So only
+//! Tensile's kernels may learn it: their generator uses it for long branches and subroutines, and for nothing else.
 
-use super::isa::{Arithmetic, Family, Flow, Operand, S_CODE_END, S_NOP};
+use super::TENSILE;
+use super::isa::{Arithmetic, Family, Flow, Operand, is_padding};
+use super::link::Kernel;
 use super::unsliceable::Unsliceable;
 use crate::checked::{require, try_push};
 
@@ -41,9 +46,11 @@ impl RegisterPairs {
     }
 }
 
-pub(super) fn prove(bytes: &[u8], family: Family, preloads_arguments: bool) -> Result<(), Unsliceable> {
+pub(super) fn prove(kernel: &Kernel, family: Family) -> Result<(), Unsliceable> {
+    let (bytes, preloads_arguments) = (kernel.code, kernel.descriptor.preloads_arguments());
+    let is_tensiles =
+        kernel.function.0.strip_prefix(b"Custom_").unwrap_or(kernel.function.0).starts_with(TENSILE);
     let (words, rest) = bytes.as_chunks();
-    let is_padding = |word| matches!(u32::from_le_bytes(word), 0 | S_NOP | S_CODE_END);
     let last = words.iter().rposition(|&word| !is_padding(word)).filter(|_| rest.is_empty());
     let code = Instructions { words: &words[..=last.ok_or(Unsliceable::RunsOffEnd)?], family };
 
@@ -64,6 +71,8 @@ pub(super) fn prove(bytes: &[u8], family: Family, preloads_arguments: bool) -> R
             Flow::Branch(offset) | Flow::ConditionalBranch(offset) => {
                 try_push(&mut targets, target(at, offset))?
             }
+            Flow::Call { .. } | Flow::GetPc(_) if !is_tensiles => return Err(Unsliceable::OutsideAddress),
+            Flow::SwapPc { .. } if !is_tensiles => return Err(Unsliceable::IndirectJump),
             Flow::Call { link, offset } => {
                 try_push(&mut targets, target(at, offset))?;
                 holds_address.insert(link)?;

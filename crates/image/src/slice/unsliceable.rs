@@ -41,9 +41,7 @@ impl Unsliceable {
             Self::IrregularEntry => ("irregular-entry", "its entry is misaligned or apart from its symbol"),
             Self::SharedEntry => ("shared-entry", "it shares code with another symbol"),
             Self::Relocation => ("relocation", "a relocation changes it"),
-            Self::OutsideAddress => {
-                ("outside-address", "it uses a function, constant or variable of its module")
-            }
+            Self::OutsideAddress => ("outside-address", "it computes an address in its module"),
             Self::OutsideBranch => ("outside-branch", "it branches outside its own instructions"),
             Self::IndirectJump => ("indirect-jump", "it jumps or calls through a pointer"),
             Self::RunsOffEnd => ("runs-off-end", "it can run past its end"),

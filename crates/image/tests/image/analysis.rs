@@ -105,13 +105,3 @@ fn a_truncated_or_newer_analysis_is_refused() {
     }
     assert_eq!(Analysis::from_bytes(patched(&bytes, bytes.len() - 1, 1, 99)), None);
 }
-
-#[test]
-fn an_owned_image_outlives_its_input_and_crosses_threads() {
-    for (name, input) in fixtures::samples() {
-        let image = Image::open(&input, None).unwrap();
-        let (expected, image) = (image.analyse(None), std::sync::Arc::new(image.into_owned()));
-        drop(input);
-        assert_eq!(std::thread::spawn(move || image.analyse(None)).join().unwrap(), expected, "{name}");
-    }
-}

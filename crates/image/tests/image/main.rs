@@ -14,6 +14,7 @@ mod targets;
 mod text;
 mod tools;
 mod unpack;
+mod working_sets;
 
 use hipshim_image::{CodeObject, Image, Target};
 

@@ -15,7 +15,7 @@ const PROCESSORS: [&str; 6] = ["gfx906", "gfx90a", "gfx942", "gfx1030", "gfx1100
 
 type Outcome = Result<(), Unsliceable>;
 
-fn slice(image: &[u8], kernel: &str) -> Result<Vec<u8>, Unsliceable> {
+pub fn slice(image: &[u8], kernel: &str) -> Result<Vec<u8>, Unsliceable> {
     let image = Image::open(image, None).unwrap();
     let slicer = Slicer::for_object(&image, &image.objects().next().unwrap())?;
     let slice = slicer.slice(&image, kernel.as_bytes());
@@ -33,7 +33,7 @@ fn at_symbol<'a>(elf: &'a [u8], name: &str) -> (u64, &'a [u8]) {
 }
 
 /// A kernel's descriptor without its entry offset, and its code with all that follows.
-fn kernel_in<'a>(elf: &'a [u8], name: &str) -> (Vec<u8>, &'a [u8]) {
+pub fn kernel_in<'a>(elf: &'a [u8], name: &str) -> (Vec<u8>, &'a [u8]) {
     let ((entry, code), (address, descriptor)) =
         (at_symbol(elf, name), at_symbol(elf, &format!("{name}.kd")));
     assert_eq!((address + word(descriptor, 16) as u64, entry % 256, address % 64), (entry, 0, 0));
@@ -41,20 +41,24 @@ fn kernel_in<'a>(elf: &'a [u8], name: &str) -> (Vec<u8>, &'a [u8]) {
 }
 
 /// Kernels `k0`, `k1` and so on with these bodies, in which `;` ends a line. `extra` follows in `.text`.
-fn module(processor: &str, bodies: &[&str], directives: &str, extra: &str) -> Vec<u8> {
+pub fn module(processor: &str, bodies: &[&str], directives: &str, extra: &str) -> Vec<u8> {
+    named_module("k", processor, bodies, directives, extra)
+}
+
+fn named_module(k: &str, processor: &str, bodies: &[&str], directives: &str, extra: &str) -> Vec<u8> {
     let accumulators = if matches!(processor, "gfx90a" | "gfx942") { ".amdhsa_accum_offset 4" } else { "" };
     let (mut source, mut records) = (String::new(), String::new());
     for (n, body) in bodies.iter().enumerate() {
         write!(
             source,
-            ".text; .globl k{n}; .protected k{n}; .p2align 8; .type k{n},@function; k{n}: .Lk{n}: {body}
-            .rodata; .p2align 6; .amdhsa_kernel k{n}; .amdhsa_next_free_vgpr 8; .amdhsa_next_free_sgpr 32
+            ".text; .globl {k}{n}; .protected {k}{n}; .p2align 8; .type {k}{n},@function; {k}{n}: .Lk{n}: {body}
+            .rodata; .p2align 6; .amdhsa_kernel {k}{n}; .amdhsa_next_free_vgpr 8; .amdhsa_next_free_sgpr 32
             {accumulators}; {directives}; .end_amdhsa_kernel;"
         )
         .unwrap();
         write!(
             records,
-            "{{.name: k{n}, .symbol: k{n}.kd, .kernarg_segment_size: 64, .kernarg_segment_align: 8,
+            "{{.name: {k}{n}, .symbol: {k}{n}.kd, .kernarg_segment_size: 64, .kernarg_segment_align: 8,
             .group_segment_fixed_size: {n}, .private_segment_fixed_size: 0, .wavefront_size: 64,
             .sgpr_count: 32, .vgpr_count: 8, .max_flat_workgroup_size: 256}},"
         )
@@ -65,12 +69,17 @@ fn module(processor: &str, bodies: &[&str], directives: &str, extra: &str) -> Ve
     assemble(&[&source.replace(';', "\n")], &[&format!("-mcpu={processor}"), "-Wl,-z,notext"])
 }
 
+/// The kernels are named as Tensile names its own.
 fn expect_on(processors: &[&str], cases: &[(&str, Outcome)], extra: &str) {
+    expect_of("Cijk_", processors, cases, extra);
+}
+
+fn expect_of(prefix: &str, processors: &[&str], cases: &[(&str, Outcome)], extra: &str) {
     for processor in processors {
         let bodies: Vec<_> = cases.iter().map(|(body, _)| *body).collect();
-        let image = module(processor, &bodies, "", extra);
+        let image = named_module(prefix, processor, &bodies, "", extra);
         for (n, (body, expected)) in cases.iter().enumerate() {
-            assert_eq!(slice(&image, &format!("k{n}")).map(|_| ()), *expected, "{processor}: {body}");
+            assert_eq!(slice(&image, &format!("{prefix}{n}")).map(|_| ()), *expected, "{processor}: {body}");
         }
     }
 }
@@ -95,6 +104,27 @@ fn jumps_that_stay_inside_are_sliced() {
         "s_getreg_b32 s0, hwreg(1); v_mov_b32 v0, 0xbeaaaa99; s_endpgm",
     ];
     expect_on(&PROCESSORS, &cases.map(|body| (body, Ok(()))), "");
+}
+
+#[test]
+fn only_tensiles_kernels_may_learn_their_own_address() {
+    let cases = [
+        // Each jumps to an address of its own, and then uses that address to read or to jump outside itself.
+        &format!("{ADDRESS}; s_setpc_b64 s[4:5]; 9: s_load_dword s0, s[4:5], 0x1000; s_endpgm"),
+        &format!("{ADDRESS}; s_branch 1f; 1: s_add_u32 s4, s4, 0x1000; s_setpc_b64 s[4:5]; 9: s_endpgm"),
+        "s_call_b64 s[8:9], 1f; s_endpgm; 1: s_add_u32 s8, s8, 0x1000; s_setpc_b64 s[8:9]",
+    ];
+    for prefix in ["k", "my_Cijk_"] {
+        expect_of(prefix, &PROCESSORS, &cases.map(|body| (body, Err(OutsideAddress))), "");
+    }
+    let swap = "s_swappc_b64 s[8:9], s[8:9]; s_endpgm";
+    expect_of("k", &PROCESSORS, &[(swap, Err(IndirectJump))], "");
+    expect_of(
+        "Custom_Cijk_",
+        &PROCESSORS,
+        &[(&format!("{ADDRESS}; s_setpc_b64 s[4:5]; 9: s_endpgm"), Ok(()))],
+        "",
+    );
 }
 
 #[test]
@@ -229,7 +259,7 @@ fn compiled_kernels_are_sliced_only_if_self_contained() {
     let targets = format!("--offload-arch={}", PROCESSORS.join(","));
     for (case, expected) in [
         ("SHARED_MEMORY", None),
-        ("LONG_BRANCH", None),
+        ("LONG_BRANCH", Some(OutsideAddress)),
         ("HELPER", Some(OutsideAddress)),
         ("CONSTANT_TABLE", Some(OutsideAddress)),
         ("STRING", Some(OutsideAddress)),
@@ -320,9 +350,8 @@ fn the_devices_object_is_sliced_in_every_container() {
     let plain = bundle(&[("gfx1100", &other), ("gfx90a", &ours)]);
     for image in [&ours, &plain, &compressed(&plain, 3, Compression::Zstd)] {
         let image = Image::open(image, None).unwrap();
-        let slicer = std::sync::Arc::new(Slicer::new(&image, &device()).unwrap());
-        let image = image.into_owned();
-        assert_eq!(std::thread::spawn(move || slicer.slice(&image, b"a")).join().unwrap(), slice(&ours, "a"));
+        let slicer = Slicer::new(&image, &device()).unwrap();
+        assert_eq!(slicer.slice(&image, b"a"), slice(&ours, "a"));
     }
     assert_eq!(Slicer::new(&Image::open(&other, None).unwrap(), &device()).err(), Some(NoCodeObject));
     let slicer = Slicer::new(&Image::open(&ours, None).unwrap(), &device()).unwrap();

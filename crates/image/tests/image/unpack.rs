@@ -1,5 +1,5 @@
 use hipshim_image::fixtures::{self, compressed};
-use hipshim_image::{Compression, Container, Image, Target, unpack};
+use hipshim_image::{Compression, Container, Image, Target, trim, unpack};
 
 const PROCESSORS: [&str; 4] = ["gfx906", "gfx90a", "gfx942", "gfx1100"];
 
@@ -39,4 +39,13 @@ fn a_plain_or_truncated_bundle_is_not_unpacked() {
     let image = bundle(Compression::Zstd);
     assert!(unpacked_code(&image[..image.len() - 1], &["gfx906"]).is_none());
     assert!(unpacked_code(&fixtures::bundle(&[("gfx906", b"code")]), &["gfx906"]).is_none());
+}
+
+#[test]
+fn a_plain_bundle_is_trimmed_if_that_saves_much() {
+    let (code, device) = (PROCESSORS.map(code_for), Target::parse("gfx942").unwrap());
+    let entries: Vec<_> = PROCESSORS.into_iter().zip(code.iter().map(Vec::as_slice)).collect();
+    let trimmed = trim(&fixtures::bundle(&entries), &device).unwrap();
+    assert!(Image::open(&trimmed, None).unwrap().objects().map(|object| object.bytes()).eq([entries[2].1]));
+    assert!(trim(&fixtures::bundle(&entries[2..3]), &device).is_none());
 }

@@ -139,9 +139,18 @@ impl Summary<'_> {
     }
 
     fn kernels(&self) -> String {
-        let Report { slices, kernels_available, loaded_whole, cache_hits, cache_misses, .. } = *self.report;
-        let mut text =
-            format!("{} of {} loaded one at a time", number(slices.loads), number(kernels_available));
+        let Report {
+            slices, working_sets, working_set_kernels, loaded_whole, cache_hits, cache_misses, ..
+        } = *self.report;
+        let (loaded, available) =
+            (slices.loads.saturating_add(working_set_kernels), self.report.kernels_available);
+        let parts = [(working_sets.loads, "working set"), (slices.loads, "slice")];
+        let parts: Vec<_> =
+            parts.iter().filter(|(loads, _)| *loads > 0).map(|&(loads, noun)| count(loads, noun)).collect();
+        let mut text = format!("{} of {} loaded", number(loaded), number(available));
+        if !parts.is_empty() {
+            text += &format!(" in {}", parts.join(" and "));
+        }
         if loaded_whole.loads > 0 {
             text += &format!(", and {} whole", count(loaded_whole.loads, "module"));
         }

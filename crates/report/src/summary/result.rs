@@ -30,7 +30,9 @@ pub fn spent(report: &Report) -> String {
 pub fn savings(report: &Report) -> Vec<String> {
     let mut savings = Vec::new();
     if report.peak_bytes_saved > 0 {
-        let without = Bytes(report.peak_bytes.saturating_add(report.peak_bytes_saved));
+        let without = Bytes(
+            report.peak_bytes.saturating_add(report.reserve_bytes).saturating_add(report.peak_bytes_saved),
+        );
         let whose = if report.processes.len() > 1 { "a process's" } else { "the" };
         savings
             .push(format!("{} of {without} of module code at {whose} peak", Bytes(report.peak_bytes_saved)));

@@ -107,7 +107,8 @@ impl Copies {
             }
             self.classify(copy, report);
         }
-        report.peak_bytes_saved = self.bare_peak_bytes.saturating_sub(report.peak_bytes);
+        report.peak_bytes_saved =
+            self.bare_peak_bytes.saturating_sub(report.peak_bytes + report.reserve_bytes);
     }
 
     fn classify(&self, mut copy: CopyState, report: &mut Report) {
@@ -125,7 +126,10 @@ impl Copies {
         if copy.symbols_found == 0 {
             add_to(&mut report.unused);
         }
-        if !self.loads_slices && copy.real.bytes / copy.symbols_found.max(1) >= BARELY_USED_BYTES {
+        if !self.loads_slices
+            && !copy.is_sliced
+            && copy.real.bytes / copy.symbols_found.max(1) >= BARELY_USED_BYTES
+        {
             add_to(&mut report.barely_used);
             report.barely_used_kernels += copy.symbols_found;
         }

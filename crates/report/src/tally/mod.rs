@@ -17,7 +17,7 @@ use self::released::Released;
 use crate::merge::Merge;
 use crate::model::{Activity, Caller, Cost, ErrorCount, Process, Report, reason};
 use crate::record::{
-    Call, FileIndex, Files, HipError, MAX_NAME_BYTES, ModuleCopy, Outcome, Record, Start, TimedRecord,
+    Call, FileIndex, Files, HipError, MAX_NAME_BYTES, ModuleCopy, Outcome, Part, Record, Start, TimedRecord,
 };
 use crate::words::clipped;
 
@@ -32,6 +32,8 @@ pub struct Tally {
     binaries: Binaries,
     names: Names,
     released: Released,
+    /// By device.
+    reserves: BTreeMap<i32, u64>,
     /// The calls that have begun and not finished, each with its thread, oldest first.
     unfinished: Vec<(i32, Activity)>,
 }
@@ -46,8 +48,8 @@ impl Tally {
         match timed.record {
             Record::File(ref path) => self.files.0.push(path.to_string()),
             Record::Runtime(ref path) => self.process.runtime = path.to_string(),
-            Record::RealLoad { module, ref call, bytes, is_slice, .. } => {
-                self.real_load(module, call, Cost { loads: 1, bytes, ns, peak_bytes: 0 }, is_slice)
+            Record::RealLoad { module, ref call, bytes, part, .. } => {
+                self.real_load(module, call, Cost { loads: 1, bytes, ns, peak_bytes: 0 }, part)
             }
             Record::Loaded { module, ref call, outcome, ref unshared, sliced_kernels } => {
                 report.kernels_available.merge(sliced_kernels.unwrap_or(0));
@@ -81,6 +83,10 @@ impl Tally {
             Record::Fallback => report.fallbacks += 1,
             Record::CacheLookup { hit: true } => report.cache_hits += 1,
             Record::CacheLookup { hit: false } => report.cache_misses += 1,
+            Record::Reserve { device, bytes } => {
+                self.reserves.insert(device, bytes);
+                report.reserve_bytes = report.reserve_bytes.max(self.reserves.values().sum());
+            }
             Record::Unloaded(module) => self.remove_handle(module),
             Record::Kept(module) => self.copies.get(module).into_iter().for_each(|copy| copy.kept += 1),
             Record::Pinned(module) => {
@@ -116,15 +122,19 @@ impl Tally {
         }
     }
 
-    fn real_load(&mut self, module: ModuleCopy, call: &Call, cost: Cost, is_slice: bool) {
+    fn real_load(&mut self, module: ModuleCopy, call: &Call, cost: Cost, part: Part) {
         let report = &mut self.report;
         report.real_loads += 1;
         report.real_load_bytes.merge(cost.bytes);
         report.real_load_ns.merge(cost.ns);
-        if is_slice {
-            report.slices.merge(cost);
-        } else if self.copies.get_or_add(module).is_sliced {
-            report.loaded_whole.merge(cost);
+        match part {
+            Part::Slice => report.slices.merge(cost),
+            Part::WorkingSet { kernels } => {
+                report.working_sets.merge(cost);
+                report.working_set_kernels.merge(kernels);
+            }
+            Part::Whole if self.copies.get_or_add(module).is_sliced => report.loaded_whole.merge(cost),
+            Part::Whole => {}
         }
         self.copies.real_load(module, cost, report);
         let (real_load_bytes, real_load_ns) = (cost.bytes, cost.ns);

@@ -1,0 +1,43 @@
+//! A value that is too costly for several threads to compute side by side.
+
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+use std::time::Duration;
+use std::{process, thread};
+
+use once_cell::race::OnceBox;
+
+use super::cancel::Uncancellable;
+
+/// A `OnceLock` would do, but for `fork`: a child must not wait for a thread of its parent.
+pub struct Memo<T> {
+    value: OnceBox<T>,
+    /// The process in which a thread is computing it, or 0.
+    worker: AtomicU32,
+}
+
+impl<T> Default for Memo<T> {
+    fn default() -> Self {
+        Self { value: OnceBox::new(), worker: AtomicU32::new(0) }
+    }
+}
+
+impl<T> Memo<T> {
+    pub fn get(&self) -> Option<&T> {
+        self.value.get()
+    }
+
+    /// Other threads wait for `compute`, so it must use neither HIP nor the dynamic loader.
+    pub fn get_or_init(&self, compute: impl FnOnce() -> T) -> &T {
+        while self.get().is_none() && self.worker.swap(process::id(), SeqCst) == process::id() {
+            pause();
+        }
+        scopeguard::defer! { self.worker.store(0, SeqCst); }
+        self.value.get_or_init(|| Box::new(compute()))
+    }
+}
+
+/// One step of a wait that lasts for milliseconds.
+pub(super) fn pause() {
+    let _uncancellable = Uncancellable::begin();
+    thread::sleep(Duration::from_micros(300));
+}
