@@ -44,6 +44,7 @@ typedef struct {
 } fat_binary;
 
 void **__hipRegisterFatBinary(const void *wrapper);
+void __hipUnregisterFatBinary(void **binary);
 void __hipRegisterFunction(void **binary, const void *address, const char *function, const char *name,
                            unsigned thread_limit, void *, void *, void *, void *, int *);
 
@@ -61,6 +62,6 @@ const void *register_binary(void);
 typedef void measurement(char **arguments);
 measurement first_load, repeat_load, lookup_hit, lookup_miss, every_kernel, alternating_files, every_device,
     many_threads, jit, module_launch, compiled_in_launch, real_launch, early_library, late_library,
-    many_binaries, scratch, growth;
+    many_binaries, unused_kernels, scratch, growth;
 
 #endif

@@ -10,12 +10,33 @@ __asm__(".pushsection .rodata; .balign 4096; bundles:; .rept 300; .incbin \"" KE
                      ".balign 4096; .endr; bundles_end:; .popsection");
 extern const char bundles[], bundles_end[];
 
-const void *register_binary(void) {
+static const fat_binary *next_wrapper(void) {
   static fat_binary wrappers[BINARIES];
   static int count;
   wrappers[count] =
       (fat_binary){FAT_BINARY_MAGIC, 1, bundles + (bundles_end - bundles) / BINARIES * count, NULL};
-  return register_answer(&wrappers[count++]);
+  return &wrappers[count++];
+}
+
+const void *register_binary(void) { return register_answer(next_wrapper()); }
+
+static void **handles[BINARIES];
+
+static void unregister_all(void) {
+  for (int i = 0; i < BINARIES; i++) __hipUnregisterFatBinary(handles[i]);
+}
+
+/* Registers 40,000 kernels as constructors do, starts HIP, and exits. No vendor library here runs on HIP 6.
+ */
+void unused_kernels(char **arguments) {
+  static char addresses[40000];
+  (void)arguments;
+  CHECK_EQ(atexit(unregister_all), 0);
+  for (int i = 0; i < BINARIES; i++) handles[i] = __hipRegisterFatBinary(next_wrapper());
+  for (size_t i = 0; i < sizeof addresses; i++)
+    __hipRegisterFunction(handles[i * BINARIES / sizeof addresses], &addresses[i], "answer", "answer", -1, 0,
+                          0, 0, 0, 0);
+  CHECK_OK(hipInit(0));
 }
 
 /* The argument is the library to open before HIP starts. */

@@ -9,6 +9,7 @@ TIME = [(1e9, "s"), (1e6, "ms"), (1e3, "µs"), (1.0, "ns")]
 SIZE = [(1e9, "GB"), (1e6, "MB"), (1e3, "KB"), (1.0, "B")]
 COUNT = [(1.0, "")]
 Units = list[tuple[float, str]]
+Kind = Literal["times", "less", "more", "at most"]
 
 
 def number(value: float) -> str:
@@ -23,18 +24,20 @@ def amount(value: float, units: Units) -> str:
 @dataclass
 class Figure:
     """Samples, best first, and how the shim's compare: at most `target` times the baseline, at least `target`
-    times less, or at most `target` more."""
+    times less, at most `target` more, or at most `target` itself."""
 
     name: str
     baseline: list[float]
     shim: list[float]
     units: Units
-    kind: Literal["times", "less", "more"]
+    kind: Kind
     target: float | None = None
 
     def value(self, baseline: int = 0, shim: int = 0) -> float:
         """Of the samples at these places."""
         theirs, ours = self.baseline[baseline], self.shim[shim]
+        if self.kind == "at most":
+            return ours
         if self.kind == "more":
             return ours - theirs
         return ours / theirs if self.kind == "times" else theirs / ours
@@ -51,6 +54,8 @@ class Figure:
         return len({self.meets_target(self.value(*place)) for place in places}) == 1
 
     def show(self, value: float) -> str:
+        if self.kind == "at most":
+            return amount(value, self.units)
         if self.kind == "more":
             return ("+" if value >= 0 else "") + amount(value, self.units)
         return number(value) + ("×" if self.kind == "times" else "× less")

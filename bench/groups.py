@@ -1,12 +1,11 @@
 """What is measured, and each target. A group yields the rows of the table."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from . import inputs
-from .figures import COUNT, SIZE, TIME, Figure, Units
+from .figures import COUNT, SIZE, TIME, Figure, Kind, Units
 from .runner import EMPTY, Job, Runner, Samples
 
 Rows = Iterator[Figure]
@@ -18,7 +17,7 @@ class Measure(NamedTuple):
     name: str
     key: str
     units: Units
-    kind: Literal["times", "less", "more"]
+    kind: Kind
     target: float | None = None
 
     def figure(self, subject: str, bare: Samples, shim: Samples) -> Figure:
@@ -113,6 +112,24 @@ def patterns(runner: Runner) -> Rows:
         yield from first_and_later(runner, name, job, measures, measures)
 
 
+def by_kernel(runner: Runner) -> Rows:
+    """Compiled-in kernels under HIPSHIM_LAZY=kernels."""
+    code = Measure("code on the device", "code_bytes", SIZE, "less", 30)
+    first = [time("less", 1.5), real_loads("times", 1.5), memory("times", 1.25)]
+    later = [time("less", 12), real_loads("at most", 6), code, memory("times", 1)]
+    job = runner.program("first_solvers")
+    yield from first_and_later(runner, "Solvers, `kernels`", job, first, later, HIPSHIM_LAZY="kernels")
+
+    jobs = {"40,731 unused kernels": runner.job(runner.paths["start"])}
+    if on_hip_6 := runner.measure_on_hip_6("unused_kernels"):
+        jobs["40,000 unused kernels on HIP 6.3"] = on_hip_6
+    measures = [Measure("start and exit", "process_ns", TIME, "more", 15e6), memory("more", 10e6)]
+    for name, job in jobs.items():
+        yield from beside_bare(runner, f"{name}, `kernels`", job, *measures, HIPSHIM_LAZY="kernels")
+    name = "`hipLaunchKernel`, to a stub, `kernels`"
+    yield from in_one_process(runner, name, ["compiled_in_launch", 1], "more", 15, HIPSHIM_LAZY="kernels")
+
+
 def cupy(runner: Runner) -> Rows:
     name, job = "CuPy's first product", runner.python_job("cupy")
     yield from beside_bare(runner, name, job, time("less", 10), memory("less", 4))
@@ -130,10 +147,8 @@ def start(runner: Runner) -> Rows:
         yield from beside_bare(runner, name, job, time("more", 5e6), memory("more", 10e6))
 
     yield from beside_bare(runner, "300 late binaries", runner.measure("many_binaries"), time("less"))
-    if "measure_6.3" in runner.paths:
-        job = replace(runner.job(), command=[runner.paths["measure_6.3"], "many_binaries"])
-        job = job.given(LD_LIBRARY_PATH=runner.paths["hip_6.3"])
-        yield from beside_bare(runner, "300 late binaries on HIP 6.3", job, time("less"))
+    if on_hip_6 := runner.measure_on_hip_6("many_binaries"):
+        yield from beside_bare(runner, "300 late binaries on HIP 6.3", on_hip_6, time("less"))
 
 
 def watched(runner: Runner) -> Rows:
@@ -147,10 +162,11 @@ def in_one_process(
     runner: Runner,
     name: str,
     arguments: list[object],
-    kind: Literal["times", "less", "more"],
+    kind: Kind,
     target: float | None,
+    **settings: str,
 ) -> list[Figure]:
-    job = runner.measure(*arguments).given(runner.shim)
+    job = runner.measure(*arguments).given(runner.shim, **settings)
     return runner.compare([job], lambda both: [Figure(name, both["bare"], both["shim"], TIME, kind, target)])
 
 
@@ -209,6 +225,7 @@ GROUPS: list[Callable[[Runner], Rows]] = [
     slices,
     real_loader,
     patterns,
+    by_kernel,
     cupy,
     start,
     watched,

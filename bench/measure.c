@@ -52,7 +52,7 @@ int main(int argc, char **argv) {
       NAMED(every_kernel),      NAMED(module_launch),      NAMED(late_library), NAMED(many_binaries),
       NAMED(scratch),           NAMED(compiled_in_launch), NAMED(growth),       NAMED(early_library),
       NAMED(alternating_files), NAMED(every_device),       NAMED(many_threads), NAMED(jit),
-      NAMED(real_launch)};
+      NAMED(real_launch),       NAMED(unused_kernels)};
   for (size_t i = 0; argc > 1 && i < COUNT_OF(measurements); i++) {
     if (strcmp(argv[1], measurements[i].name) != 0) continue;
     measurements[i].run(argv + 2);

@@ -84,6 +84,13 @@ class Runner:
     def measure(self, *arguments: object) -> Job:
         return self.job(self.paths["measure"], *arguments)
 
+    def measure_on_hip_6(self, name: str) -> Job | None:
+        """Only one runtime's run makes these measurements."""
+        if "measure_6.3" not in self.paths:
+            return None
+        job = replace(self.job(), command=[self.paths["measure_6.3"], name])
+        return job.given(LD_LIBRARY_PATH=self.paths["hip_6.3"])
+
     def program(self, name: str, *arguments: object) -> Job:
         """One of the programs of c_tests/clients."""
         return self.job(f"{self.paths['programs']}/{name}-{self.paths['version']}", *arguments)

@@ -1,36 +1,51 @@
 //! This process's settings, read from the environment on first use.
 
+use std::collections::BTreeMap;
 use std::env;
 use std::path::{Path, PathBuf};
 
-use hipshim_settings::{BadSetting, PathPattern, Settings};
+use hipshim_settings::{BadSetting, PathPattern, Setting, Settings, given_values};
 use once_cell::race::OnceBox;
 
 /// These load one file many times on purpose, to time kernels with a cold instruction cache.
 const WANT_DISTINCT_COPIES: [&str; 2] = ["tensilelite-client", "tensile_client"];
 
-type Parsed = (Settings, Vec<BadSetting>);
+struct Parsed {
+    settings: Settings,
+    mistakes: Vec<BadSetting>,
+    given: Vec<(&'static Setting, Option<String>)>,
+}
 
 static FIXED: OnceBox<Parsed> = OnceBox::new();
 
 fn parse() -> Box<Parsed> {
-    Box::new(Settings::from_vars(env::vars_os()))
+    let vars: Vec<_> = env::vars_os().collect();
+    let (settings, mistakes) = Settings::from_vars(vars.iter().cloned());
+    Box::new(Parsed { settings, mistakes, given: given_values(vars) })
 }
 
 /// The first call fixes them for the life of the process.
 pub fn settings() -> &'static Settings {
-    &FIXED.get_or_init(parse).0
+    &FIXED.get_or_init(parse).settings
 }
 
 /// The settings, without fixing them. Constructors run before `main`, which may still set variables.
 pub fn provisional_settings() -> &'static Settings {
     static EARLY: OnceBox<Parsed> = OnceBox::new();
-    &FIXED.get().unwrap_or_else(|| EARLY.get_or_init(parse)).0
+    &FIXED.get().unwrap_or_else(|| EARLY.get_or_init(parse)).settings
 }
 
 /// The variables that were ignored.
 pub fn mistakes() -> &'static [BadSetting] {
-    &FIXED.get_or_init(parse).1
+    &FIXED.get_or_init(parse).mistakes
+}
+
+/// Each variable with its value as it was given, or else its default.
+pub fn values_in_force() -> BTreeMap<String, String> {
+    let given = FIXED.get_or_init(parse).given.iter();
+    given
+        .map(|(setting, value)| (setting.variable.into(), value.as_deref().unwrap_or(setting.default).into()))
+        .collect()
 }
 
 /// The working directory at the first HIP call. A program may leave it before it exits.

@@ -40,6 +40,7 @@ function(add_vendor_client source)
   endforeach()
 endfunction()
 add_vendor_client(first_products.cpp librocblas.so libhipblaslt.so)
+add_vendor_client(first_solvers.c librocblas.so librocsolver.so.0 librocsparse.so.1 librocrand.so.1)
 add_vendor_client(many_shapes.cpp libhipblaslt.so)
 add_vendor_client(check_products.cpp librocblas.so libhipblaslt.so)
 
@@ -61,7 +62,8 @@ foreach(runtime IN LISTS ROCM7_RUNTIMES)
   set(hip ${HIP_${runtime}_DIR}/libamdhip64.so)
   configure_file(python.in ${HIP_${runtime}_PYTHON} @ONLY)
 
-  foreach(client rocblas rocblas_initialize hipblaslt many_shapes full_device cupy jax triton hip_python)
+  foreach(client rocblas rocblas_initialize hipblaslt many_shapes full_device solvers cupy cupy_libraries jax triton
+      hip_python)
     hipshim_add_client_test(clients.${client} RUNTIME ${runtime} DEPENDS vendor_clients client_python
       ENV TEST_COMMAND=${HIPSHIM_COMMAND} TEST_LIBRARY=${HIPSHIM_LIBRARY} TEST_KERNELS=${KERNEL_DIR} TEST_HIP=${hip}
         TEST_PROGRAMS=${CMAKE_CURRENT_BINARY_DIR} TEST_RUNTIME=${runtime} TEST_LAUNCHER=${launcher}

@@ -156,6 +156,29 @@ class Clients(unittest.TestCase):
                     (run.stdout, run.stderr, run.launches), (bare.stdout, bare.stderr, bare.launches)
                 )
 
+    def compare_by_kernel(self, command: list[str]) -> list[dict[str, Any]]:
+        """Returns the figures of the bare run, and of a first and a later one under HIPSHIM_LAZY=kernels."""
+        modes = {"bare": {}, "defaults": PRELOAD, "cold cache": SLICES, "warm cache": SLICES}
+        runs = [self.run_once(mode, command, variables) for mode, variables in modes.items()]
+        bare, _, cold, warm = runs
+        for run in runs:
+            self.assertEqual(
+                (run.stdout, run.stderr, run.launches), (bare.stdout, bare.stderr, bare.launches)
+            )
+        return [bare.figures, cold.figures, warm.figures]
+
+    def test_solvers(self) -> None:
+        bare, cold, warm = self.compare_by_kernel(program("first_solvers"))
+        self.assertLessEqual(cold["loads"], 1.5 * bare["loads"])
+        self.assertLessEqual(warm["loads"], 6)
+        self.assertLessEqual(warm["code_bytes"], bare["code_bytes"] / 30)
+
+    def test_cupy_libraries(self) -> None:
+        bare, _, warm = self.compare_by_kernel(python_job("cupy_libraries"))
+        self.assertLess(warm["loads"], bare["loads"])
+        # A sort and the generator's start each read a constant, and so need their whole binaries.
+        self.assertLess(warm["code_bytes"], bare["code_bytes"] * 2 / 3)
+
     def test_cupy(self) -> None:
         launches = self.compare(python_job("cupy"))["bare"].launches
         self.assertTrue(any(name.startswith("Cijk_") for name in launches), "the product is Tensile's")

@@ -10,7 +10,7 @@ from .support import COMMAND, LAUNCHER, Case, execute, read_json
 USED, UNUSED = (
     Path(os.environ["TEST_COMPILED_IN"], f"lib{build}.so") for build in ["compressed", "complete"]
 )
-# The last field of compiled_in/library.h's struct launches demo::fill<7>, from one of two fat binaries.
+# The eighth field of compiled_in/library.h's struct launches demo::fill<7>, from one of two fat binaries.
 PROGRAM = f"""
 from ctypes import *
 hip, out = CDLL("libamdhip64.so", RTLD_GLOBAL), c_void_p()
@@ -49,6 +49,11 @@ class CompiledIn(Case):
         calls = [event for event in read_json("t.json")["traceEvents"] if event["ph"] == "X"]
         self.assertEqual([call["name"] for call in calls], ["deferred registration"] * 4 + ["first use"])
         self.assert_has(calls[-1]["args"], kernel="demo::fill<7>", caller=str(USED))
+
+    def test_kernels_that_go_one_at_a_time_are_counted(self) -> None:
+        run("--report=first.json", "--lazy=kernels")
+        self.assert_has(read_json("first.json")["slices"], loads=1)
+        self.assert_says(run("--lazy=kernels").stderr, "kernels  1 of 2", "in 1 working set")
 
     def test_a_crash_in_a_first_launch(self) -> None:
         summary = run(code=-11, LD_PRELOAD=os.environ["TEST_CRASHING_LOAD"]).stderr

@@ -22,14 +22,14 @@ static void use_every_function_first(void *(*find)(const char *name), const char
     const void *symbol = use->takes_variable ? fresh.symbols->counter : fresh.symbols->answer;
     int codes[2], results[2];
     for (int is_warm = 0; is_warm < 2; is_warm++) {
-      if (is_packed(build)) CHECK_EQ(fresh.parsed(), is_warm);
+      if (is_packed(build) && !is_by_kernel()) CHECK_EQ(fresh.parsed(), is_warm);
       *out = 0;
       codes[is_warm] =
           use->call(find(use->function), symbol, use->takes_variable ? other->counter : other->second, out);
       (void)hipGetLastError();
       CHECK_OK(hipDeviceSynchronize());
       results[is_warm] = *out;
-      if (is_packed(build)) CHECK_EQ(fresh.parsed(), 1);
+      if (is_packed(build) && !is_by_kernel()) CHECK_EQ(fresh.parsed(), 1);
       CHECK_EQ(run_kernel(fresh.symbols->answer), ANSWER_A);
     }
     CHECK_EQ(codes[0], codes[1]);
@@ -121,6 +121,13 @@ TEST(a_kernel_in_two_binaries_comes_from_the_first, "passes bare") {
   }
 }
 
+TEST(kernels_of_one_name_in_two_binaries_each_run_their_own_code, "passes bare") {
+  FOR_EACH_BUILD(build) {
+    const compiled_library *symbols = open_library(build).symbols;
+    for (int file = 0; file < 2; file++) CHECK_EQ(run_kernel(symbols->namesakes[file]()), file + 1);
+  }
+}
+
 TEST(each_device_has_its_own_variables, "passes bare") {
   need_two_devices();
   FOR_EACH_BUILD(build) {
@@ -147,7 +154,7 @@ TEST(many_threads_make_the_first_use_at_once, "GPU_MAX_HW_QUEUES=32") {
   start_counting();
   FOR_EACH_BUILD(build) contended[contended_count++] = open_library(build).symbols;
   run_threads(8, use_all);
-  CHECK_EQ(real_loads(), contended_count * 2 - 1);
+  CHECK_EQ(real_loads(), contended_count * 2 - !is_by_kernel()); /* "rdc" is one binary */
 }
 
 TEST(the_first_use_can_be_captured, "passes bare") {

@@ -1,5 +1,5 @@
 /* Kernels that cannot run: an error and one line, in place of a crash. CMake runs these with
- * HIPSHIM_BAD_LAUNCH=error, with and without holding back. */
+ * HIPSHIM_BAD_LAUNCH=error, with and without holding back, and with HIPSHIM_LAZY=kernels. */
 #include <dlfcn.h>
 #include <sys/mman.h>
 
@@ -186,7 +186,7 @@ static void check_temp_dir_is_named(const char *variable) {
 TEST(a_bad_tmpdir_is_named_as_hip_starts) { check_temp_dir_is_named("TMPDIR"); }
 TEST(a_bad_temp_is_named_as_hip_starts) { check_temp_dir_is_named("TEMP"); }
 
-TEST(a_bad_tmpdir_is_named_before_a_load, "hip 6+", "AMD_COMGR_CACHE=0") {
+TEST(a_bad_tmpdir_is_named_before_a_load, "hip 6+", "AMD_COMGR_CACHE=0", "HIPSHIM_LAZY=auto") {
   setenv("TMPDIR", "no-such-directory", 1);
   CHECK(hipModuleLoadData(&(hipModule_t){0}, read_kernel("a.v2.zstd").bytes) != hipSuccess);
   CHECK_EQ(count_messages("warn[bad-temp-dir]", "TMPDIR"), 1);

@@ -26,6 +26,11 @@ const char *build_name(unsigned index) {
 
 bool is_packed(const char *build) { return !strcmp(build, "compressed") || !strcmp(build, "kpack"); }
 
+bool is_by_kernel(void) {
+  const char *mode = getenv("HIPSHIM_LAZY");
+  return mode && !strcmp(mode, "kernels") && getenv("LD_PRELOAD") && hip_major() > 5;
+}
+
 void start_hip(void) { CHECK_OK(hipFree(NULL)); }
 
 static library open_path(const char *path) {
@@ -99,4 +104,10 @@ int run_kernel(const void *kernel) {
   CHECK_OK(hipStreamSynchronize(stream));
   CHECK_OK(hipStreamDestroy(stream));
   return *out;
+}
+
+void check_runs(library opened) {
+  CHECK_EQ(run_kernel(opened.symbols->answer), ANSWER_A);
+  CHECK_EQ(run_kernel(opened.symbols->next), COUNTER_START);
+  CHECK_EQ(run_kernel(opened.symbols->second), ANSWER_B);
 }

@@ -22,6 +22,9 @@ const char *build_name(unsigned index);
 bool is_packed(const char *build);
 #define FOR_EACH_PACKED_BUILD(name) FOR_EACH_BUILD(name) if (is_packed(name))
 
+/* Whether the shim gives HIP one kernel at a time. */
+bool is_by_kernel(void);
+
 void start_hip(void);
 library open_library(const char *build);
 library open_copy(const char *build, int number); /* a library of its own for each number */
@@ -31,6 +34,7 @@ void close_library(library opened);               /* and checks that it is gone 
 int *new_output(void);
 hipError_t launch_kernel(const void *kernel, int *out, hipStream_t stream);
 int run_kernel(const void *kernel);
+void check_runs(library opened); /* a kernel of each file, and the first run of the one with state */
 
 /* One way to name a kernel or a variable. `other` is of the same kind, for a graph node that is then updated.
  */

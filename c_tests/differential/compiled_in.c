@@ -14,7 +14,12 @@ void open_early_libraries(void) {
 }
 
 static const void *random_symbol(const compiled_library *symbols, bool is_variable) {
-  const void *kernels[] = {symbols->answer, symbols->next, symbols->second, symbols->shared};
+  const void *kernels[] = {symbols->answer,
+                           symbols->next,
+                           symbols->second,
+                           symbols->shared,
+                           symbols->numbered(below(NUMBERED)),
+                           symbols->namesakes[below(2)]()};
   return is_variable ? symbols->counter : kernels[below(COUNT_OF(kernels))];
 }
 

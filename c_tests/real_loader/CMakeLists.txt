@@ -23,8 +23,11 @@ set_target_properties(load_with_hip PROPERTIES SKIP_BUILD_RPATH ON)
 add_custom_target(slices_example COMMAND ${HIPSHIM_BUILD} --example slices
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} USES_TERMINAL VERBATIM)
 
-hipshim_add_client_test(real_loader.vendor_files
-  DEPENDS mock_kfd load_with_rocr load_with_hip slices_example
-  ENV TEST_SLICES=${HIPSHIM_CARGO_TARGET_DIR}/release/examples/slices TEST_PROGRAMS=${CMAKE_CURRENT_BINARY_DIR}
-    TEST_LLVM=${ROCM7_LLVM} TEST_REAL_HSA=${ROCM7_ROOT}/real-hsa PYTHONPATH=${PROJECT_SOURCE_DIR}
-  COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/test_vendor_files.py)
+foreach(test vendor_files vendor_libraries)
+  hipshim_add_client_test(real_loader.${test}
+    DEPENDS mock_kfd load_with_rocr load_with_hip slices_example
+    ENV TEST_SLICES=${HIPSHIM_CARGO_TARGET_DIR}/release/examples/slices TEST_PROGRAMS=${CMAKE_CURRENT_BINARY_DIR}
+      TEST_LLVM=${ROCM7_LLVM} TEST_REAL_HSA=${ROCM7_ROOT}/real-hsa TEST_LIBRARIES=${ROCM7_LIB}
+      TEST_COMMAND=${HIPSHIM_COMMAND} PYTHONPATH=${PROJECT_SOURCE_DIR}
+    COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/test_${test}.py)
+endforeach()

@@ -47,6 +47,22 @@ def on_real_loader(target: str, program: str, *arguments: object) -> list[str]:
     return output_of(PROGRAMS / program, *arguments, environment=environment)
 
 
+def judge_samples(
+    whole: llvm.CodeObject, target: str, sample_size: int, sliced: int
+) -> list[tuple[Path, str]]:
+    """Shows the slices and the working set that lie beside `whole` to LLVM's tools and to AMD's loader."""
+    slices = sorted(whole.path.parent.glob(f"{whole.path.stem}-*.slice"))
+    assert len(slices) == min(sample_size, sliced)
+    samples = [(each, llvm.check_slice(whole, each)) for each in slices]
+    if slices:
+        working_set = whole.path.with_suffix(".set")
+        members = llvm.check_part(whole, working_set)
+        assert len(members) == min(sample_size + 2, sliced)
+        samples += [(working_set, kernel) for kernel in members]
+        on_real_loader(target, "load_with_rocr", whole.path, *slices, working_set)
+    return samples
+
+
 def examine(source: Path, directory: Path, sample_size: int = 1) -> list[Outcome]:
     """Leaves the sample in `directory`."""
     directory.mkdir()
@@ -58,15 +74,7 @@ def examine(source: Path, directory: Path, sample_size: int = 1) -> list[Outcome
             whole = llvm.CodeObject(path, "--syms" if unshared else "--dyn-syms")
             assert (unshared, eager) == ("WritableData" if whole.variables() else "", ""), line
             assert int(sliced) + len(refusals.split()) == len(whole.kernels()), line
-            slices = sorted(directory.glob(f"{number}-*.slice"))
-            assert len(slices) == min(sample_size, int(sliced))
-            samples = [(each, llvm.check_slice(whole, each)) for each in slices]
-            if slices:
-                working_set = directory / f"{number}.set"
-                members = llvm.check_part(whole, working_set)
-                assert len(members) == min(sample_size + 2, int(sliced))
-                samples += [(working_set, kernel) for kernel in members]
-                on_real_loader(target, "load_with_rocr", path, *slices, working_set)
+            samples = judge_samples(whole, target, sample_size, int(sliced))
             outcomes.append(Outcome(target, int(sliced), refusals.split(), samples))
         path.unlink()
     return outcomes

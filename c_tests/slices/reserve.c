@@ -36,16 +36,17 @@ TEST(threads_share_the_reserve, "passes bare") {
   run_kernels(shared_module, 1, 96);
 }
 
-TEST(a_working_set_may_use_the_reserve) {
+TEST(a_working_set_that_does_not_fit_leaves_the_reserve_to_slices) {
   start_counting();
   hipModule_t module = load_huge();
-  run_kernels(module, 1, 50);
+  run_kernels(module, 1, 60);
   CHECK_OK(hipModuleUnload(module));
   CHECK_EQ(live_code(), 0);
   module = load_huge();
   leave_room(0);
-  run_kernels(module, 1, 50);
-  CHECK_EQ(counters().code_live, 2); /* the set, and what is left of the reserve */
+  run_kernels(module, 1, 1);
+  run_kernels(module, 81, 180);
+  CHECK_OK(hipGetLastError());
 }
 
 TEST(a_kernel_with_a_variable_may_use_the_reserve, "passes bare") {
@@ -67,20 +68,35 @@ TEST(the_whole_is_tried_again_only_after_an_unload) {
   CHECK(counters().code_live_bytes > KERNELS * 60000);
 }
 
-static void check_error_stays(hipError_t pending) {
-  hipModule_t module = load_and_fill();
-  CHECK_EQ(pending == hipErrorInvalidDevice ? hipSetDevice(-1) : hipGetDevice(NULL), pending);
+static hipError_t leave_error(hipError_t error) {
+  if (error == hipErrorInvalidValue) return hipGetDevice(NULL);
+  return error == hipErrorInvalidDevice ? hipSetDevice(-1) : hipEventQuery(NULL);
+}
+
+static void check_error_stays(hipModule_t module, hipError_t pending) {
+  CHECK_EQ(leave_error(pending), pending);
   for (int number = 1; number <= 60; number++) numbered(module, number);
   CHECK_EQ(hipGetLastError(), pending);
   run_kernels(module, 1, 60);
 }
 
-TEST(an_error_that_can_be_made_again_stays_pending, "hip 7+", "passes bare", "HIPSHIM_STICKY=off") {
-  check_error_stays(hipErrorInvalidValue);
+TEST(an_invalid_value_stays_pending, "hip 7+", "passes bare", "HIPSHIM_STICKY=off") {
+  check_error_stays(load_and_fill(), hipErrorInvalidValue);
 }
 
-TEST(any_other_error_stays_pending, "hip 7+", "passes bare", "HIPSHIM_STICKY=off") {
-  check_error_stays(hipErrorInvalidDevice);
+TEST(an_invalid_device_stays_pending, "hip 7+", "passes bare", "HIPSHIM_STICKY=off") {
+  check_error_stays(load_and_fill(), hipErrorInvalidDevice);
+}
+
+TEST(an_error_that_cannot_be_made_again_stays_pending, "hip 7+", "passes bare", "HIPSHIM_STICKY=off",
+     "SIMGPU_MEMORY_MB=200") {
+  check_error_stays(load_and_fill(), hipErrorInvalidHandle);
+}
+
+TEST(such_an_error_does_not_lift_the_limit_on_slices_where_there_is_room, "hip 7+", "HIPSHIM_STICKY=off") {
+  start_counting();
+  check_error_stays(load_huge(), hipErrorInvalidHandle);
+  CHECK_EQ(counters().code_live, MOST_SLICES + 1);
 }
 
 TEST(spending_the_reserve_leaves_a_capture_alone, "hip 6+", "passes bare") {

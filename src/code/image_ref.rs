@@ -14,7 +14,7 @@ use crate::runtime::Loadable;
 /// The runtime reads an ELF header's worth of anything before it gives up on it.
 const SNIFFED_BYTES: usize = 64;
 /// The runtime reads this much of any bundle.
-const BUNDLE_HEADER_BYTES: usize = 4096;
+pub const BUNDLE_HEADER_BYTES: usize = 4096;
 /// The most padding that a compressed bundle of version 1 gets.
 const MOST_PADDING: u64 = 256 << 20;
 /// The program's memory is hashed in copied pieces of this size, which stay in the processor's first cache.

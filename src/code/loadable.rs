@@ -16,6 +16,10 @@ impl Code {
     pub fn whole(&self, caps: &DeviceCaps) -> Option<Loadable<'static>> {
         let Storage::Owned(copy) = &self.bytes else { return None };
         let unpacked = self.is_unpacked_here().then(|| self.unpacked(caps)).flatten();
+        if unpacked.is_none() && self.sliced.is_some() && self.is_compressed() {
+            // Only a lack of memory can have stopped it, and the runtime would abort on that.
+            return None;
+        }
         // SAFETY: `prepare` has checked the copy, and what hipshim decompresses it to. If its format is unknown,
         // `prepare` has made sure that the runtime follows no offset out of it.
         Some(unsafe { Loadable::checked(Arc::clone(unpacked.unwrap_or(copy))) })

@@ -6,6 +6,7 @@
 mod cache;
 mod explain;
 mod image_ref;
+mod library;
 mod loadable;
 mod policy;
 mod prepare;
@@ -16,7 +17,8 @@ mod used_kernels;
 
 pub use cache::DiskCache;
 pub use explain::{ERRORS_OF_A_FULL_DEVICE, devices_by_code, targets_in, wrong_arch};
-pub use image_ref::{Form, ImageRef};
+pub use image_ref::{BUNDLE_HEADER_BYTES, Form, ImageRef};
+pub use library::{LibrarySets, SlicedBinary};
 pub use loadable::{ballast, kernels_of, stand_in};
 pub use policy::{LOAD_GRANULE, Loading};
 pub use prepare::{Needs, completed, prepare};

@@ -61,6 +61,7 @@ pub(super) fn by_analysis(analysis: &Analysis, caps: &DeviceCaps, mode: Lazy) ->
         _ if !is_sure_to_load(analysis, caps) => return Loading::Eager,
         Lazy::Off => return Loading::Eager,
         Lazy::On => return Loading::Lazy,
+        Lazy::Auto if analysis.has_debug_information => return Loading::Eager,
         Lazy::Auto if analysis.symbols.iter().any(|(name, _)| names_tensile(name)) => {
             (SLICE_FROM_BYTES, Loading::Eager)
         }
@@ -68,7 +69,7 @@ pub(super) fn by_analysis(analysis: &Analysis, caps: &DeviceCaps, mode: Lazy) ->
         Lazy::Kernels => (SLICE_FROM_BYTES, Loading::Lazy),
     };
     let has_many_kernels = analysis.symbols.kernel_count() >= SLICE_FROM_KERNELS;
-    analysis.sliceable.filter(|size| has_many_kernels && u64::from(size.in_file) >= least_bytes).map_or(
+    analysis.size.filter(|size| has_many_kernels && u64::from(size.in_file) >= least_bytes).map_or(
         otherwise,
         |size| {
             Loading::Sliced(Budget {

@@ -150,7 +150,8 @@ fn examine(
     if let Some(target) = target.filter(|_| caps.aborts_on(&opened)) {
         return Err(Stop::Refuse(explain::no_code_in(&opened, device, target, true)));
     }
-    Ok(is_analysed.then(|| opened.analyse(target)).flatten())
+    let is_left_to_the_runtime = is_compressed && keeper.is_some() && unpacked.is_none();
+    Ok((is_analysed && !is_left_to_the_runtime).then(|| opened.analyse(target)).flatten())
 }
 
 fn check_header(image: &ImageRef, caps: &DeviceCaps) -> Result<(), Stop> {

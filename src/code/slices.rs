@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Weak};
 
-use hipshim_image::{Image, KernelId, Slicer, WorkingSet};
+use hipshim_image::{ContentKey, Image, KernelId, Slicer, WorkingSet};
 use rustc_hash::FxHashMap;
 
 use super::cache::{DiskCache, EntryKey};
@@ -87,6 +87,11 @@ impl Code {
     fn cut(&self, kernel: &[u8], caps: &DeviceCaps) -> Option<WorkingSet> {
         let (image, target) = (Image::open(self.unpacked(caps)?, self.target()).ok()?, self.target()?);
         let slicer = self.sliced.as_ref()?.slicer.get_or_init(|| Slicer::new(&image, target).ok());
-        WorkingSet::of_slice(KernelId::new(self.key()?, kernel), slicer.as_ref()?.slice(&image, kernel).ok()?)
+        cut(slicer.as_ref()?, &image, self.key()?, kernel)
     }
+}
+
+/// One kernel of the image with this key, as a set of one.
+pub(super) fn cut(slicer: &Slicer, image: &Image, key: ContentKey, kernel: &[u8]) -> Option<WorkingSet> {
+    WorkingSet::of_slice(KernelId::new(key, kernel), slicer.slice(image, kernel).ok()?)
 }

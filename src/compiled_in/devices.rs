@@ -9,17 +9,25 @@ static DEVICES: OnceBox<Devices> = OnceBox::new();
 
 pub(super) struct Devices {
     pub caps: Vec<&'static DeviceCaps>,
-    /// Whether they have different targets, so that success on one says nothing of another.
-    pub are_mixed: bool,
+    /// The first of each target.
+    pub kinds: Vec<&'static DeviceCaps>,
 }
 
 impl Devices {
     pub fn of(hip: &Hip) -> Result<&'static Self, Error> {
         DEVICES.get_or_try_init(|| {
             let caps: Vec<_> = (0..hip.device_count()?).map(|device| hip.caps(device)).collect();
-            let are_mixed = caps.iter().zip(caps.iter().skip(1)).any(|(a, b)| a.target != b.target);
-            Ok(Box::new(Devices { caps, are_mixed }))
+            let is_first = |&(at, device): &(usize, &&DeviceCaps)| {
+                caps.iter().take(at).all(|it| it.target != device.target)
+            };
+            let kinds = caps.iter().enumerate().filter(is_first).map(|(_, &device)| device).collect();
+            Ok(Box::new(Devices { caps, kinds }))
         })
+    }
+
+    /// Whether they have different targets, so that success on one says nothing of another.
+    pub fn are_mixed(&self) -> bool {
+        self.kinds.len() > 1
     }
 
     /// It makes no call.

@@ -9,15 +9,16 @@
 
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::ops::Range;
+use std::path::Path;
 use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use hipshim_image::{Buffer, Container};
+use hipshim_image::{Buffer, Container, Extent};
 
-use crate::code::{Form, ImageRef};
+use crate::code::{BUNDLE_HEADER_BYTES, Form, ImageRef};
 use crate::os::{LeasedBytes, ProgramBytes, Uncancellable};
-use crate::runtime::{Functions, Wrapper, loader};
+use crate::runtime::{DeviceCaps, Functions, Hip, Wrapper, loader};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -100,6 +101,10 @@ impl FatBinary {
         self.format
     }
 
+    pub(super) fn needs_unpacking(&self) -> bool {
+        self.format == Format::Kpack || self.image.read(|image| image.starts_with(b"CCOB")) == Some(true)
+    }
+
     /// Whether the wrapper and the image stay as they are until their library is closed.
     pub fn is_embedded(&self) -> bool {
         self.library.is_some()
@@ -122,14 +127,38 @@ impl FatBinary {
 
     /// Chooses the plain bundle that [`Self::fill_placeholder`] gives the runtime. Only the first choice counts,
     /// and other threads wait for it.
-    pub(super) fn unpack(&self, unpack: impl FnOnce(&[u8]) -> Option<Buffer>) {
-        self.unpacked.get_or_init(|| Some(Arc::new(LeasedBytes::owning(self.image.read(unpack)??))));
+    pub(super) fn unpack(&self, unpack: impl FnOnce() -> Option<Arc<LeasedBytes>>) {
+        self.unpacked.get_or_init(unpack);
+    }
+
+    /// The image, or a copy if it lies in writable memory. A stored key must describe bytes that cannot change.
+    pub(super) fn unchanging_image(&self) -> Option<Arc<LeasedBytes>> {
+        if self.is_read_only(self.image.address()) {
+            return Some(Arc::clone(&self.image));
+        }
+        let copy = |bytes: &[u8]| match hipshim_image::extent(bytes) {
+            Extent::Exact { len, .. } => Buffer::copy_of(bytes.get(..len as usize)?, BUNDLE_HEADER_BYTES),
+            _ => None,
+        };
+        Some(Arc::new(LeasedBytes::owning(self.image.read(copy)??)))
+    }
+
+    /// Its code for one kind of GPU, if the format is [`Format::Kpack`].
+    pub(super) fn read_kpack(&self, hip: &Hip, library: &Path, caps: &DeviceCaps) -> Option<Buffer> {
+        // SAFETY: the wrapper lies in that library, which is mapped for as long as the image can be read.
+        let read =
+            |_: &[u8]| unsafe { hip.read_kpack(&*ptr::with_exposed_provenance(self.wrapper), library, caps) };
+        (self.format == Format::Kpack && self.is_embedded()).then(|| self.image.read(read))??
+    }
+
+    fn is_read_only(&self, address: usize) -> bool {
+        self.library.iter().flatten().any(|segment| segment.contains(&address))
     }
 
     /// # Safety
     /// `name` is a C string, and the result is read only through this binary.
     pub unsafe fn keep_name(&self, name: *const c_char) -> SymbolName {
-        if self.library.iter().flatten().any(|segment| segment.contains(&name.addr())) {
+        if self.is_read_only(name.addr()) {
             return SymbolName(NameStorage::InLibrary { address: name.expose_provenance() });
         }
         // SAFETY: by this function's contract.
@@ -160,6 +189,11 @@ impl FatBinary {
         self.was_rejected.load(Ordering::Relaxed)
     }
 
+    /// As [`Self::was_rejected`], but true only once.
+    pub(super) fn take_rejection(&self) -> bool {
+        self.was_rejected.swap(false, Ordering::Relaxed)
+    }
+
     /// Forwards the program's registration.
     ///
     /// # Safety
@@ -170,11 +204,16 @@ impl FatBinary {
     }
 
     pub fn is_placeholder_filled(&self) -> bool {
-        self.placeholder.load(Ordering::Acquire) != 0
+        self.parsed().is_some()
+    }
+
+    /// What the placeholder holds.
+    pub(super) fn parsed(&self) -> Option<usize> {
+        Some(self.placeholder.load(Ordering::Acquire)).filter(|&parsed| parsed != 0)
     }
 
     /// Registers an embedded binary, and makes the placeholder as good as the real handle. The runtime knows
-    /// a binary by its address, so threads may race and repeat this.
+    /// a binary by its address, so threads may race and repeat this. Before HIP has started it only gets the real handle.
     ///
     /// An unregistration waits for it, as it would wait in the runtime for the same lock.
     pub fn fill_placeholder(&self, functions: &Functions) -> bool {
@@ -183,12 +222,12 @@ impl FatBinary {
         }
         // The runtime opens files here, and HIP 7.14 aborts if a thread is cancelled inside it.
         let _uncancellable = Uncancellable::begin();
-        self.unpacked.get_or_init(|| None);
+        let is_unpacked = self.unpacked.get_or_init(|| None).is_some();
         let for_image = Wrapper::of_image(self.image_for_runtime().address());
         let wrapper = match self.format {
-            Format::Image => ptr::from_ref(&for_image).cast(),
             // The runtime looks for the archives beside the file that holds the wrapper.
-            Format::Kpack | Format::Unknown => ptr::with_exposed_provenance(self.wrapper),
+            Format::Kpack | Format::Unknown if !is_unpacked => ptr::with_exposed_provenance(self.wrapper),
+            _ => ptr::from_ref(&for_image).cast(),
         };
         // SAFETY: the library is mapped for as long as the image can be read. The handle is the address of a pointer,
         // which the runtime sets once, before it returns.

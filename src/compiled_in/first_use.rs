@@ -4,17 +4,18 @@ use std::ffi::CString;
 use std::sync::Arc;
 
 use hipshim_report::record::{Call, Record};
-use hipshim_settings::BadLaunch;
+use hipshim_settings::{BadLaunch, Lazy};
 
 use super::binary::Binary;
 use super::devices::Devices;
 use super::fat_binary::Format;
-use super::index;
-use super::symbols::Symbol;
+use super::symbols::{Route, Symbol};
+use super::{index, slices};
+use crate::code::Slices;
 use crate::config;
 use crate::diag::{self, CallResult, Cause, Message, Name, recent, record_text};
 use crate::hip::{Device, Error, Status, Stream, SymbolKind};
-use crate::os::catch_panic;
+use crate::os::{self, catch_panic};
 use crate::runtime::{DeviceCaps, Hip, Quirk, Runtime, last_error};
 
 /// One kernel or variable that a call names.
@@ -55,8 +56,13 @@ const LOAD_ERRORS: [Error; 5] = [
 ];
 
 /// Makes the program's call through `real`, unless the runtime would crash in it.
-pub fn guard(hip: &Hip, uses: impl Iterator<Item = Use>, real: impl FnOnce() -> Status) -> Status {
-    let mut first_uses: Vec<_> = uses.filter_map(|used| FirstUse::find(hip, used)).collect();
+pub fn guard(
+    hip: &Hip,
+    slices: &Slices,
+    uses: impl Iterator<Item = Use>,
+    real: impl FnOnce() -> Status,
+) -> Status {
+    let mut first_uses: Vec<_> = uses.filter_map(|used| FirstUse::find(hip, slices, used)).collect();
     let Some(first) = first_uses.first() else { return real() };
     first_uses.iter().try_for_each(FirstUse::check_pending_error)?;
 
@@ -69,13 +75,14 @@ pub fn guard(hip: &Hip, uses: impl Iterator<Item = Use>, real: impl FnOnce() -> 
     let prepared = first_uses.iter_mut().try_for_each(FirstUse::prepare);
     let outcome = prepared.and_then(|()| first_uses.iter().fold(real(), |outcome, it| it.finish(outcome)));
     for FirstUse { binary, name, .. } in &first_uses {
-        binary.record_use(name.to_bytes(), started);
+        binary.record_use(name.to_bytes(), started, || index::placeholder_count(binary));
     }
     outcome
 }
 
 struct FirstUse<'a> {
     hip: &'a Hip,
+    slices: &'a Slices,
     used: Use,
     binary: Arc<Binary>,
     symbol: Symbol,
@@ -92,17 +99,25 @@ struct Refusal {
 }
 
 impl<'a> FirstUse<'a> {
-    fn find(hip: &'a Hip, mut used: Use) -> Option<Self> {
+    fn find(hip: &'a Hip, slices: &'a Slices, mut used: Use) -> Option<Self> {
         if [Stream::LEGACY, Stream::PER_THREAD].contains(&used.stream) {
             used.stream = Stream::NULL;
         }
         let is_ready_here =
             || hip.device_of(used.stream).is_some_and(|it| index::is_ready_on(used.address, it));
-        if Devices::known().is_some_and(|devices| devices.are_mixed) && is_ready_here() {
+        if Devices::known().is_some_and(|devices| devices.are_mixed()) && is_ready_here() {
             return None;
         }
         let (binary, symbol) = index::find(used.address)?;
-        Some(Self { hip, used, name: binary.fat.read_name(&symbol.name), binary, symbol, device: None })
+        Some(Self {
+            hip,
+            slices,
+            used,
+            name: binary.fat.read_name(&symbol.name),
+            binary,
+            symbol,
+            device: None,
+        })
     }
 
     fn check_pending_error(&self) -> Status {
@@ -135,9 +150,13 @@ impl<'a> FirstUse<'a> {
             return Ok(());
         }
         self.device = Some((devices, device));
-        self.check_image(devices, caps)
-            .and_then(|()| self.check_loadable(devices, device, current))
-            .map_err(|refusal| self.refuse(refusal))
+        let checked = if self.is_sliced(&self.binary, &self.symbol, || Some(devices)) {
+            self.register_alternatives(|| Some(devices));
+            self.load_for_launch(devices, device, current)
+        } else {
+            self.check_image(devices, caps).and_then(|()| self.check_loadable(devices, device, current))
+        };
+        checked.map_err(|refusal| self.refuse(refusal))
     }
 
     fn needs_code(&self) -> bool {
@@ -150,15 +169,47 @@ impl<'a> FirstUse<'a> {
         }
     }
 
-    /// Makes sure that the runtime can follow the symbol to its binary, if it takes that binary at all.
+    /// Makes sure that the runtime can follow the symbol to its code, if it takes that binary at all.
     fn register(&self, devices: impl Fn() -> Option<&'static Devices>) {
-        let alternatives = index::alternatives(&self.binary, self.used.address);
-        for binary in alternatives.iter().chain([&self.binary]) {
-            if binary.is_held_back() && !binary.fat.is_placeholder_filled() {
-                devices().inspect(|devices| binary.unpack(devices));
-                binary.fat.fill_placeholder(self.hip.functions());
+        self.register_alternatives(&devices);
+        if !self.is_sliced(&self.binary, &self.symbol, &devices) {
+            self.register_whole(&self.binary, devices);
+        }
+    }
+
+    fn register_alternatives(&self, devices: impl Fn() -> Option<&'static Devices>) {
+        for (binary, symbol) in index::alternatives(&self.binary, self.used.address) {
+            if !self.is_sliced(&binary, &symbol, &devices) {
+                self.register_whole(&binary, &devices);
             }
         }
+    }
+
+    /// Whether a slice or a working set supplies the symbol. If that is still open, this settles it.
+    fn is_sliced(
+        &self,
+        binary: &Binary,
+        symbol: &Symbol,
+        devices: impl Fn() -> Option<&'static Devices>,
+    ) -> bool {
+        let Route::Empty(_) = symbol.route else { return symbol.route == Route::Sliced };
+        let Some(devices) = devices().filter(|_| config::settings().lazy == Lazy::Kernels) else {
+            return false;
+        };
+        if binary.fat.format() == Format::Image {
+            self.hip.start_unbundler();
+        }
+        os::with_ample_stack(|| slices::fill(self.hip, self.slices, devices, binary, symbol))
+    }
+
+    fn register_whole(&self, binary: &Binary, devices: impl Fn() -> Option<&'static Devices>) {
+        if binary.is_held_back() && !binary.fat.is_placeholder_filled() {
+            devices().inspect(|devices| binary.unpack(devices));
+            if binary.fat.fill_placeholder(self.hip.functions()) {
+                binary.record_whole();
+            }
+        }
+        binary.fat.parsed().inspect(|&parsed| _ = index::fill(binary, self.used.address, parsed, false));
     }
 
     /// Looks in the image for what the runtime would crash or abort on.
@@ -189,7 +240,8 @@ impl<'a> FirstUse<'a> {
             cause: self.binary.cause(devices, (device, caps), code),
             would_crash,
         };
-        self.register(|| Some(devices));
+        self.register_alternatives(|| Some(devices));
+        self.register_whole(&self.binary, || Some(devices));
         if fat.real_handle().is_none() {
             return Err(refusal(
                 Error::INVALID_IMAGE,
@@ -197,14 +249,14 @@ impl<'a> FirstUse<'a> {
             ));
         }
         let survives_no_code = !caps.has(Quirk::CrashesWithoutCode);
-        if self.is_launch() && fat.was_rejected() && !survives_no_code {
+        if self.is_launch() && self.binary.was_rejected() && !survives_no_code {
             return Err(refusal(Error::INVALID_IMAGE, true));
         }
-        if self.used.need != SymbolNeed::Launch || !caps.has(Quirk::CrashesOnUnloadableKernel) {
+        if !self.may_crash(caps) {
             return Ok(());
         }
         // Asking the runtime first would change the code that it gives a launch with no code for the device.
-        if survives_no_code && fat.format() == Format::Kpack && !devices.are_mixed {
+        if survives_no_code && fat.format() == Format::Kpack && !devices.are_mixed() {
             return Ok(());
         }
         let is_bundle = fat.image().read(|image| !image.starts_with(b"\x7fELF")) == Some(true);
@@ -218,20 +270,32 @@ impl<'a> FirstUse<'a> {
             }
             return Ok(());
         }
-        match self.load_on(device, current) {
-            Err(Error::INVALID_KERNEL_FILE) if survives_no_code => Ok(()),
-            outcome => outcome.map_err(|code| refusal(code, true)),
-        }
+        self.load_for_launch(devices, device, current)
+    }
+
+    /// Whether the call would crash if the runtime could not load the code.
+    fn may_crash(&self, caps: &DeviceCaps) -> bool {
+        self.used.need == SymbolNeed::Launch && caps.has(Quirk::CrashesOnUnloadableKernel)
     }
 
     /// Only the runtime knows all the reasons why it may not load code, so it is asked.
-    fn load_on(&self, device: Device, current: Device) -> Status {
+    fn load_for_launch(&self, devices: &Devices, device: Device, current: Device) -> Result<(), Refusal> {
+        let caps = self.hip.caps(device);
+        if !self.may_crash(caps) {
+            return Ok(());
+        }
         let is_elsewhere = device != current && self.hip.set_device(device).is_ok();
         let outcome = self.hip.load_kernel(self.used.address);
         if is_elsewhere {
             let _ = self.hip.set_device(current);
         }
-        outcome
+        match outcome {
+            Err(Error::INVALID_KERNEL_FILE) if !caps.has(Quirk::CrashesWithoutCode) => Ok(()),
+            _ => outcome.map_err(|code| Refusal {
+                cause: self.binary.cause(devices, (device, caps), code),
+                would_crash: true,
+            }),
+        }
     }
 
     fn is_launch(&self) -> bool {
@@ -254,18 +318,26 @@ impl<'a> FirstUse<'a> {
     fn finish(&self, outcome: Status) -> Status {
         let Some((devices, device)) = self.device else { return outcome };
         match outcome {
-            Ok(()) => index::set_ready(self.used.address, devices.are_mixed.then_some(device)),
+            Ok(()) => index::set_ready(self.used.address, devices.are_mixed().then_some(device)),
             Err(code) if LOAD_ERRORS.contains(&code) => {
                 self.explain(
                     self.binary.cause(devices, (device, self.hip.caps(device)), code),
                     self.failure(),
                 );
                 // Without hipshim the kernel would have been registered under a null handle, which has its own code.
-                if self.binary.fat.was_rejected()
+                if self.binary.was_rejected()
                     && self.symbol.kind == SymbolKind::Kernel
                     && self.used.need != SymbolNeed::Query
                 {
                     return Err(self.hip.fail_for_unknown_kernel());
+                }
+                // The first call to parse an early binary has a code of its own, which hipshim's registration has used up.
+                if self.binary.is_early()
+                    && self.binary.fat.take_rejection()
+                    && self.is_launch()
+                    && code == Error::INVALID_KERNEL_FILE
+                {
+                    return Err(self.hip.fail_for_invalid_image());
                 }
             }
             Err(_) => {}

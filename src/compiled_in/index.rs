@@ -1,18 +1,21 @@
 //! Every registered binary by its handle, and every kernel and variable by its host address.
 
+use std::mem;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
-use hipshim_image::Target;
+use hipshim_image::{Target, name_hash};
 use log::Level;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::binary::{Binary, Registration};
 use super::fat_binary::FatBinary;
-use super::symbols::{Symbol, Symbols};
+use super::placeholders::{Part, Placeholders};
+use super::slices::Library;
+use super::symbols::{Route, Symbol, Symbols};
 use crate::code::Code;
 use crate::diag::Id;
-use crate::hip::Device;
+use crate::hip::{Device, SymbolKind};
 use crate::os::{AddressCache, Mutex};
 use crate::runtime::Functions;
 
@@ -22,6 +25,8 @@ static INDEX: Mutex<Index> = Mutex::new(Index {
     devices: 0,
     removals: 0,
     said: Vec::new(),
+    libraries: Vec::new(),
+    left_at_exit: Vec::new(),
 });
 
 /// The addresses that need no more checks, as [`key`] gives them. It changes only under the lock.
@@ -37,11 +42,28 @@ struct Index {
     removals: u64,
     /// The messages that each library has had.
     said: Vec<(Option<PathBuf>, Id, Level)>,
+    libraries: Vec<KnownLibrary>,
+    /// Binaries that the program has unregistered and the runtime has not, since the process is ending.
+    left_at_exit: Vec<Registered>,
 }
 
-struct Registered {
-    binary: Arc<Binary>,
+struct KnownLibrary {
+    path: PathBuf,
+    library: Weak<Library>,
+    /// By the hash of a name, the kernel that has taken it from the working set.
+    claims: FxHashMap<u64, usize>,
+}
+
+pub(super) struct Registered {
+    pub binary: Arc<Binary>,
     symbols: Symbols,
+    pub placeholders: Placeholders,
+    /// Whether a new kernel gets one of its own. That ends at the first sign of a route around hipshim.
+    adds_placeholders: bool,
+    pub slices: Vec<Part>,
+    /// Those that filled a placeholder. The others lost a race, and never reach a device.
+    slices_in_use: usize,
+    pub library: Option<Arc<Library>>,
     /// [`Index::removals`] at its registration.
     removals: u64,
     /// One for each target that has needed it.
@@ -103,8 +125,17 @@ pub(super) fn is_ready_on(address: usize, device: Device) -> bool {
 
 pub(super) fn add(binary: &Arc<Binary>) {
     let index = &mut *INDEX.lock();
-    let (symbols, removals) = (Symbols::new(), index.removals);
-    let registered = Registered { binary: Arc::clone(binary), symbols, removals, code: Vec::new() };
+    let registered = Registered {
+        binary: Arc::clone(binary),
+        symbols: Symbols::new(),
+        placeholders: Placeholders::default(),
+        adds_placeholders: matches!(binary.registration, Registration::HeldBack { by_kernel: true, .. }),
+        slices: Vec::new(),
+        slices_in_use: 0,
+        library: None,
+        removals: index.removals,
+        code: Vec::new(),
+    };
     // The runtime gives one handle for one image, however often that is registered.
     index.binaries.entry(binary.handle()).or_insert(registered);
 }
@@ -119,19 +150,29 @@ pub fn owner_of(handle: usize) -> Owner {
     INDEX.lock().owner_of(handle)
 }
 
-/// Returns who must be told of the symbol. A placeholder counts as the served runtime's own handle.
-pub fn add_symbol(handle: usize, symbol: impl FnOnce(&FatBinary) -> Symbol) -> Owner {
+/// Returns who must be told of the symbol, and under which handle. A placeholder counts as the served runtime's own.
+pub fn add_symbol(handle: usize, symbol: impl FnOnce(&FatBinary) -> Symbol) -> (Owner, usize) {
     let index = &mut *INDEX.lock();
-    let Some(Registered { binary, symbols, .. }) = index.binaries.get_mut(&handle) else {
-        return index.owner_of(handle);
+    let Some(Registered { binary, symbols, placeholders, adds_placeholders, .. }) =
+        index.binaries.get_mut(&handle)
+    else {
+        return (index.owner_of(handle), handle);
     };
-    let symbol = symbol(&binary.fat);
+    let mut symbol = symbol(&binary.fat);
+    let own = (*adds_placeholders && symbol.kind == SymbolKind::Kernel).then(|| placeholders.add()).flatten();
+    symbol.route = own.map_or(Route::Binary, |(slot, _)| Route::Empty(slot));
     clear_ready(symbol.address, index.devices);
     symbols.push(symbol);
-    if binary.registration == Registration::Refused { Owner::Refused } else { Owner::Served }
+    match own {
+        Some((_, placeholder)) => (Owner::Served, placeholder),
+        None if binary.registration == Registration::Refused => (Owner::Refused, handle),
+        // The binary's own placeholder cannot be filled before HIP starts, and a real registration is still free.
+        None if binary.is_early() => (Owner::HeldBack(Arc::clone(binary)), handle),
+        None => (Owner::Served, handle),
+    }
 }
 
-pub fn remove(handle: usize) -> (Owner, Option<Arc<Binary>>) {
+pub(super) fn remove(handle: usize) -> (Owner, Option<Registered>) {
     let index = &mut *INDEX.lock();
     let owner = index.owner_of(handle);
     index.forwarded.remove(&handle);
@@ -140,7 +181,98 @@ pub fn remove(handle: usize) -> (Owner, Option<Arc<Binary>>) {
     for address in registered.iter().flat_map(|it| it.symbols.used()) {
         clear_ready(address, index.devices);
     }
-    (owner, registered.map(|it| it.binary))
+    (owner, registered)
+}
+
+pub(super) fn leave_at_exit(registered: Registered) {
+    INDEX.lock().left_at_exit.push(registered);
+}
+
+pub(super) fn take_left_at_exit() -> Vec<Registered> {
+    mem::take(&mut INDEX.lock().left_at_exit)
+}
+
+/// `None` if the binary has been unregistered.
+fn with_registered<T>(binary: &Binary, work: impl FnOnce(&mut Registered) -> T) -> Option<T> {
+    INDEX.lock().binaries.get_mut(&binary.handle()).map(work)
+}
+
+/// Fills the placeholder of the kernel at `address`. False if it has none that is empty.
+pub(super) fn fill(binary: &Binary, address: usize, parsed: usize, is_sliced: bool) -> bool {
+    let fill = |it: &mut Registered| {
+        it.symbols.get(address).map(|symbol| fill_one(&it.placeholders, symbol, parsed, is_sliced))
+    };
+    with_registered(binary, fill) == Some(Some(true))
+}
+
+/// Fills every empty placeholder from the whole binary, and gives out no more.
+pub(super) fn fill_all(binary: &Binary, parsed: usize) {
+    with_registered(binary, |it| {
+        it.adds_placeholders = false;
+        it.symbols.all().for_each(|symbol| _ = fill_one(&it.placeholders, symbol, parsed, false));
+    });
+}
+
+fn fill_one(placeholders: &Placeholders, symbol: &mut Symbol, parsed: usize, is_sliced: bool) -> bool {
+    let Route::Empty(slot) = symbol.route else { return false };
+    symbol.route = if is_sliced { Route::Sliced } else { Route::Whole };
+    placeholders.fill(slot, parsed)
+}
+
+/// Gives out no more placeholders, and returns those that there are with their kernels, which are to be registered anew.
+pub(super) fn take_placeholders(binary: &Binary) -> (Placeholders, Vec<Symbol>) {
+    let take = |it: &mut Registered| {
+        it.adds_placeholders = false;
+        let own = it.symbols.all().filter_map(|it| {
+            (mem::replace(&mut it.route, Route::Binary) != Route::Binary).then(|| it.clone())
+        });
+        (mem::take(&mut it.placeholders), own.collect())
+    };
+    with_registered(binary, take).unwrap_or_default()
+}
+
+pub(super) fn placeholder_count(binary: &Binary) -> u64 {
+    with_registered(binary, |it| it.placeholders.count().into()).unwrap_or(0)
+}
+
+pub(super) fn keep_slice(binary: &Binary, slice: Part, is_in_use: bool) {
+    with_registered(binary, |it| {
+        it.slices.push(slice);
+        it.slices_in_use += usize::from(is_in_use);
+    });
+}
+
+pub(super) fn slice_count(binary: &Binary) -> usize {
+    with_registered(binary, |it| it.slices_in_use).unwrap_or(usize::MAX)
+}
+
+/// The library at `path`, which `binary` holds from now on.
+pub(super) fn library_of(binary: &Binary, path: &Path) -> Option<Arc<Library>> {
+    let Index { binaries, libraries, .. } = &mut *INDEX.lock();
+    libraries.retain(|known| known.library.strong_count() > 0);
+    let library = binaries.get_mut(&binary.handle())?.library.get_or_insert_with(|| {
+        libraries
+            .iter()
+            .filter(|known| known.path == path)
+            .find_map(|known| known.library.upgrade())
+            .unwrap_or_else(|| {
+                let library = Arc::default();
+                libraries.push(KnownLibrary {
+                    path: path.into(),
+                    library: Arc::downgrade(&library),
+                    claims: FxHashMap::default(),
+                });
+                library
+            })
+    });
+    Some(Arc::clone(library))
+}
+
+/// Whether the kernel at `address` is the first to want `name` from the working set of the library at `path`.
+pub(super) fn claim_name(path: &Path, name: &[u8], address: usize) -> bool {
+    let libraries = &mut INDEX.lock().libraries;
+    let known = libraries.iter_mut().rfind(|known| known.path == path);
+    known.is_some_and(|known| *known.claims.entry(name_hash(name)).or_insert(address) == address)
 }
 
 /// An address that no binary has registered, such as a `hipKernel_t`, is ready from now on.
@@ -155,13 +287,14 @@ pub(super) fn find(address: usize) -> Option<(Arc<Binary>, Symbol)> {
 
 /// The later binaries in which the runtime may look for `address`, instead of `first`. It forgets an address when
 /// the binary that it came from is unregistered, and takes it again from the next one to register it.
-pub(super) fn alternatives(first: &Binary, address: usize) -> Vec<Arc<Binary>> {
+pub(super) fn alternatives(first: &Binary, address: usize) -> Vec<(Arc<Binary>, Symbol)> {
     let mut index = INDEX.lock();
     let all = index.binaries.values_mut();
     let mut all: Vec<_> = all.filter_map(|it| it.symbols.get(address).is_some().then_some(it)).collect();
     all.sort_by_key(|it| it.binary.id);
     all.dedup_by_key(|it| it.removals);
-    all.iter().filter(|it| it.binary.id != first.id).map(|it| Arc::clone(&it.binary)).collect()
+    let later = all.into_iter().filter(|it| it.binary.id != first.id);
+    later.filter_map(|it| Some((Arc::clone(&it.binary), it.symbols.get(address)?.clone()))).collect()
 }
 
 /// Notes that the runtime has the symbol's code for `device`, or for all devices.
@@ -176,17 +309,10 @@ pub(super) fn set_ready(address: usize, device: Option<Device>) {
 
 /// What `binary` has for `target`. It is kept, so that its symbols are read only once.
 pub(super) fn code_of(binary: &Binary, target: Option<&'static Target>) -> Arc<Code> {
-    let handle = binary.handle();
-    let known = INDEX
-        .lock()
-        .binaries
-        .get(&handle)
-        .and_then(|registered| registered.code.iter().find(|code| code.target() == target).cloned());
-    known.unwrap_or_else(|| {
+    let known = with_registered(binary, |it| it.code.iter().find(|code| code.target() == target).cloned());
+    known.flatten().unwrap_or_else(|| {
         let code = Arc::new(Code::of_fat_binary(binary.fat.image_for_runtime(), target));
-        if let Some(registered) = INDEX.lock().binaries.get_mut(&handle) {
-            registered.code.push(Arc::clone(&code));
-        }
+        with_registered(binary, |it| it.code.push(Arc::clone(&code)));
         code
     })
 }

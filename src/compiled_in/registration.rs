@@ -1,18 +1,21 @@
-//! Registering a binary: at once, later, or not at all.
+//! Registering a binary at once, later or not at all, and unregistering it.
 //!
 //! A real registration is the safe one, since HIP then knows the kernels however a call reaches it. So a binary is
-//! held back only where HIP would unpack it on the spot.
+//! held back only where HIP would unpack it on the spot, or where `HIPSHIM_LAZY=kernels` asks for it.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Instant;
 
+use hipshim_settings::Lazy;
 use once_cell::race::OnceBool;
 
 use super::binary::{Binary, Registration};
 use super::devices::Devices;
 use super::fat_binary::{FatBinary, Format};
-use super::index;
+use super::index::{self, Owner, Registered};
+use super::placeholders;
+use crate::os::exit;
 use crate::runtime::{self, Binding, Functions, Hip, Runtime};
 use crate::{config, diag};
 
@@ -20,6 +23,8 @@ use crate::{config, diag};
 static ARE_SETTINGS_FIXED: AtomicBool = AtomicBool::new(false);
 static HAS_REGISTERED: AtomicBool = AtomicBool::new(false);
 static HAS_HELD_BACK: AtomicBool = AtomicBool::new(false);
+/// hipshim has unregistered a placeholder of its own accord.
+static OWES_A_WAIT: AtomicBool = AtomicBool::new(false);
 /// The program may have a route to the runtime that passes hipshim by.
 static MAY_BE_BYPASSED: AtomicBool = AtomicBool::new(false);
 
@@ -32,16 +37,27 @@ pub fn register(
     forward: impl FnOnce(&FatBinary) -> Option<usize>,
 ) -> usize {
     HAS_REGISTERED.store(true, SeqCst);
-    let is_late = may_hold_back(binding) && binding.unpacks_at_registration();
+    // A new library may have the addresses of one that an exit handler has closed.
+    if exit::has_begun() {
+        index::take_left_at_exit().into_iter().for_each(|left| unregister_parts(&binding.next, left));
+    }
+    let has_started = may_hold_back(binding).then(|| binding.has_started()).flatten();
+    let is_late = has_started == Some(true);
+    let by_kernel = has_started.is_some()
+        && config::provisional_settings().lazy == Lazy::Kernels
+        && fat.format() != Format::Unknown;
     if is_late {
         introduce_thread(&Hip::new(binding));
     }
-    let registration = if is_late && fat.is_embedded() && needs_unpacking(&fat) {
+    let registration = if fat.is_embedded() && (by_kernel || is_late && fat.needs_unpacking()) {
         HAS_HELD_BACK.store(true, SeqCst);
-        if fat.format() == Format::Image {
+        if is_late && fat.format() == Format::Image {
             binding.start_unbundler();
         }
-        Registration::HeldBack
+        if by_kernel {
+            exit::watch();
+        }
+        Registration::HeldBack { is_late, by_kernel }
     } else if fat.is_truncated() {
         Registration::Refused
     } else {
@@ -52,7 +68,7 @@ pub fn register(
     index::add(&binary);
     // Another thread may have stopped holding back just now, too early to see this binary.
     if binary.is_held_back() && MAY_BE_BYPASSED.load(SeqCst) {
-        binary.fat.fill_placeholder(&binding.next);
+        hand_over(binding, std::slice::from_ref(&binary));
     }
     if ARE_SETTINGS_FIXED.load(SeqCst) {
         binary.record_registration();
@@ -73,10 +89,6 @@ fn settings_allow_holding_back() -> bool {
     settings.hold_back && settings.dlsym && !settings.disable
 }
 
-fn needs_unpacking(fat: &FatBinary) -> bool {
-    fat.format() == Format::Kpack || fat.image().read(|image| image.starts_with(b"CCOB")) == Some(true)
-}
-
 /// HIP 6 crashes when a thread that has never called it must wait for one of its locks, and a registration does not
 /// count as a call. This one leaves the last error alone.
 fn introduce_thread(hip: &Hip) {
@@ -86,18 +98,90 @@ fn introduce_thread(hip: &Hip) {
 /// Registers every binary that is held back, and holds none back from now on.
 pub fn stop_holding_back() {
     MAY_BE_BYPASSED.store(true, SeqCst);
-    let Some(hip) = runtime::bound().filter(|_| HAS_HELD_BACK.load(SeqCst)).map(Hip::new) else { return };
-    let binaries = index::binaries();
+    let Some(binding) = runtime::bound().filter(|_| HAS_HELD_BACK.load(SeqCst)) else { return };
+    let binaries: Vec<_> = index::binaries().into_iter().filter(|binary| binary.is_held_back()).collect();
     // A child that was forked during a first use would wait for ever, here or for one of HIP's locks.
-    if binaries.iter().any(|binary| binary.fat.image().has_lost_readers()) {
+    if !binaries.iter().any(|binary| binary.fat.image().has_lost_readers()) {
+        hand_over(binding, &binaries);
+    }
+}
+
+/// Gives the runtime all that it needs of binaries that were held back.
+fn hand_over(binding: &'static Binding, binaries: &[Arc<Binary>]) {
+    let (hip, functions) = (Hip::new(binding), &binding.next);
+    if binding.has_started() == Some(true) {
+        introduce_thread(&hip);
+        let devices = Devices::without_side_effects(&hip);
+        for binary in binaries {
+            devices.inspect(|devices| binary.unpack(devices));
+            register_now(functions, binary, b"");
+            binary.fat.parsed().inspect(|&parsed| index::fill_all(binary, parsed));
+        }
         return;
     }
-    introduce_thread(&hip);
-    let devices = Devices::without_side_effects(&hip);
-    for binary in binaries.iter().filter(|binary| binary.is_held_back()) {
-        devices.inspect(|devices| binary.unpack(devices));
-        register_now(hip.functions(), binary, b"");
+    // There is nothing to fill a placeholder with yet, so they are taken back. The runtime keeps the first registration of
+    // an address, so all must go before any comes again.
+    let mut kernels = Vec::new();
+    for binary in binaries {
+        let (placeholders, of_binary) = index::take_placeholders(binary);
+        OWES_A_WAIT.fetch_or(placeholders.count() > 0, SeqCst);
+        placeholders.unregister(functions);
+        kernels.push(of_binary);
     }
+    for (binary, kernels) in binaries.iter().zip(kernels) {
+        binary.fat.fill_placeholder(functions);
+        for (handle, kernel) in kernels.iter().filter_map(|kernel| Some((binary.fat.real_handle()?, kernel)))
+        {
+            placeholders::register_kernel(
+                functions,
+                handle,
+                kernel.address,
+                &binary.fat.read_name(&kernel.name),
+            );
+        }
+    }
+}
+
+/// `functions_of` gives the runtime that knows the handle.
+pub fn unregister(handle: usize, functions_of: impl FnOnce(&Owner) -> Option<&'static Functions>) {
+    static HAS_UNREGISTERED: AtomicBool = AtomicBool::new(false);
+    // `registered` keeps the placeholders and the code in place until the runtime has forgotten them.
+    let (owner, registered) = index::remove(handle);
+    // The program may unmap its bytes next, so this waits until no thread is using them.
+    registered.iter().for_each(|it| it.binary.fat.image().end());
+    registered.iter().filter_map(|it| it.library.as_ref()?.sets.get()).for_each(|sets| sets.save());
+    let Some(functions) = functions_of(&owner) else { return };
+    // The runtime waits for its streams in the process's first unregistration, unless hipshim has used that up.
+    if !HAS_UNREGISTERED.swap(true, SeqCst)
+        && let Some(binding) =
+            runtime::bound().filter(|it| OWES_A_WAIT.load(SeqCst) && it.has_started() == Some(true))
+    {
+        let _ = Hip::new(binding).synchronise_all();
+    }
+    placeholders::unregister(functions, handle);
+    match registered.filter(|it| it.binary.is_held_back()) {
+        // HIP 6 goes through all kernels for each placeholder, which would take many seconds.
+        Some(registered) if exit::has_begun() && registered.placeholders.count() > 0 => {
+            index::leave_at_exit(registered)
+        }
+        Some(registered) => unregister_parts(functions, registered),
+        None => {}
+    }
+}
+
+/// The kernels go first, and then the code that they led to.
+fn unregister_parts(
+    functions: &Functions,
+    Registered { binary, placeholders, slices, library, .. }: Registered,
+) {
+    placeholders.unregister(functions);
+    slices.into_iter().for_each(|slice| slice.unregister(functions));
+    if let Some(Some((working_set, _))) =
+        library.and_then(Arc::into_inner).and_then(|it| it.working_set.into_inner())
+    {
+        working_set.unregister(functions);
+    }
+    binary.fat.real_handle().inspect(|&handle| placeholders::unregister(functions, handle));
 }
 
 /// The real handle of a binary that was held back. A managed variable, a texture or a surface needs it at once,
@@ -105,8 +189,9 @@ pub fn stop_holding_back() {
 pub fn register_now(functions: &Functions, binary: &Binary, symbol: &[u8]) -> Option<usize> {
     if !binary.fat.is_placeholder_filled() {
         let started = ARE_SETTINGS_FIXED.load(SeqCst).then(diag::clock);
-        binary.fat.fill_placeholder(functions);
-        started.inspect(|&started| binary.record_use(symbol, started));
+        if binary.fat.fill_placeholder(functions) {
+            started.inspect(|&started| binary.record_use(symbol, started, || 0));
+        }
     }
     binary.fat.real_handle()
 }

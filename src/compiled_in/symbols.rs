@@ -4,6 +4,7 @@
 //! address between the lowest and the highest is first looked up.
 
 use super::fat_binary::SymbolName;
+use super::placeholders::Slot;
 use crate::hip::SymbolKind;
 
 #[derive(Clone)]
@@ -13,6 +14,26 @@ pub struct Symbol {
     pub name: SymbolName,
     pub kind: SymbolKind,
     pub is_used: bool,
+    pub(super) route: Route,
+}
+
+/// How the runtime finds a symbol's code.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Route {
+    /// Through its binary's handle or placeholder.
+    Binary,
+    /// Through a placeholder of its own, which is empty.
+    Empty(Slot),
+    /// That has been filled from a slice or a working set.
+    Sliced,
+    /// That has been filled from the whole binary.
+    Whole,
+}
+
+impl Symbol {
+    pub fn new(address: usize, name: SymbolName, kind: SymbolKind) -> Self {
+        Self { address, name, kind, is_used: false, route: Route::Binary }
+    }
 }
 
 pub(super) struct Symbols {
@@ -45,6 +66,10 @@ impl Symbols {
         self.all.get_mut(place).filter(|symbol| symbol.address == address)
     }
 
+    pub fn all(&mut self) -> impl Iterator<Item = &mut Symbol> {
+        self.all.iter_mut()
+    }
+
     pub fn used(&self) -> impl Iterator<Item = usize> {
         self.all.iter().filter(|symbol| symbol.is_used).map(|symbol| symbol.address)
     }
@@ -59,7 +84,7 @@ mod tests {
         let mut symbols = Symbols::new();
         for (order, address) in [24, 8, 24, 40, 16].into_iter().enumerate() {
             let (name, is_second) = (SymbolName::default(), order == 2);
-            symbols.push(Symbol { address, name, kind: SymbolKind::Kernel, is_used: is_second });
+            symbols.push(Symbol { is_used: is_second, ..Symbol::new(address, name, SymbolKind::Kernel) });
             assert!(symbols.get(address).is_some());
         }
         let mut found = |address| symbols.get(address).map(|symbol| (symbol.address, symbol.is_used));

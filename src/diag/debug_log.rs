@@ -61,10 +61,23 @@ pub(super) fn describe(record: &Record, files: &[Arc<Path>]) -> Option<String> {
             let how = if *held_back { "held back" } else { "registered" };
             format!("fat binary {} ({} bytes) {how}", binary.id, binary.bytes)
         }
-        Record::BinaryUsed { binary, symbol } => {
+        Record::BinaryUsed { binary, symbol, .. } => {
             format!("first use of fat binary {}, for {}", binary.id, quoted(symbol))
         }
-        Record::File(_) | Record::Runtime(_) | Record::Began { .. } | Record::Finished | Record::Exit => {
+        Record::BinaryPart { binary, part, bytes } => {
+            let what = match part {
+                Part::Whole => "the whole",
+                Part::Slice => "a slice",
+                Part::WorkingSet { .. } => "the library's working set",
+            };
+            format!("{what} ({bytes} bytes) registered for fat binary {binary}")
+        }
+        Record::File(_)
+        | Record::Runtime(_)
+        | Record::Target(_)
+        | Record::Began { .. }
+        | Record::Finished
+        | Record::Exit => {
             return None;
         }
     })

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Instant, UNIX_EPOCH};
 use std::{env, process};
 
+use hipshim_image::Target;
 use hipshim_journal::{Job, Writer};
 use hipshim_report::record::{FileIndex, Output, Record, Start, TimedRecord};
 use hipshim_report::{Process, Report, Tally, Timeline, text_from_bytes};
@@ -29,6 +30,8 @@ static WAS_ASKED: AtomicBool = AtomicBool::new(false);
 /// It first asked after it had used HIP.
 static BEGAN_LATE: AtomicBool = AtomicBool::new(false);
 static RUNTIME: OnceBox<PathBuf> = OnceBox::new();
+/// The kinds of GPU that have been seen. Like the runtime, they may be known before records are made.
+static TARGETS: [OnceBox<String>; 8] = [const { OnceBox::new() }; 8];
 
 pub struct Records {
     start: Start,
@@ -37,6 +40,8 @@ pub struct Records {
     /// The programs and libraries that records have named, by their index.
     files: Vec<Arc<Path>>,
     has_runtime: bool,
+    /// How many of [`TARGETS`] it has.
+    targets: usize,
     tally: Tally,
     timeline: Option<Timeline>,
     job: Option<Job>,
@@ -59,6 +64,11 @@ pub fn has_records() -> bool {
 
 pub fn set_runtime(path: &Path) {
     RUNTIME.get_or_init(|| Box::new(path.into()));
+}
+
+pub fn add_target(target: &Target) {
+    let name = target.to_string();
+    TARGETS.iter().find(|known| *known.get_or_init(|| Box::new(name.clone())) == name);
 }
 
 /// The program or library at `address`. It is named at once, since it may be gone by the exit.
@@ -96,6 +106,10 @@ fn with_records<T>(work: impl FnOnce(&mut Records) -> T) -> T {
     if let (false, Some(runtime)) = (records.has_runtime, RUNTIME.get()) {
         records.has_runtime = true;
         records.push(Record::Runtime(clipped_path(runtime)), None, Instant::now());
+    }
+    while let Some(target) = TARGETS.get(records.targets).and_then(OnceBox::get) {
+        records.targets += 1;
+        records.push(Record::Target(target.into()), None, Instant::now());
     }
     work(records)
 }
@@ -161,6 +175,7 @@ impl Records {
             epoch: (Instant::now(), UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64),
             files: Vec::new(),
             has_runtime: false,
+            targets: 0,
             tally: Tally::new(&start),
             timeline: config::settings().trace.as_ref().map(|_| Timeline::default()),
             start,
@@ -199,6 +214,7 @@ fn this_process() -> Start {
         rank: hipshim_settings::rank(),
         started_ms: UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64,
         hipshim_version: env!("CARGO_PKG_VERSION").into(),
+        settings: config::values_in_force(),
         partial: BEGAN_LATE.load(Ordering::Relaxed),
         ..Process::default()
     };

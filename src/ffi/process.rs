@@ -94,6 +94,7 @@ static FINALISER: extern "C" fn() = finalise;
 /// Other libraries are finalised after this one, and may unload modules. So the report is left to an exit handler that is
 /// added now, which runs after them all.
 extern "C" fn finalise() {
+    exit::note_begun();
     start_if_reporting();
     if let Some(modules) = MODULES.get().filter(|_| !is_inside()) {
         let _tsan = TsanIgnoreGuard::begin();

@@ -50,19 +50,40 @@ fn functions_of(inside: &Inside, owner: &Owner) -> Option<&'static Functions> {
     }
 }
 
+/// Where a symbol's registration goes. A binary that is held back is registered for it.
+///
+/// # Safety
+/// `name` is a C string.
+unsafe fn destination(
+    inside: &Inside,
+    owner: &Owner,
+    handle: usize,
+    name: *const c_char,
+) -> Option<(&'static Functions, usize)> {
+    let functions = functions_of(inside, owner)?;
+    let Owner::HeldBack(binary) = owner else { return Some((functions, handle)) };
+    // SAFETY: by this function's contract.
+    Some((
+        functions,
+        compiled_in::register_now(functions, binary, unsafe { CStr::from_ptr(name) }.to_bytes())?,
+    ))
+}
+
 macro_rules! register_symbol {
     ($($function:ident($handle:ident, $($argument:ident: $type:ty),*) as $kind:ident($address:ident, $name:ident);)*) => {$(
         #[unsafe(no_mangle)]
         pub unsafe extern "C-unwind" fn $function($handle: usize, $($argument: $type),*) {
             let inside = Inside::begin();
-            let owner = compiled_in::add_symbol($handle, |fat| {
+            let (owner, handle) = compiled_in::add_symbol($handle, |fat| {
                 // SAFETY: the name is a C string, and the symbol stays with its binary.
-                let name = unsafe { fat.keep_name($name) };
-                Symbol { address: $address, name, kind: SymbolKind::$kind, is_used: false }
+                Symbol::new($address, unsafe { fat.keep_name($name) }, SymbolKind::$kind)
             });
-            if let Some(real) = functions_of(&inside, &owner).and_then(|functions| functions.$function) {
-                // SAFETY: these are the program's own arguments.
-                unsafe { real($handle, $($argument),*) }
+            // SAFETY: the name is a C string.
+            if let Some((functions, handle)) = unsafe { destination(&inside, &owner, handle, $name) }
+                && let Some(real) = functions.$function
+            {
+                // SAFETY: these are the program's own arguments, with a handle that the runtime may keep.
+                unsafe { real(handle, $($argument),*) }
             }
         }
     )*};
@@ -84,15 +105,10 @@ macro_rules! register_at_once {
         #[unsafe(no_mangle)]
         pub unsafe extern "C-unwind" fn $function($handle: usize, $($argument: $type),*) {
             let inside = Inside::begin();
-            let owner = compiled_in::owner_of($handle);
-            let Some(functions) = functions_of(&inside, &owner) else { return };
             // SAFETY: the name is a C string.
-            let name = unsafe { CStr::from_ptr($name) }.to_bytes();
-            let handle = match owner {
-                Owner::HeldBack(binary) => compiled_in::register_now(functions, &binary, name),
-                _ => Some($handle),
-            };
-            if let (Some(real), Some(handle)) = (functions.$function, handle) {
+            if let Some((functions, handle)) = unsafe { destination(&inside, &compiled_in::owner_of($handle), $handle, $name) }
+                && let Some(real) = functions.$function
+            {
                 // SAFETY: these are the program's own arguments, with the runtime's handle for that binary.
                 unsafe { real(handle, $($argument),*) }
             }
@@ -116,17 +132,5 @@ register_at_once! {
 pub unsafe extern "C-unwind" fn __hipUnregisterFatBinary(handle: usize) {
     let inside = Inside::begin();
     process::start_if_reporting();
-    // `binary` keeps the placeholder and the unpacked code in place until the runtime has forgotten them.
-    let (owner, binary) = compiled_in::remove(handle);
-    // The program may unmap its bytes next, so this waits until no thread is using them.
-    binary.iter().for_each(|binary| binary.fat.image().end());
-    let Some(real) = functions_of(&inside, &owner).and_then(|it| it.__hipUnregisterFatBinary) else { return };
-    // SAFETY: this is the program's own argument.
-    unsafe { real(handle) };
-    if let Owner::HeldBack(binary) = &owner
-        && let Some(handle) = binary.fat.real_handle()
-    {
-        // SAFETY: the runtime made this handle, and no kernel refers to it any more.
-        unsafe { real(handle) };
-    }
+    compiled_in::unregister(handle, |owner| functions_of(&inside, owner));
 }

@@ -110,14 +110,14 @@ pub(super) fn first_use<R: Returned>(
     uses: &mut dyn Iterator<Item = Use>,
     forward: &dyn Fn(&Functions) -> Option<R>,
 ) -> R {
-    process::modules();
+    let slices = &process::modules().slices;
     let binding = match runtime::bind(None) {
         Ok(binding) => binding,
         Err(code) => return R::of(code),
     };
     let inside = Inside::begin();
     let mut returned = None;
-    let outcome = compiled_in::guard(&Hip::new(binding), uses, || {
+    let outcome = compiled_in::guard(&Hip::new(binding), slices, uses, || {
         returned.insert(forward(inside.functions(binding)).unwrap_or(R::of(Error::NOT_SUPPORTED))).status()
     });
     if let Err(code) = outcome

@@ -35,9 +35,9 @@ pub fn load_part<R: Runtime>(context: Context<R>, view: &View, purpose: Purpose)
     let mut kernel = if let Purpose::Kernel(name) = purpose { Some(name) } else { None };
     // A load that fails replaces the pending error, which must be restored if another part then supplies the kernel.
     let saved = kernel.filter(|_| is_sliced).map(|_| SavedError::of(context.runtime));
+    let may_try_whole = saved.is_some_and(|saved| saved.allows_a_load(context.runtime, view.code.size()));
     let mut deadline = Deadline::for_bytes(view.code.size());
     loop {
-        let may_try_whole = saved.is_some_and(SavedError::can_be_restored);
         let Some((part, claim)) = table.with(|table| table.claim(view, kernel, may_try_whole))? else {
             return Ok(Loaded::Gone);
         };
@@ -66,8 +66,13 @@ pub fn load_part<R: Runtime>(context: Context<R>, view: &View, purpose: Purpose)
         let bytes =
             image.buffer().filter(|_| kind != Part::Whole).map_or(view.code.size(), |it| it.len() as u64);
         let has_reserve = view.code.reserve_bytes() > 0 && !matches!(purpose, Purpose::LoadCall(_));
-        // The reserve is never spent on a whole module that slices can replace.
-        let may_spend = has_reserve && (kind != Part::Whole || kernel.is_none());
+        // The reserve is not spent on what slices can replace, since that may be mostly kernels that are never used.
+        let may_spend = has_reserve
+            && match kind {
+                Part::Slice => true,
+                Part::WorkingSet { .. } => !may_try_whole,
+                Part::Whole => kernel.is_none(),
+            };
         let load = || load_image(context, view, &image);
         let outcome = if may_spend { reserve::spend_on(context, view.device, bytes, load) } else { load() };
         let real = match outcome {

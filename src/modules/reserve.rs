@@ -25,6 +25,9 @@ pub fn grow<R: Runtime>(context: Context<R>, device: Device) -> bool {
     Taken::from(context, device).is_none_or(|mut reserve| {
         let (held, saved) = (reserve.bytes(), SavedError::of(context.runtime));
         let wanted = reserve.wanted_bytes();
+        if wanted != held && !saved.allows_a_load(context.runtime, wanted) {
+            return false;
+        }
         let has_grown = reserve.resize(wanted).is_ok();
         if !has_grown {
             let _ = reserve.resize(held);

@@ -1,20 +1,23 @@
-//! Keeping late loads away from `exit`, which destroys what a real load needs and a bare lookup does not.
+//! Knowing when `exit` has begun, and keeping late loads away from it. It destroys what a real load needs and a bare
+//! lookup does not.
 
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
-use std::ptr;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, Ordering::SeqCst};
 use std::time::{Duration, Instant};
+use std::{fs, process, ptr};
 
 use super::memo::pause;
-use super::per_thread::thread_number;
+use super::{Uncancellable, thread_id};
 
-/// How long the exit waits for the loads in progress, and then other threads for the exit. Either may be waiting for the
-/// other, as when a destructor joins a worker.
+/// The longest that the exit waits for the loads in progress, and then other threads for the exit.
 const PATIENCE: Duration = Duration::from_secs(2);
+/// An exit that sleeps for so long is taken to be waiting for the other threads, as when a destructor joins a worker.
+const STUCK_AFTER: Duration = Duration::from_millis(40);
 
 /// The thread that is running the exit handlers, or 0.
-static EXITING: AtomicU64 = AtomicU64::new(0);
+static EXITING: AtomicI32 = AtomicI32::new(0);
+static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
 static IS_EXIT_STUCK: AtomicBool = AtomicBool::new(false);
 static LATE_LOADS: AtomicU32 = AtomicU32::new(0);
 
@@ -34,6 +37,30 @@ pub fn at_exit(handler: extern "C" fn(*mut c_void)) {
     unsafe { __cxa_atexit(handler, ptr::null_mut(), ptr::null_mut()) };
 }
 
+/// Makes [`has_begun`] true ahead of all exit handlers, if the main thread is the one to call both this and `exit`.
+pub fn watch() {
+    struct Sentinel;
+    impl Drop for Sentinel {
+        fn drop(&mut self) {
+            note_begun();
+        }
+    }
+    // The main thread's are destroyed only by `exit`, which does that first.
+    thread_local!(static SENTINEL: Sentinel = const { Sentinel });
+    if thread_id() as u32 == process::id() {
+        let _ = SENTINEL.try_with(|_| {});
+    }
+}
+
+/// Any handler or finaliser may call this.
+pub fn note_begun() {
+    HAS_BEGUN.store(true, SeqCst);
+}
+
+pub fn has_begun() -> bool {
+    HAS_BEGUN.load(SeqCst)
+}
+
 /// Call this before the first [`late_load`] can come.
 pub fn expect_late_loads() {
     static IS_WATCHING: AtomicBool = AtomicBool::new(false);
@@ -46,11 +73,7 @@ pub fn expect_late_loads() {
 pub fn late_load<T>(load: impl FnOnce() -> T) -> T {
     // The runtime's first load adds destructors of its own, which would come before the earlier handler.
     static HAS_LOADED: AtomicBool = AtomicBool::new(false);
-    let is_exiting = || ![0, thread_number()].contains(&EXITING.load(SeqCst));
-    let wait_for_the_end = || {
-        wait_while(|| !IS_EXIT_STUCK.load(SeqCst));
-        IS_EXIT_STUCK.store(true, SeqCst);
-    };
+    let is_exiting = || Some(EXITING.load(SeqCst)).is_some_and(|thread| thread != 0 && thread != thread_id());
     LATE_LOADS.fetch_add(1, SeqCst);
     if is_exiting() {
         LATE_LOADS.fetch_sub(1, SeqCst);
@@ -74,12 +97,25 @@ pub fn late_load<T>(load: impl FnOnce() -> T) -> T {
 }
 
 extern "C" fn stop_late_loads(_: *mut c_void) {
-    if EXITING.swap(thread_number(), SeqCst) == 0 && !IS_LOADING.get() {
+    note_begun();
+    if EXITING.swap(thread_id(), SeqCst) == 0 && !IS_LOADING.get() {
         wait_while(|| LATE_LOADS.load(SeqCst) > 0);
     }
 }
 
-fn wait_while(condition: impl Fn() -> bool) {
+fn wait_for_the_end() {
+    let (_uncancellable, mut awake) = (Uncancellable::begin(), Instant::now());
+    wait_while(|| {
+        let status = fs::read(format!("/proc/self/task/{}/stat", EXITING.load(SeqCst))).unwrap_or_default();
+        if !status.rsplit(|&byte| byte == b')').next().is_some_and(|fields| fields.starts_with(b" S")) {
+            awake = Instant::now();
+        }
+        !IS_EXIT_STUCK.load(SeqCst) && awake.elapsed() < STUCK_AFTER
+    });
+    IS_EXIT_STUCK.store(true, SeqCst);
+}
+
+fn wait_while(mut condition: impl FnMut() -> bool) {
     let start = Instant::now();
     while condition() && start.elapsed() < PATIENCE {
         pause();

@@ -1,23 +1,23 @@
 //! A value that is too costly for several threads to compute side by side.
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::time::Duration;
 use std::{process, thread};
 
-use once_cell::race::OnceBox;
-
 use super::cancel::Uncancellable;
 
-/// A `OnceLock` would do, but for `fork`: a child must not wait for a thread of its parent.
+/// A `OnceLock` alone would do, but for `fork`: a child must not wait for a thread of its parent.
 pub struct Memo<T> {
-    value: OnceBox<T>,
+    /// It is set only once it has been computed, so nobody waits inside it.
+    value: OnceLock<T>,
     /// The process in which a thread is computing it, or 0.
     worker: AtomicU32,
 }
 
 impl<T> Default for Memo<T> {
     fn default() -> Self {
-        Self { value: OnceBox::new(), worker: AtomicU32::new(0) }
+        Self { value: OnceLock::new(), worker: AtomicU32::new(0) }
     }
 }
 
@@ -31,8 +31,15 @@ impl<T> Memo<T> {
         while self.get().is_none() && self.worker.swap(process::id(), SeqCst) == process::id() {
             pause();
         }
-        scopeguard::defer! { self.worker.store(0, SeqCst); }
-        self.value.get_or_init(|| Box::new(compute()))
+        self.get().unwrap_or_else(|| {
+            scopeguard::defer! { self.worker.store(0, SeqCst); }
+            let value = compute();
+            self.value.get_or_init(|| value)
+        })
+    }
+
+    pub fn into_inner(self) -> Option<T> {
+        self.value.into_inner()
     }
 }
 

@@ -9,6 +9,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::find::{self, Found};
 use super::functions::Functions;
+use super::kpack::KpackReader;
 use super::loader;
 use super::quirks::{DeviceCaps, Quirk};
 use crate::diag::{self, Message};
@@ -27,6 +28,7 @@ pub struct Binding {
     pub next: Functions,
     /// The runtime's own.
     pub own: Functions,
+    pub(super) kpack: Option<KpackReader>,
     pub(super) is_hrx: bool,
     pub(super) caps: [OnceBox<DeviceCaps>; DEVICES],
     /// The program's calls pass hipshim by, so it must stay out of the few that reach it.
@@ -107,6 +109,8 @@ impl Binding {
         Binding {
             next,
             own: own_functions,
+            // SAFETY: as above.
+            kpack: unsafe { KpackReader::resolve(own) },
             is_hrx: [c"hipHALDeinit", c"hipHRXSetDeviceEventSink"]
                 .into_iter()
                 .any(|name| own(name).is_some()),

@@ -10,6 +10,7 @@ use super::functions::Functions;
 use super::load::{LoadFunction, Loadable};
 use super::quirks::{self, DeviceCaps, Quirk};
 use super::{Runtime, layouts};
+use crate::diag::recorder;
 use crate::hip::{Device, Error, Function, Handle, Status, Stream, Version, status};
 
 /// The runtime, as one exported call sees it.
@@ -123,7 +124,7 @@ impl Runtime for Hip {
                 env::var_os("HIP_FORCE_SPIRV_CODEOBJECT").is_some_and(|it| it != "0" && it != "false");
             Box::new(DeviceCaps {
                 version,
-                target: self.target(device),
+                target: self.target(device).inspect(recorder::add_target),
                 is_hrx: self.binding.is_hrx,
                 forces_spirv,
                 is_understood: quirks::covers(version) && self.binding.sees_module_calls(),
@@ -133,6 +134,13 @@ impl Runtime for Hip {
 
     fn has_seen_a_device(&self) -> bool {
         self.binding.caps.iter().any(|caps| caps.get().is_some())
+    }
+
+    fn free_bytes(&self) -> Option<u64> {
+        let (mut free, mut total) = (0, 0);
+        // SAFETY: both results are writable.
+        self.in_relaxed_capture_mode(|| unsafe { call!(self, hipMemGetInfo(&mut free, &mut total)) }).ok()?;
+        Some(free as u64)
     }
 
     fn load(&self, image: &Loadable) -> Result<Handle, Error> {

@@ -211,6 +211,8 @@ macro_rules! with_function_list {
                 hipModuleLoadFatBinary(module: *mut Handle, image: *const c_void);
             }
             used {
+                hipDeviceSynchronize();
+                hipMemGetInfo(free: *mut usize, total: *mut usize);
                 hipGetDeviceCount(count: *mut Device);
                 hipGetDevice(device: *mut Device);
                 hipSetDevice(device: Device);

@@ -95,20 +95,20 @@ impl Binding {
         self.runtime.link_map.exported_names().is_some_and(|mut names| names.all(is_harmless))
     }
 
-    /// Whether HIP has started, so that it would unpack a fat binary at its registration. It is also false if
-    /// the runtime's handles are not as a placeholder needs them. Asking neither starts HIP nor changes its last error.
-    pub fn unpacks_at_registration(&self) -> bool {
+    /// Whether HIP has started, so that it would unpack a fat binary at its registration. `None` if the runtime's handles
+    /// are not as a placeholder needs them. Asking neither starts HIP nor changes its last error.
+    pub fn has_started(&self) -> Option<bool> {
         static HAS_STARTED: AtomicBool = AtomicBool::new(false);
-        if !HAS_STARTED.load(Ordering::Relaxed) && self.has_parsed_the_probe() {
+        if !HAS_STARTED.load(Ordering::Relaxed) && self.has_parsed_the_probe()? {
             HAS_STARTED.store(true, Ordering::Relaxed);
         }
-        HAS_STARTED.load(Ordering::Relaxed)
+        Some(HAS_STARTED.load(Ordering::Relaxed))
     }
 
-    fn has_parsed_the_probe(&self) -> bool {
+    fn has_parsed_the_probe(&self) -> Option<bool> {
         /// The parsed binary keeps the image's address within so many bytes.
         const PARSED_BYTES: usize = 256;
-        let Some(register) = self.own.__hipRegisterFatBinary else { return false };
+        let register = self.own.__hipRegisterFatBinary?;
         let image = ptr::from_ref(&PROBE).expose_provenance();
         // SAFETY: the image is valid, and lasts for good. The runtime knows it by its address, so this may be repeated.
         let handle = unsafe { register(ptr::from_ref(&Wrapper::of_image(image)).cast()) };
@@ -116,8 +116,10 @@ impl Binding {
             let bytes = os::snapshot_readable(address, len);
             bytes.as_chunks().0.iter().copied().map(usize::from_ne_bytes).collect::<Vec<_>>()
         };
-        let parsed = words(handle, size_of::<usize>()).pop().filter(|&parsed| parsed != 0);
-        parsed.is_some_and(|parsed| words(parsed, PARSED_BYTES).contains(&image))
+        match words(handle, size_of::<usize>()).pop()? {
+            0 => Some(false),
+            parsed => words(parsed, PARSED_BYTES).contains(&image).then_some(true),
+        }
     }
 }
 

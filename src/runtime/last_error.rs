@@ -119,7 +119,15 @@ impl SavedError {
 
     /// HIP has no setter, so the last error can only be cleared, or made again by a harmless call that fails alike.
     pub fn can_be_restored(self) -> bool {
-        matches!(self.0, Ok(()) | Err(Error::NOT_FOUND | Error::INVALID_VALUE))
+        matches!(self.0, Ok(()) | Err(Error::NOT_FOUND | Error::INVALID_VALUE | Error::INVALID_DEVICE))
+    }
+
+    /// Whether a load of `bytes` that the program did not ask for may be tried: it will not fail, or that leaves no trace.
+    pub fn allows_a_load(self, runtime: &impl Runtime, bytes: u64) -> bool {
+        const AMPLE_BYTES: u64 = 256 << 20;
+        self.can_be_restored()
+            || self.0 != Err(Error::OUT_OF_MEMORY)
+                && runtime.free_bytes().is_some_and(|free| free > bytes + AMPLE_BYTES)
     }
 
     pub fn restore(self, runtime: &impl Runtime) {
@@ -127,6 +135,7 @@ impl SavedError {
             Ok(()) => runtime.clear_error(),
             Err(Error::NOT_FOUND) => runtime.miss_a_variable(),
             Err(Error::INVALID_VALUE) => runtime.pass_an_invalid_value(),
+            Err(Error::INVALID_DEVICE) => _ = runtime.set_device(-1),
             Err(_) => {}
         }
         let _ = runtime.current_device();

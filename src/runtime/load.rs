@@ -76,7 +76,7 @@ pub struct Wrapper {
     pub magic: u32,
     pub version: u32,
     pub image: usize,
-    kpack_index: usize,
+    pub(super) kpack_index: usize,
 }
 
 impl Wrapper {

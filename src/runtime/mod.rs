@@ -8,6 +8,7 @@ mod find;
 pub mod functions;
 mod graph;
 mod hold_back;
+mod kpack;
 pub mod last_error;
 pub mod layouts;
 mod load;
@@ -50,6 +51,10 @@ pub trait Runtime {
     fn caps(&self, device: Device) -> &'static DeviceCaps;
     /// Whether [`Self::caps`] has answered for any device. It makes no call.
     fn has_seen_a_device(&self) -> bool;
+    /// On the current device.
+    fn free_bytes(&self) -> Option<u64> {
+        None
+    }
     fn load(&self, image: &Loadable) -> Result<Handle, Error>;
     fn unload(&self, module: Handle) -> Status;
     /// The same, without harm to a stream capture that another thread may have begun.

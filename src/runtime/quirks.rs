@@ -52,6 +52,7 @@ quirks! {
     CrashesOnUnloadableKernel: Version(7, 0)..Version(7, 17), "Crashes at the launch of a compiled-in kernel whose code it has chosen but cannot load";
     CrashesWithoutCode: Version(7, 0)..Version(7, 11), "Crashes at the launch of a compiled-in kernel that has no code for the device";
     CrashesOnUnknownWrapper: FIRST..Version(7, 11), "Crashes at the launch of a kernel that was registered in a format that it does not know";
+    ReadsKpackByIndex: Version(7, 14)..UNKNOWN, "Links a kpack reader whose `kpack_load_code_object` takes a binary's index";
     FollowsAnyHandle: ONLY_HRX, "Follows any module handle but NULL, so a miss cannot be replayed with an invalid one";
     ReadsLoadOptions: ONLY_HRX, "Reads the options of `hipModuleLoadDataEx`, and refuses some";
     NullQueryMayMissStreams: ONLY_HRX, "A query of the NULL stream is not known to cover the blocking streams";

@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 
 use super::calls::{Hip, call};
-use super::layouts;
+use super::{Runtime, layouts};
 use crate::hip::{Device, Error, Function, Status};
 
 /// No kernel or variable has this address.
@@ -14,6 +14,15 @@ impl Hip {
         let mut count = 0;
         // SAFETY: `count` is writable.
         unsafe { call!(self, hipGetDeviceCount(&mut count)) }.map(|()| count)
+    }
+
+    /// Waits for all work on every device.
+    pub fn synchronise_all(&self) -> Status {
+        let current = self.current_device()?;
+        scopeguard::defer! { _ = self.set_device(current); }
+        // SAFETY: it takes no arguments.
+        let synchronise = |()| unsafe { call!(self, hipDeviceSynchronize()) };
+        (0..self.device_count()?).try_for_each(|device| self.set_device(device).and_then(synchronise))
     }
 
     /// Loads a kernel on the current device as its launch would, but cannot crash where that would.
@@ -41,6 +50,15 @@ impl Hip {
             call!(self, hipOccupancyMaxActiveBlocksPerMultiprocessor((&raw mut blocks).cast(), address, 1, 0))
         };
         outcome.err().unwrap_or(Error::INVALID_DEVICE_FUNCTION)
+    }
+
+    /// The same for an image that is no code.
+    pub fn fail_for_invalid_image(&self) -> Error {
+        static ZEROS: [u8; 256] = [0; 256];
+        let mut module = self.invalid_handle();
+        // SAFETY: the result is writable, and the runtime reads no further than a header.
+        let outcome = unsafe { call!(self, hipModuleLoadData(&mut module, ZEROS.as_ptr().cast())) };
+        outcome.err().unwrap_or(Error::INVALID_IMAGE)
     }
 
     /// The same for a variable.

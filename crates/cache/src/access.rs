@@ -1,6 +1,7 @@
 //! Who may write and read a cache. One that other users could have written is refused: an entry is code that runs on
 //! the GPU, and its checksum catches only accidents.
 
+use std::env;
 use std::fs::{DirBuilder, File, Metadata, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, fchown};
@@ -23,9 +24,12 @@ impl Readers {
     pub(crate) fn create_directory(self, path: &Path) -> Result<(), ProblemKind> {
         // After `sudo -E`, root has the home of the user who typed it.
         if self == Self::Owner
-            && let Some(parent) = path.ancestors().find_map(|parent| parent.metadata().ok())
+            && let Some((parent, owner)) =
+                path.ancestors().find_map(|it| Some((it, it.metadata().ok()?.uid())))
+            && owner != user()
+            && (owner != 0 || env::home_dir().is_some_and(|home| home == parent))
         {
-            check_for(user(), parent.uid(), 0)?;
+            return Err(ProblemKind::OtherOwner { owner });
         }
         let mode = if self == Self::Owner { 0o700 } else { 0o755 };
         DirBuilder::new().recursive(true).mode(mode).create(path).map_err(ProblemKind::Write)

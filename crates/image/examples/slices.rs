@@ -4,20 +4,28 @@
 //! why it cannot be lazy, how many kernels were sliced, and the id of each refusal. It writes the object as
 //! `OUT/N.elf`, and the slices whose names have the lowest hashes as `OUT/N-K.slice`. Those and the next two make
 //! the working set `OUT/N.set`, which grows by one kernel at a time, as it does in the cache.
+//!
+//! With a DEVICE, FILE is a bundle for several, of which only the code for that device is read.
 
 use std::error::Error;
 use std::path::Path;
 use std::{env, fs};
 
-use hipshim_image::{Analysis, ContentKey, Image, KernelId, Slicer, WorkingSet, check, name_hash};
+use hipshim_image::{
+    Analysis, Buffer, ContentKey, Image, KernelId, Slicer, Target, WorkingSet, check, name_hash, trim, unpack,
+};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let arguments: Vec<_> = env::args().skip(1).collect();
-    let [file, out, sample_size] = &arguments[..] else {
-        return Err("usage: slices FILE OUT SAMPLE_SIZE".into());
+    let [file, out, sample_size, device @ ..] = &arguments[..] else {
+        return Err("usage: slices FILE OUT SAMPLE_SIZE [DEVICE]".into());
     };
     let (out, sample_size) = (Path::new(out), sample_size.parse::<usize>()?);
-    let bytes = fs::read(file)?;
+    let mut bytes = Buffer::from(fs::read(file)?);
+    if let [device] = device {
+        let device = Target::parse(device).ok_or("no such device")?;
+        bytes = trim(&bytes, &device).map_or_else(|| unpack(&bytes, &[&device]), Ok)?;
+    }
     check(&bytes, None)?;
     let image = Image::open(&bytes, None)?;
     for (number, object) in image.objects().enumerate() {

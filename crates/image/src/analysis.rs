@@ -18,8 +18,10 @@ pub struct Analysis {
     pub sharing: Result<(), State>,
     /// The code object version, if every runtime chooses the same object and it can be loaded lazily.
     pub lazy_version: Option<u8>,
-    /// The size of that object, unless it has debug information, which a slice would lose.
-    pub sliceable: Option<ObjectSize>,
+    /// The size of that object.
+    pub size: Option<ObjectSize>,
+    /// A slice would lose it.
+    pub has_debug_information: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,7 +31,7 @@ pub struct ObjectSize {
 }
 
 /// The last byte of the encoding. A change of rules is covered by [`crate::RULES_VERSION`].
-const FORMAT: u8 = 2;
+const FORMAT: u8 = 3;
 
 /// Stored as an index into this.
 const SHARING: [Result<(), State>; 6] = [
@@ -48,8 +50,8 @@ impl Analysis {
     ) -> Option<Self> {
         let mut candidates = candidates.peekable();
         candidates.peek()?;
-        let (mut all_symbols, mut sharing, mut lazy_version, mut sliceable) =
-            (Vec::new(), Ok(()), None, None);
+        let (mut all_symbols, mut sharing) = (Vec::new(), Ok(()));
+        let (mut lazy_version, mut size, mut has_debug_information) = (None, None, false);
         for object in candidates {
             // Older versions describe their kernels in other ways.
             let version = object.version().filter(|&version| version >= 4)?;
@@ -59,29 +61,36 @@ impl Analysis {
             sharing = sharing.and_then(|()| sharing::check(&elf, Some(&metadata)));
             if chosen.is_some_and(|chosen| ptr::eq(chosen.bytes(), object.bytes())) {
                 lazy_version = eager::check(&elf, Ok(&metadata)).ok().map(|()| version);
-                sliceable =
-                    ObjectSize::of(&elf).filter(|_| lazy_version.is_some() && !elf.has_debug_information());
+                size = ObjectSize::of(&elf).filter(|_| lazy_version.is_some());
+                has_debug_information = elf.has_debug_information();
             }
         }
-        Some(Self { symbols: SymbolIndex::new(&all_symbols)?, sharing, lazy_version, sliceable })
+        Some(Self {
+            symbols: SymbolIndex::new(&all_symbols)?,
+            sharing,
+            lazy_version,
+            size,
+            has_debug_information,
+        })
     }
 
-    /// The symbol index, the two sizes or zeros, and three bytes: sharing, version and format.
+    /// The symbol index, the two sizes or zeros, and four bytes: debug information, sharing, version and format.
     pub fn to_bytes(&self) -> Vec<u8> {
         let sharing = SHARING.iter().position(|known| *known == self.sharing).unwrap_or(SHARING.len());
-        let sizes =
-            self.sliceable.map_or([0; 2], |size| [size.in_file, size.on_device]).map(u32::to_le_bytes);
+        let sizes = self.size.map_or([0; 2], |size| [size.in_file, size.on_device]).map(u32::to_le_bytes);
         [
             self.symbols.as_bytes(),
             sizes.as_flattened(),
-            &[sharing as u8, self.lazy_version.unwrap_or(0), FORMAT],
+            &[self.has_debug_information.into(), sharing as u8, self.lazy_version.unwrap_or(0), FORMAT],
         ]
         .concat()
     }
 
     /// Takes constant time and copies nothing. Any bytes are safe, but only a checksum can tell altered ones.
     pub fn from_bytes(mut bytes: Vec<u8>) -> Option<Self> {
-        let (rest, &[sharing, version, FORMAT]) = bytes.split_last_chunk()? else { return None };
+        let (rest, &[debug_information @ 0..=1, sharing, version, FORMAT]) = bytes.split_last_chunk()? else {
+            return None;
+        };
         let (rest, &on_device) = rest.split_last_chunk()?;
         let (index, &in_file) = rest.split_last_chunk()?;
         let [in_file, on_device] = [in_file, on_device].map(u32::from_le_bytes);
@@ -90,7 +99,8 @@ impl Analysis {
             symbols: SymbolIndex::from_bytes(bytes)?,
             sharing: *SHARING.get(usize::from(sharing))?,
             lazy_version: (version != 0).then_some(version),
-            sliceable: (in_file != 0 || on_device != 0).then_some(ObjectSize { in_file, on_device }),
+            has_debug_information: debug_information != 0,
+            size: (in_file != 0 || on_device != 0).then_some(ObjectSize { in_file, on_device }),
         })
     }
 }

@@ -1,10 +1,10 @@
 //! Decompression: a bundle's header as a stream, so that most decompression bombs end at their first bytes, and then the
-//! whole bundle in one call, which needs no window and no copy.
+//! bundle straight into its buffer, which needs no window and no copy.
 
 use miniz_oxide::inflate::stream::{self as zlib, InflateState};
 use miniz_oxide::{DataFormat, MZFlush, MZStatus};
 use zstd::zstd_safe::zstd_sys::ZSTD_ErrorCode;
-use zstd::zstd_safe::{DCtx, ErrorCode, InBuffer, OutBuffer};
+use zstd::zstd_safe::{DCtx, DParameter, ErrorCode, InBuffer, OutBuffer};
 
 use crate::buffer::Buffer;
 use crate::damage::Flaw;
@@ -21,9 +21,7 @@ const BAD_STREAM: Unreadable = Unreadable::Unsupported(Unsupported::BadStream);
 
 /// The plain bundle inside `image`. As in the runtime, `claimed` is only an upper bound on its size.
 pub(crate) fn bundle(image: &[u8], claimed: u64) -> Result<Buffer, Unreadable> {
-    let (_, len) = header_within_limits(image, claimed)?;
-    let mut buffer = Buffer::sparse(claimed.min(len.saturating_add(MAX_PADDING)) as usize)
-        .map_err(|_| Unreadable::OutOfMemory)?;
+    let mut buffer = room_for(image, claimed)?;
     let output = &mut buffer[..];
     let written = match compressed::stream(image).ok_or(BAD_STREAM)? {
         (Compression::Zstd, input) => zstd_context()?.decompress(output, input).map_err(zstd_error)?,
@@ -34,6 +32,36 @@ pub(crate) fn bundle(image: &[u8], claimed: u64) -> Result<Buffer, Unreadable> {
     };
     buffer.truncate(written);
     Ok(buffer)
+}
+
+/// As [`bundle`], but it stops soon after `needed` bytes.
+pub(crate) fn start_of_bundle(image: &[u8], claimed: u64, needed: usize) -> Result<Buffer, Unreadable> {
+    /// The decoder takes all the input that it is given.
+    const INPUT_STEP: usize = 16 << 10;
+    let mut buffer = room_for(image, claimed)?;
+    match compressed::stream(image).ok_or(BAD_STREAM)? {
+        (Compression::Zstd, input) => {
+            let (mut context, mut output) = (zstd_context()?, OutBuffer::around(&mut buffer[..]));
+            // The output then serves as the window, which Clang makes as large as the bundle.
+            context.set_parameter(DParameter::StableOutBuffer(true)).map_err(zstd_error)?;
+            let mut position = 0;
+            while output.pos() < needed {
+                let rest = input.get(position..input.len().min(position + INPUT_STEP));
+                let mut step = InBuffer::around(rest.filter(|rest| !rest.is_empty()).ok_or(BAD_STREAM)?);
+                context.decompress_stream(&mut output, &mut step).map_err(zstd_error)?;
+                position += step.pos();
+            }
+        }
+        (Compression::Zlib, _) => {
+            Stream::new(image)?.read_exact(buffer.get_mut(..needed).ok_or(BAD_STREAM)?)?
+        }
+    }
+    Ok(buffer)
+}
+
+fn room_for(image: &[u8], claimed: u64) -> Result<Buffer, Unreadable> {
+    let (_, len) = header_within_limits(image, claimed)?;
+    Buffer::sparse(claimed.min(len.saturating_add(MAX_PADDING)) as usize).map_err(|_| Unreadable::OutOfMemory)
 }
 
 /// As [`header`], but it refuses a bundle that is too large to decompress.
@@ -92,36 +120,26 @@ fn zstd_error(code: ErrorCode) -> Unreadable {
     }
 }
 
-pub(crate) enum Stream<'a> {
+enum Stream<'a> {
     Zlib(Box<InflateState>, &'a [u8]),
     Zstd(DCtx<'static>, InBuffer<'a>),
     Ended,
 }
 
 impl<'a> Stream<'a> {
-    pub fn new(image: &'a [u8]) -> Result<Self, Unreadable> {
+    fn new(image: &'a [u8]) -> Result<Self, Unreadable> {
         Ok(match compressed::stream(image).ok_or(BAD_STREAM)? {
             (Compression::Zlib, input) => Self::Zlib(InflateState::new_boxed(DataFormat::Zlib), input),
             (Compression::Zstd, input) => Self::Zstd(zstd_context()?, InBuffer::around(input)),
         })
     }
 
-    pub fn read_exact(&mut self, mut output: &mut [u8]) -> Result<(), Unreadable> {
+    fn read_exact(&mut self, mut output: &mut [u8]) -> Result<(), Unreadable> {
         while !output.is_empty() {
             match self.read(output)? {
                 0 => return Err(BAD_STREAM),
                 read => output = &mut output[read..],
             }
-        }
-        Ok(())
-    }
-
-    pub fn skip(&mut self, mut len: u64) -> Result<(), Unreadable> {
-        let mut discarded = vec![0; len.min(128 << 10) as usize];
-        while len > 0 {
-            let step = len.min(discarded.len() as u64);
-            self.read_exact(&mut discarded[..step as usize])?;
-            len -= step;
         }
         Ok(())
     }

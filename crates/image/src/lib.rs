@@ -61,7 +61,7 @@ pub use sharing::State;
 pub use slice::{KernelId, Member, Slicer, Unsliceable, WorkingSet, names_tensile};
 pub use symbols::{Symbol, SymbolKind, name_hash};
 pub use target::{Fit, Target};
-pub use unpack::{trim, unpack};
+pub use unpack::{pack, trim, unpack};
 pub use unreadable::{Limit, Unreadable, Unsupported};
 
 /// A hash of this crate's sources. It is part of the key of a cached [`Analysis`] or slice, so that a fix to a

@@ -3,10 +3,10 @@
 //! HIP decompresses through files in a temporary directory, and reads a plain bundle in place.
 
 use crate::buffer::Buffer;
-use crate::bundle::{self, Entry};
+use crate::bundle;
 use crate::checked::slice;
 use crate::damage::Flaw;
-use crate::decompress::{self, Stream};
+use crate::decompress;
 use crate::extent::extent;
 use crate::format::{Container, Extent, Opaque};
 use crate::image::{HEADER_WINDOW, entries_for};
@@ -17,7 +17,7 @@ use crate::unreadable::{Unreadable, Unsupported};
 const ALIGNMENT: u64 = 4096;
 
 /// A plain bundle with each entry of the compressed bundle `image` that a runtime may choose for one of `devices`.
-/// It decompresses no further than the last of those, and keeps no other in memory.
+/// It decompresses no further than the last of those.
 pub fn unpack(image: &[u8], devices: &[&Target]) -> Result<Buffer, Unreadable> {
     let Extent::Exact { container: Container::Compressed { decompressed, .. }, len } = extent(image) else {
         return Err(Unreadable::Unsupported(Unsupported::NoBundleInside));
@@ -29,62 +29,73 @@ pub fn unpack(image: &[u8], devices: &[&Target]) -> Result<Buffer, Unreadable> {
         return Err(truncated(len, decompressed));
     }
     let wanted = entries_for_any(&header, devices);
-    // One call needs no window beside its output, which makes it the quicker way to most of a bundle.
     if is_most_of(len, &wanted) && header.len() as u64 <= HEADER_WINDOW && len >= HEADER_WINDOW {
         return decompress::bundle(image, decompressed);
     }
-    let (mut stream, mut position) = (Stream::new(image)?, 0);
-    extract(&wanted, |offset, place| {
-        stream.skip(offset.checked_sub(position).ok_or(Opaque::OverlappingEntries)?)?;
-        position = offset + place.len() as u64;
-        stream.read_exact(place)
-    })
+    let end = wanted.iter().map(|&(_, offset, size)| offset.saturating_add(size)).max().unwrap_or(0);
+    extract_from(&decompress::start_of_bundle(image, decompressed, end as usize)?, &wanted)
 }
 
 /// The same for a plain bundle. `None` for any other image, or if it would save little.
 pub fn trim(image: &[u8], device: &Target) -> Option<Buffer> {
     let Extent::Exact { container: Container::Bundle, len } = extent(image) else { return None };
     let wanted = Some(entries_for_any(image, &[device])).filter(|wanted| !is_most_of(len, wanted))?;
-    let copy = |offset, place: &mut [u8]| {
-        place.copy_from_slice(slice(image, offset, place.len() as u64).ok_or(Opaque::UnknownFormat)?);
-        Ok(())
-    };
-    extract(&wanted, copy).ok()
+    extract_from(image, &wanted).ok()
 }
 
-fn entries_for_any<'a>(header: &'a [u8], devices: &[&Target]) -> Vec<Entry<'a>> {
+/// A plain bundle with a code object for each device.
+pub fn pack(objects: &[(&Target, &[u8])]) -> Option<Buffer> {
+    let ids: Vec<_> =
+        objects.iter().map(|(device, _)| format!("hipv4-amdgcn-amd-amdhsa--{device}")).collect();
+    bundle_of(&Vec::from_iter(ids.iter().zip(objects).map(|(id, &(_, object))| (id.as_bytes(), object)))).ok()
+}
+
+/// An entry's id, where it comes from, and its size.
+type Wanted<'a> = (&'a [u8], u64, u64);
+
+fn entries_for_any<'a>(header: &'a [u8], devices: &[&Target]) -> Vec<Wanted<'a>> {
     let mut wanted: Vec<_> = devices.iter().flat_map(|device| entries_for(header, Some(device))).collect();
     wanted.retain(|entry| entry.size > 0);
     wanted.sort_by_key(|entry| entry.index);
     wanted.dedup_by_key(|entry| entry.index);
-    wanted
+    wanted.iter().map(|entry| (entry.id, entry.offset, entry.size)).collect()
 }
 
-fn is_most_of(len: u64, entries: &[Entry]) -> bool {
-    entries.iter().map(|entry| entry.size).sum::<u64>() > len / 4 * 3
+fn is_most_of(len: u64, entries: &[Wanted]) -> bool {
+    entries.iter().map(|&(.., size)| size).sum::<u64>() > len / 4 * 3
 }
 
-/// `read` fills a place from an offset in the bundle. It gets the offsets in rising order.
-fn extract(
-    entries: &[Entry],
-    mut read: impl FnMut(u64, &mut [u8]) -> Result<(), Unreadable>,
-) -> Result<Buffer, Unreadable> {
+fn extract_from(bundle: &[u8], entries: &[Wanted]) -> Result<Buffer, Unreadable> {
+    let mut by_offset = entries.to_vec();
+    by_offset.sort_by_key(|&(_, offset, _)| offset);
+    // Entries that overlap could make the copy far larger than the bundle.
+    if by_offset
+        .iter()
+        .zip(by_offset.iter().skip(1))
+        .any(|(&(_, offset, size), &(_, next, _))| offset.saturating_add(size) > next)
+    {
+        return Err(Opaque::OverlappingEntries.into());
+    }
+    let entries = entries.iter().map(|&(id, offset, size)| Some((id, slice(bundle, offset, size)?)));
+    bundle_of(&entries.collect::<Option<Vec<_>>>().ok_or(Opaque::UnknownFormat)?)
+}
+
+/// Each entry is an id and its code.
+fn bundle_of(entries: &[(&[u8], &[u8])]) -> Result<Buffer, Unreadable> {
     let mut header = [bundle::MAGIC, &(entries.len() as u64).to_le_bytes()].concat();
-    let (mut moves, mut end) = (Vec::new(), HEADER_WINDOW);
-    for entry in entries {
+    let (mut places, mut end) = (Vec::new(), HEADER_WINDOW);
+    for &(id, code) in entries {
         let start = end.next_multiple_of(ALIGNMENT);
-        end = start + entry.size;
-        header.extend([start, entry.size, entry.id.len() as u64].map(u64::to_le_bytes).as_flattened());
-        header.extend(entry.id);
-        moves.push((entry.offset, start as usize..end as usize));
+        end = start + code.len() as u64;
+        header.extend([start, code.len() as u64, id.len() as u64].map(u64::to_le_bytes).as_flattened());
+        header.extend(id);
+        places.push((start as usize..end as usize, code));
     }
     if header.len() as u64 > HEADER_WINDOW {
         return Err(Opaque::TooManyEntries.into());
     }
-    let mut plain = Buffer::sparse(end as usize).map_err(|_| Unreadable::OutOfMemory)?;
+    let mut plain = Buffer::zeroed(end as usize).map_err(|_| Unreadable::OutOfMemory)?;
     plain[..header.len()].copy_from_slice(&header);
-
-    moves.sort_by_key(|&(offset, _)| offset);
-    moves.into_iter().try_for_each(|(offset, place)| read(offset, &mut plain[place]))?;
+    places.into_iter().for_each(|(place, code)| plain[place].copy_from_slice(code));
     Ok(plain)
 }

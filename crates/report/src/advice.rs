@@ -48,10 +48,14 @@ impl Report {
     fn kernels(&self) -> Option<String> {
         let (modules, kernels) =
             (count(self.barely_used.loads, "module"), count(self.barely_used_kernels, "kernel"));
-        Some(format!(
-            "loading {modules} for {kernels} {}: set HIPSHIM_LAZY=kernels",
-            self.barely_used.worthwhile()?
-        ))
+        let of_modules =
+            self.barely_used.worthwhile().map(|took| format!("loading {modules} for {kernels} {took}"));
+        let of_binaries = Cost { ns: self.whole_binaries_ns, ..Cost::default() }.worthwhile();
+        let costs: Vec<_> = of_modules
+            .into_iter()
+            .chain(of_binaries.map(|took| format!("compiled-in code {took}")))
+            .collect();
+        (!costs.is_empty()).then(|| format!("{}: set HIPSHIM_LAZY=kernels", costs.join(", and ")))
     }
 
     fn keep(&self) -> Option<String> {

@@ -1,6 +1,8 @@
 //! The report's data, and the one list of its counters. Field names are the JSON format, which every later
 //! release must read: add fields, and never rename one or change its meaning.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::merge::{Merge, join, mergeable};
@@ -50,11 +52,13 @@ mergeable! {
         /// The least `HIPSHIM_KEEP` that spares all of `reloads`.
         pub keep_needed_bytes: u64 => greatest,
         /// Other real loads of code that had been on the device before, by [`reason`].
-        pub unshared: std::collections::BTreeMap<String, Cost>,
+        pub unshared: BTreeMap<String, Cost>,
         /// Modules that were loaded whole, with 256 KiB or more for each kernel that was found in them.
         pub barely_used: Cost,
         /// The kernels that were found in those.
         pub barely_used_kernels: u64,
+        /// The time of registrations and first uses of compiled-in kernels, where `HIPSHIM_LAZY` was not `kernels`.
+        pub whole_binaries_ns: u64,
 
         /// Real loads of one kernel.
         pub slices: Cost,
@@ -178,6 +182,10 @@ pub struct Process {
     /// The path of the HIP runtime.
     pub runtime: String,
     pub hipshim_version: String,
+    /// Those of the GPUs that it used or loaded code for, each once.
+    pub targets: Vec<String>,
+    /// Each `HIPSHIM_*` variable with its value as it was given, or else its default.
+    pub settings: BTreeMap<String, String>,
     /// Recording began after the first HIP call, so earlier loads are not counted.
     pub partial: bool,
     /// It is known only under `hipshim run`.

@@ -105,6 +105,8 @@ pub enum Record<'a> {
     /// Gives the next [`FileIndex`] its path.
     File(Cow<'a, str>),
     Runtime(Cow<'a, str>),
+    /// A kind of GPU that the process uses.
+    Target(Cow<'a, str>),
     /// The runtime put a module, or a part of it, on a device. `symbol` is the lookup that needed it, if the load
     /// was lazy.
     RealLoad {
@@ -165,6 +167,14 @@ pub enum Record<'a> {
     BinaryUsed {
         binary: Binary,
         symbol: Cow<'a, str>,
+        /// How many of its kernels can be loaded one at a time.
+        sliced_kernels: u64,
+    },
+    /// The runtime was given a slice of the binary with this id, or the working set of its library.
+    BinaryPart {
+        binary: u64,
+        part: Part,
+        bytes: u64,
     },
     /// The thread enters a call that the process may not survive. Such calls can nest.
     Began {

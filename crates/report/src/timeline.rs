@@ -124,7 +124,7 @@ impl Timeline {
                 if held_back { "deferred registration" } else { "registration" },
                 Subject::Binary(binary),
             )),
-            Record::BinaryUsed { binary, ref symbol } => {
+            Record::BinaryUsed { binary, ref symbol, .. } => {
                 self.push(event("first use", Subject::Binary(binary)).with_kernel(Some(symbol)))
             }
             Record::Began { first_use, ref call, ref symbol } => {

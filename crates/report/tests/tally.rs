@@ -95,7 +95,7 @@ fn slices_count_as_real_loads_of_their_own_size() {
     assert_eq!((report.real_loads, report.real_unloads, report.live_modules), (4, 2, 1));
     assert_eq!((report.live_bytes, report.peak_bytes, report.peak_bytes_saved), (3 * MIB, 5 * MIB, 37 * MIB));
     assert!(summary(&report).contains("spent    6.0 ms on 4 real loads (5.0 MiB), 2 shared or lazy\n"));
-    let line = "kernels  3 of 1,000 loaded in 3 slices, and 1 module whole; 2 cache hits, 1 miss\n";
+    let line = "kernels  3 of 1,000 loaded in 3 slices, and 1 image whole; 2 cache hits, 1 miss\n";
     assert!(summary(&report).contains(line), "{}", summary(&report));
 }
 
@@ -104,7 +104,10 @@ fn each_library_has_its_binaries() {
     let binary = |id| Binary { id, library: Some(0), bytes: MIB };
     let steps = |held_back| {
         let registered = (0..60).map(|id| Record::BinaryRegistered { binary: binary(id), held_back });
-        [registered.collect(), vec![Record::BinaryUsed { binary: binary(7), symbol: "k".into() }]]
+        [
+            registered.collect(),
+            vec![Record::BinaryUsed { binary: binary(7), symbol: "k".into(), sliced_kernels: 0 }],
+        ]
     };
     let report = tally(Start::default(), steps(true));
     let expected = Library {
@@ -119,6 +122,8 @@ fn each_library_has_its_binaries() {
     };
     assert_eq!(report.libraries, std::slice::from_ref(&expected));
     assert!(summary(&report).contains("saved    59 of 60 compiled-in binaries never reached HIP (59.0 MiB"));
+    assert_eq!(report.advice()[0].text, "compiled-in code took 61 ms: set HIPSHIM_LAZY=kernels");
+    assert_eq!(tally(Start { loads_slices: true, ..Start::default() }, steps(true)).advice(), []);
 
     let registered_at_once = Library { spared_binaries: 0, spared_bytes: 0, ..expected };
     assert_eq!(tally(Start::default(), steps(false)).libraries, [registered_at_once]);

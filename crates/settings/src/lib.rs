@@ -188,6 +188,20 @@ impl Settings {
     }
 }
 
+/// Each setting, with its value in an environment if that has a valid one.
+pub fn given_values(
+    vars: impl IntoIterator<Item = (OsString, OsString)>,
+) -> Vec<(&'static Setting, Option<String>)> {
+    let vars: Vec<_> =
+        vars.into_iter().filter(|(name, _)| name.as_encoded_bytes().starts_with(PREFIX.as_bytes())).collect();
+    let given = |setting: &Setting| {
+        let (_, value) = vars.iter().rfind(|(name, _)| name == setting.variable)?;
+        setting.apply(&mut Settings::default(), value).ok()?;
+        Some(value.to_string_lossy().trim().to_owned()).filter(|value| !value.is_empty())
+    };
+    TABLE.iter().map(|setting| (setting, given(setting))).collect()
+}
+
 /// Checks a variable that is not a setting. Nearly all of them belong to someone else.
 fn misspelling(name: OsString) -> Option<BadSetting> {
     let upper = name.to_string_lossy().to_ascii_uppercase();

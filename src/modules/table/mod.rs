@@ -51,8 +51,8 @@ pub struct Table {
     /// The images that were most recently loaded or unloaded.
     recent_keys: LruCache<u64, (), FxBuildHasher>,
     rooms: FxHashMap<Device, Room>,
-    /// By the call site that loaded them, the sliced modules of which half the kernels were looked up.
-    half_used: FxHashMap<usize, u64>,
+    /// By the call site that loaded them, the sliced modules of which over a third of the kernels were looked up.
+    much_used: FxHashMap<usize, u64>,
     modules_made: u64,
 }
 
@@ -100,7 +100,7 @@ impl Table {
             evicting: 0,
             recent_keys: LruCache::unbounded_with_hasher(FxBuildHasher),
             rooms: FxHashMap::default(),
-            half_used: FxHashMap::default(),
+            much_used: FxHashMap::default(),
             modules_made: 0,
         }
     }
@@ -265,16 +265,19 @@ impl Table {
     pub fn add_kernel(&mut self, id: ModuleId, name: &[u8], function: Function) -> Function {
         let function = self.store.add_function(id, Some(name), function);
         if let Some(module) = self.store.get(id).filter(|module| module.code.reserve_bytes() > 0)
-            && module.code.symbols().is_some_and(|it| it.kernel_count() / 2 == module.kernels.named().len())
+            && module
+                .code
+                .symbols()
+                .is_some_and(|it| it.kernel_count() / 3 + 1 == module.kernels.named().len())
         {
-            *self.half_used.entry(module.origin.caller).or_default() += 1;
+            *self.much_used.entry(module.origin.caller).or_default() += 1;
         }
         function
     }
 
-    /// Whether the code at `caller` has made a habit of looking up most kernels of its modules, as a JIT compiler does.
+    /// Whether the code at `caller` has made a habit of using more kernels than a working set may hold, as a JIT compiler does.
     pub fn uses_whole_modules(&self, caller: usize) -> bool {
-        self.half_used.get(&caller).is_some_and(|&modules| modules >= HABIT)
+        self.much_used.get(&caller).is_some_and(|&modules| modules >= HABIT)
     }
 
     /// The kernels that were looked up in a sliced module.

@@ -12,7 +12,7 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use hipshim_settings::{BadSetting, Lazy, Setting, Settings, TABLE};
+use hipshim_settings::{Lazy, Setting, Settings, given_values};
 
 use self::checkup::{Checkup, SettingState};
 use self::installed::Installed;
@@ -102,24 +102,17 @@ fn check(timeout: Duration) -> anyhow::Result<Checkup> {
         runtime: findings.runtime,
         installed_runtimes: installed.runtimes.iter().map(|path| path.to_string_lossy().into()).collect(),
         devices: findings.devices,
-        settings: setting_states(&bad_settings),
+        settings: given_values(env::vars_os()).into_iter().map(setting_state).collect(),
         bad_settings: bad_settings.iter().map(ToString::to_string).collect(),
         trial: findings.trial,
         slicing,
     })
 }
 
-fn setting_states(bad_settings: &[BadSetting]) -> Vec<SettingState> {
-    let state = |setting: &Setting| {
-        let is_refused =
-            |bad: &_| matches!(bad, BadSetting::Value { setting: it, .. } if it.variable == setting.variable);
-        let given = env::var_os(setting.variable)
-            .filter(|value| !value.is_empty() && !bad_settings.iter().any(is_refused));
-        SettingState {
-            variable: setting.variable,
-            is_set: given.is_some(),
-            value: given.map_or(setting.default.into(), |value| value.to_string_lossy().into()),
-        }
-    };
-    TABLE.iter().map(state).collect()
+fn setting_state((setting, given): (&Setting, Option<String>)) -> SettingState {
+    SettingState {
+        variable: setting.variable,
+        is_set: given.is_some(),
+        value: given.unwrap_or(setting.default.into()),
+    }
 }

@@ -152,7 +152,7 @@ impl Summary<'_> {
             text += &format!(" in {}", parts.join(" and "));
         }
         if loaded_whole.loads > 0 {
-            text += &format!(", and {} whole", count(loaded_whole.loads, "module"));
+            text += &format!(", and {} whole", count(loaded_whole.loads, "image"));
         }
         if cache_hits > 0 || cache_misses > 0 {
             text += &format!("; {}, {}", count(cache_hits, "cache hit"), count(cache_misses, "miss"));

@@ -40,7 +40,7 @@ pub struct Copies {
     /// The live and peak bytes of the bare runtime, which makes a whole copy for each handle.
     bare_bytes: u64,
     bare_peak_bytes: u64,
-    loads_slices: bool,
+    pub loads_slices: bool,
 }
 
 impl CopyState {

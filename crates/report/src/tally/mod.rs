@@ -48,6 +48,7 @@ impl Tally {
         match timed.record {
             Record::File(ref path) => self.files.0.push(path.to_string()),
             Record::Runtime(ref path) => self.process.runtime = path.to_string(),
+            Record::Target(ref target) => self.process.targets.push(target.to_string()),
             Record::RealLoad { module, ref call, bytes, part, .. } => {
                 self.real_load(module, call, Cost { loads: 1, bytes, ns, peak_bytes: 0 }, part)
             }
@@ -103,9 +104,13 @@ impl Tally {
             Record::BinaryRegistered { binary, held_back } => {
                 report.dropped_events += u64::from(self.binaries.registered(binary, held_back, ns).is_none())
             }
-            Record::BinaryUsed { binary, ref symbol } => {
+            Record::BinaryUsed { binary, ref symbol, sliced_kernels } => {
+                report.kernels_available.merge(sliced_kernels);
                 self.binaries.used(binary, ns);
                 self.process.newest_kernel = Some(clipped_name(symbol));
+            }
+            Record::BinaryPart { part, bytes, .. } => {
+                count_part(report, part, Cost { loads: 1, bytes, ns, peak_bytes: 0 })
             }
             Record::Began { first_use, ref call, ref symbol } => {
                 let (path, kernel) =
@@ -127,14 +132,8 @@ impl Tally {
         report.real_loads += 1;
         report.real_load_bytes.merge(cost.bytes);
         report.real_load_ns.merge(cost.ns);
-        match part {
-            Part::Slice => report.slices.merge(cost),
-            Part::WorkingSet { kernels } => {
-                report.working_sets.merge(cost);
-                report.working_set_kernels.merge(kernels);
-            }
-            Part::Whole if self.copies.get_or_add(module).is_sliced => report.loaded_whole.merge(cost),
-            Part::Whole => {}
+        if part != Part::Whole || self.copies.get_or_add(module).is_sliced {
+            count_part(report, part, cost);
         }
         self.copies.real_load(module, cost, report);
         let (real_load_bytes, real_load_ns) = (cost.bytes, cost.ns);
@@ -234,8 +233,23 @@ impl Tally {
             missing_kernels: self.names.into_missing(),
             ..self.report
         };
+        if !self.copies.loads_slices && report.compiled_in().used_binaries > 0 {
+            report.whole_binaries_ns = report.compiled_in().ns;
+        }
         self.copies.finish(&mut report);
         Report::sum([report])
+    }
+}
+
+/// For code that is sliced.
+fn count_part(report: &mut Report, part: Part, cost: Cost) {
+    match part {
+        Part::Slice => report.slices.merge(cost),
+        Part::WorkingSet { kernels } => {
+            report.working_sets.merge(cost);
+            report.working_set_kernels.merge(kernels);
+        }
+        Part::Whole => report.loaded_whole.merge(cost),
     }
 }
 
