@@ -9,6 +9,8 @@ add_library(bench_objects OBJECT EXCLUDE_FROM_ALL measure.c compiled_in.c growth
 target_include_directories(bench_objects PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(bench_objects PUBLIC harness m)
 
+add_executable(bench_peak EXCLUDE_FROM_ALL peak.c)
+
 add_library(bench_timer MODULE EXCLUDE_FROM_ALL timer.c)
 target_link_libraries(bench_timer PRIVATE harness)
 
@@ -28,7 +30,8 @@ add_dependencies(bench_objects bench_kernels)
 add_dependencies(bench_writable bench_kernels)
 
 add_custom_target(benchmark)
-add_dependencies(benchmark bench_timer bench_writable hipshim_cargo kernels simgpu client_python vendor_clients mock_kfd)
+add_dependencies(benchmark bench_peak bench_timer bench_writable hipshim_cargo kernels simgpu client_python vendor_clients mock_kfd
+  compiled_in_compressed)
 
 # What only the run on ROCM7 measures: AMD's loader, whose mock driver was written for that release, and HIP 6.3.
 set(only_once "\"real_hsa\": \"${ROCM7_ROOT}/real-hsa\", \"driver\": \"$<TARGET_FILE:mock_kfd>\",")
@@ -66,6 +69,8 @@ foreach(runtime IN LISTS ROCM7_RUNTIMES)
   "programs": "@PROJECT_BINARY_DIR@/c_tests/clients",
   "measure": "$<TARGET_FILE:bench_measure-@runtime@>",
   "start": "$<TARGET_FILE:bench_start-@runtime@>",
+  "library": "$<TARGET_FILE:compiled_in_compressed>",
+  "peak": "$<TARGET_FILE:bench_peak>",
   "timer": "$<TARGET_FILE:bench_timer>",
   "writable": "$<TARGET_FILE:bench_writable>"
 }]])

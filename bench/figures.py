@@ -1,6 +1,6 @@
 """Figures, their targets, and the table that shows them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import product
 from typing import Literal
@@ -62,15 +62,20 @@ class Figure:
 
 
 def line(cells: Iterable[str]) -> str:
-    return f"| {' | '.join(cells)} |"
+    return f"|{'|'.join(cells)}|"
 
 
-HEADER = line(["Measure", "Bare", "hipshim", "Result", "Target", "Holds"]) + "\n" + "|---" * 6 + "|"
-
-
-def row(figure: Figure) -> str:
-    sides = [amount(samples[0], figure.units) for samples in (figure.baseline, figure.shim)]
-    verdict = (
-        ["", ""] if figure.target is None else [figure.show(figure.target), "yes" if figure.holds() else "NO"]
-    )
-    return line([figure.name, *sides, figure.show(figure.value()), *verdict])
+def table(by_runtime: dict[str, list[Figure]]) -> Iterator[str]:
+    """A row for each measure. Both sides are shown for the last runtime that has it, and the result for each."""
+    yield line(["Measure", "Bare", "hipshim", *(f"HIP {name}" for name in by_runtime), "Target", "Holds"])
+    yield line(["---"] * (5 + len(by_runtime)))
+    named = [{figure.name: figure for figure in figures} for figures in by_runtime.values()]
+    for name in dict.fromkeys(name for figures in named for name in figures):
+        each = [figures.get(name) for figures in named]
+        measured = [figure for figure in each if figure]
+        last = measured[-1]
+        sides = [amount(samples[0], last.units) for samples in (last.baseline, last.shim)]
+        results = [figure.show(figure.value()) if figure else "" for figure in each]
+        holds = "yes" if all(figure.holds() for figure in measured) else "NO"
+        verdict = ["", ""] if last.target is None else [last.show(last.target), holds]
+        yield line([name, *sides, *results, *verdict])

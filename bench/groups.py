@@ -1,53 +1,13 @@
 """What is measured, and each target. A group yields the rows of the table."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
 
 from . import inputs
-from .figures import COUNT, SIZE, TIME, Figure, Kind, Units
-from .runner import EMPTY, Job, Runner, Samples
-
-Rows = Iterator[Figure]
-
-
-class Measure(NamedTuple):
-    """One key of the samples, and how the shim's should compare with the bare runtime's."""
-
-    name: str
-    key: str
-    units: Units
-    kind: Kind
-    target: float | None = None
-
-    def figure(self, subject: str, bare: Samples, shim: Samples) -> Figure:
-        name = f"{subject}: {self.name}" if self.name else subject
-        return Figure(name, bare[self.key], shim[self.key], self.units, self.kind, self.target)
-
-
-time = partial(Measure, "time", "ns", TIME)
-memory = partial(Measure, "memory", "peak_bytes", SIZE)
-real_loads = partial(Measure, "real loads", "loads", COUNT)
-
-
-def beside_bare(runner: Runner, subject: str, job: Job, *measures: Measure, **settings: str) -> list[Figure]:
-    jobs = [job, job.given(runner.shim, **settings)]
-    return runner.compare(jobs, lambda *sides: (measure.figure(subject, *sides) for measure in measures))
-
-
-def first_and_later(
-    runner: Runner, subject: str, job: Job, first: list[Measure], later: list[Measure], **settings: str
-) -> list[Figure]:
-    """With the shim's cache empty, and with it warm."""
-
-    def figures(bare: Samples, empty: Samples, warm: Samples) -> Rows:
-        yield from (measure.figure(f"{subject}, first run", bare, empty) for measure in first)
-        yield from (measure.figure(f"{subject}, later", bare, warm) for measure in later)
-
-    shimmed = job.given(runner.shim, **settings)
-    own_cache = runner.build / "caches/hipshim-kernels" / "".join(filter(str.isalnum, subject))
-    jobs = [job, shimmed.given(XDG_CACHE_HOME=EMPTY), shimmed.given(XDG_CACHE_HOME=str(own_cache))]
-    return runner.compare(jobs, figures)
+from .figures import SIZE, TIME, Figure, Kind
+from .measures import Measure, Rows, beside_bare, first_and_later, memory, real_loads, ten_times, time
+from .runner import EMPTY, Job, Runner
+from .tools import tools
 
 
 def vendor_products(runner: Runner, suffix: str, whole_run: str, prepare: Callable[[Job], Job]) -> Rows:
@@ -198,15 +158,6 @@ def calls(runner: Runner) -> Rows:
     yield from in_one_process(runner, "Scratch block, beside `hipMallocAsync`", ["scratch"], "less", None)
 
 
-def ten_times(name: str, memory_key: str, *samples: Samples) -> Rows:
-    """The worst of some pairs of samples, of a small job and of one that is ten times as large."""
-    for measure in [time("times", 12), Measure("memory", memory_key, SIZE, "times", 12)]:
-        # A ratio of next to nothing says nothing.
-        floored = [{measure.key: [max(value, 1e4) for value in each[measure.key]]} for each in samples]
-        figures = [measure.figure(name, *pair) for pair in zip(floored[::2], floored[1::2])]
-        yield max(figures, key=Figure.value)
-
-
 def growth(runner: Runner) -> Rows:
     watching = {f"HIPSHIM_{name}": "/dev/null" for name in ["REPORT", "TRACE", "LOG_FILE"]}
     most = watching | {"HIPSHIM_LOG": "info", "HIPSHIM_KEEP": "1G", "HIPSHIM_FALLBACK": "on"}
@@ -217,7 +168,7 @@ def growth(runner: Runner) -> Rows:
             for each in [count, 10 * count]
         ]
         yield from runner.compare(
-            jobs, partial(ten_times, f"{10 * count:,} {what}, beside {count:,}", "bytes")
+            jobs, partial(ten_times, f"{10 * count:,} {what}, beside {count:,}", "ns", "bytes")
         )
 
 
@@ -232,4 +183,5 @@ GROUPS: list[Callable[[Runner], Rows]] = [
     loads,
     calls,
     growth,
+    tools,
 ]

@@ -1,13 +1,14 @@
-"""Prints the benchmark's tables. scripts/bench builds what it needs, and has the options."""
+"""Prints the benchmark's table. scripts/bench builds what it needs, and has the options."""
 
 import argparse
 import os
 import re
 import shutil
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from .figures import HEADER, row
+from .figures import Figure, table
 from .groups import GROUPS
 from .runner import Runner
 
@@ -21,13 +22,13 @@ def machine(repeats: int) -> str:
     return f"{processor}, {len(os.sched_getaffinity(0))} cores; `--repeats {repeats}`."
 
 
-def tables(runner: Runner, wanted: list[str]) -> Iterator[str]:
+def measure(runner: Runner, wanted: list[str]) -> Iterator[Figure]:
     # Another build of the shim may have filled it.
     shutil.rmtree(runner.build / "caches/hipshim-kernels", ignore_errors=True)
-    yield f"\n### HIP {runner.paths['version']}\n\n{HEADER}"
     for group in GROUPS:
         if group.__name__ in wanted:
-            yield from map(row, group(runner))
+            print(f"HIP {runner.paths['version']}: {group.__name__}", file=sys.stderr, flush=True)
+            yield from group(runner)
 
 
 def main() -> None:
@@ -49,13 +50,12 @@ def main() -> None:
     if options.runtime not in [None, *runtimes]:
         parser.error(f"the runtimes are {', '.join(runtimes)}")
 
-    lines = [machine(options.repeats)]
-    print(lines[0], flush=True)
+    by_runtime = {}
     for runtime in [options.runtime] if options.runtime else runtimes:
         runner = Runner(options.build.resolve() / runtime, options.library, options.repeats)
-        for line in tables(runner, options.groups or names):
-            lines.append(line)
-            print(line, flush=True)
+        by_runtime[runtime] = list(measure(runner, options.groups or names))
+    lines = [machine(options.repeats), "", *table(by_runtime)]
+    print(*lines, sep="\n")
     if options.write:
         before, _, after = PAGE.read_text().split(MARK)
         PAGE.write_text("\n".join([before + MARK, *lines, MARK + after]))

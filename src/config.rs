@@ -42,8 +42,12 @@ pub fn mistakes() -> &'static [BadSetting] {
 
 /// Each variable with its value as it was given, or else its default.
 pub fn values_in_force() -> BTreeMap<String, String> {
-    let given = FIXED.get_or_init(parse).given.iter();
+    values_of(&FIXED.get_or_init(parse).given)
+}
+
+pub fn values_of(given: &[(&Setting, Option<String>)]) -> BTreeMap<String, String> {
     given
+        .iter()
         .map(|(setting, value)| (setting.variable.into(), value.as_deref().unwrap_or(setting.default).into()))
         .collect()
 }

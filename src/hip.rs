@@ -47,6 +47,15 @@ impl fmt::Display for SymbolKind {
     }
 }
 
+/// What a launch asks of its device.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    /// In blocks.
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub shared_bytes: u64,
+}
+
 /// A device's ordinal.
 pub type Device = c_int;
 

@@ -12,7 +12,7 @@ add_dependencies(command actor)
 
 foreach(runtime IN LISTS HIP_RUNTIMES)
   command_test_environment(environment ${runtime})
-  foreach(subject doctor report advice timeline dump job python)
+  foreach(subject doctor report advice timeline dump job early_death python)
     hipshim_add_test(command.${subject} ${runtime}
       ENV ${environment} TEST_BROKEN_RUNTIME=$<TARGET_FILE:broken_runtime> TEST_CRASHING_LOAD=$<TARGET_FILE:crashing_load>
         TEST_IDLE_LAUNCHES=$<TARGET_FILE:idle_launches>
@@ -23,7 +23,7 @@ endforeach()
 # These do not depend on the runtime.
 list(GET HIP_RUNTIMES 0 runtime)
 command_test_environment(environment ${runtime})
-foreach(subject run signals merge)
+foreach(subject run signals merge needs)
   hipshim_add_test(command.${subject} ${runtime}
     ENV ${environment} TEST_BROKEN_RUNTIME=$<TARGET_FILE:broken_runtime>
     COMMAND Python3::Interpreter -B -m unittest c_tests.command.test_${subject})
@@ -36,4 +36,12 @@ if(ROCM7 AND EXISTS "${HIP_${ROCM7}_HIPCC}")
   hipshim_add_test(command.compiled_in ${ROCM7}
     ENV ${environment} TEST_COMPILED_IN=$<TARGET_FILE_DIR:compiled_in_compressed> TEST_CRASHING_LOAD=$<TARGET_FILE:crashing_load>
     COMMAND Python3::Interpreter -B -m unittest c_tests.command.test_compiled_in)
+endif()
+
+# These two releases give their compiler libraries the same soname.
+if("5.2" IN_LIST HIP_RUNTIMES AND "6.3" IN_LIST HIP_RUNTIMES)
+  hipshim_add_test(command.doctor_names_a_compiler_from_another_install 6.3
+    ENV LD_PRELOAD=/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/libamd_comgr.so.2 COMMAND ${HIPSHIM_COMMAND} doctor)
+  set_tests_properties(command.doctor_names_a_compiler_from_another_install@6.3 PROPERTIES
+    PASS_REGULAR_EXPRESSION "problem.mixed-installs.: [^\n]*libamdhip64[^\n]* uses [^\n]*libamd_comgr")
 endif()

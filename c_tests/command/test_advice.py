@@ -68,7 +68,7 @@ class Advice(Case):
         self.assert_has(followed["callers"][0], loads=7, real_loads=1)
         self.assertEqual(list(advice(followed)), ["explain"])
         self.assertRegex(
-            summary_of(steps, HIPSHIM_LAZY="on"), r"5 modules \(12\S* MiB\) never reached the device"
+            summary_of(steps, HIPSHIM_LAZY="on"), r"loading 5 modules \(12\S* MiB\) that nothing used"
         )
 
     def test_kernels(self) -> None:
@@ -86,7 +86,9 @@ class Advice(Case):
                 (followed["cache_hits"] > 0, followed["cache_misses"] > 0), (is_warm, not is_warm)
             )
         summary = summary_of([*steps[:3], "lookup kernel_8"], HIPSHIM_LAZY="kernels", HIPSHIM_CACHE="cache")
-        self.assertIn("kernels  3 of 400 loaded in 1 working set and 1 slice; 1 cache hit", summary)
+        self.assertIn(
+            "kernels  400 available: 2 loaded together in 1 working set, 1 loaded singly\n", summary
+        )
 
     def test_a_module_is_barely_used_while_it_has_256_kib_for_each_kernel_found(self) -> None:
         most = size_of("many.hsaco") // (256 << 10)

@@ -22,8 +22,10 @@ assert hip.hipDeviceSynchronize() == 0
 """
 
 
-def run(*flags: str, code: int = 0, **variables: str) -> subprocess.CompletedProcess[str]:
-    command = [*LAUNCHER, sys.executable, "-c", PROGRAM]
+def run(
+    *flags: str, code: int = 0, program: str = PROGRAM, **variables: str
+) -> subprocess.CompletedProcess[str]:
+    command = [*LAUNCHER, sys.executable, "-c", program]
     return execute(COMMAND, "run", *flags, "--", *command, stdin="", code=code, **variables)
 
 
@@ -42,7 +44,10 @@ class CompiledIn(Case):
     def test_the_summary_and_the_timeline(self) -> None:
         summary = run("--trace=t.json").stderr
         self.assert_says(
-            summary, "on 1 compiled-in binary (", "saved    3 of 4 compiled-in binaries", USED.name
+            summary,
+            "on 4 compiled-in binaries, 1 of them used",
+            "saved    unpacking 3 compiled-in binaries",
+            USED.name,
         )
         self.assertNotIn("real load", summary)
         self.assertIn("hipshim summary: python", summary)
@@ -53,7 +58,28 @@ class CompiledIn(Case):
     def test_kernels_that_go_one_at_a_time_are_counted(self) -> None:
         run("--report=first.json", "--lazy=kernels")
         self.assert_has(read_json("first.json")["slices"], loads=1)
-        self.assert_says(run("--lazy=kernels").stderr, "kernels  1 of 2", "in 1 working set")
+        self.assert_says(run("--lazy=kernels").stderr, " available: 1 loaded together in 1 working set")
+
+    def test_libraries_that_hip_would_not_have_unpacked_are_no_saving(self) -> None:
+        early = f"from ctypes import *; CDLL('libamdhip64.so', RTLD_GLOBAL); CDLL({str(UNUSED)!r})"
+        for mode in "auto", "kernels":
+            self.assert_says(
+                run(f"--lazy={mode}", program=early).stderr, "saved    nothing", "0 of them used"
+            )
+
+    def test_a_report_opens_with_the_wrong_gpu_and_no_sticky_error_follows(self) -> None:
+        again = (
+            PROGRAM
+            + "hip.hipLaunchKernel(c_void_p((c_void_p * 1).in_dll(used, 'library')[0]), *[1] * 4, 0, 0, 0, 0)"
+        )
+        machine = {"SIMGPU_TARGETS": "gfx1100", "HIPSHIM_BAD_LAUNCH": "error"}
+        printed = run(code=0, program=again, **machine).stderr
+        self.assertRegex(printed, r"summary: .*\n  problem  wrong-arch: \S+ has code for gfx")
+        self.assertNotIn("sticky", printed)
+        run("--report=r.json", code=-6, program=PROGRAM, SIMGPU_TARGETS="gfx1100")
+        report = read_json("r.json")
+        self.assertEqual(list(report)[2], "problems")
+        self.assertEqual([problem["id"] for problem in report["problems"]], ["wrong-arch"])
 
     def test_a_crash_in_a_first_launch(self) -> None:
         summary = run(code=-11, LD_PRELOAD=os.environ["TEST_CRASHING_LOAD"]).stderr

@@ -93,6 +93,31 @@ class Doctor(Case):
         self.assert_problem(found, "no-gpu", "HIP finds no GPU")
         self.assertEqual(found["devices"], [])
 
+    def test_two_masks_that_hide_the_gpu_between_them(self) -> None:
+        masks = {"ROCR_VISIBLE_DEVICES": "0", "CUDA_VISIBLE_DEVICES": "1", "SIMGPU_DEVICES": "1"}
+        self.assert_problem(
+            checkup(1, COMMAND, **masks), "no-gpu", "ROCR_VISIBLE_DEVICES=0", "CUDA_VISIBLE_DEVICES=1"
+        )
+
+    def test_the_preload_that_was_given_is_the_one_that_is_tried(self) -> None:
+        found = checkup(1, LD_PRELOAD="/absent/libhipshim.so")
+        self.assertEqual([problem["id"] for problem in found["problems"]], ["not-active", "bad-preload"])
+        copy = str(Path(shutil.copy(LIBRARY, ".")).resolve())
+        self.assert_has(checkup(0, LD_PRELOAD=copy), library=copy, active=True)
+        source = "int hipshim_version(int *a, int *b, int *c) { return *a = *b = *c = 0; }"
+        execute("cc", "-shared", "-o", "libhipshim.so", "-xc", "-", stdin=source)
+        self.assert_says(
+            execute(COMMAND, "doctor", code=1, LD_PRELOAD=copy).stdout, f"{copy} is hipshim 0.0.0"
+        )
+
+    def test_a_cache_that_cannot_be_used(self) -> None:
+        write("open/file").parent.chmod(0o777)
+        for cache, words in ("./open", "other users can write"), ("/proc/absent", "cannot write"):
+            (problem,) = checkup(1, HIPSHIM_CACHE=cache)["problems"]
+            self.assert_says(f"{problem['id']} {problem['text']}", "bad-cache", words)
+        self.assert_says(warnings("bad-cache", XDG_CACHE_HOME="/proc/absent")[0], "cannot write")
+        self.assertEqual(checkup(0, HIPSHIM_CACHE="off")["warnings"], [])
+
     def test_no_runtime(self) -> None:
         self.assert_problem(
             checkup(1, HIPSHIM_RUNTIME="./absent.so"), "no-runtime", "absent.so", "No such file"
@@ -157,6 +182,12 @@ class Machine(Case):
         )
         self.assert_says(warning(HSA_OVERRIDE_GFX_VERSION_1="10.3.1"), "not needed")
         self.assert_says(warning(HSA_OVERRIDE_GFX_VERSION="gfx1030"), "is not a version such as 10.3.0")
+
+    def test_a_gpu_without_pcie_atomics(self) -> None:
+        if RUNTIME == "gpu":
+            self.skipTest("it needs a choice of GPUs")
+        # HIP 5 does not say.
+        self.assertEqual(len(warnings("no-atomics", SIMGPU_ATOMICS="0")), RUNTIME != "5.2")
 
     def test_gpus_of_different_targets(self) -> None:
         if RUNTIME == "gpu":

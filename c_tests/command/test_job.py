@@ -51,7 +51,7 @@ class OneProcess(Case):
             execute(COMMAND, "run", *FILES, ACTOR, stdin=LOADS + step, code=code)
             self.assert_files(ending)
             summary = execute(COMMAND, "run", ACTOR, stdin=LOADS + step, code=code).stderr
-            self.assert_says(summary, "2: 1 real, 1 shared", words)
+            self.assert_says(summary, "2: 1 made at once, 1 shared", words)
 
     def test_a_signal_to_the_command_or_its_group(self) -> None:
         Path("steps").write_text(f"{LOADS}say ready\nawait never")
@@ -129,7 +129,7 @@ class ManyProcesses(Case):
     def test_one_summary_says_which_died(self) -> None:
         summary = self.ranks()
         self.assertEqual(summary.count("hipshim summary"), 1)
-        self.assert_says(summary, "3 processes", "6: 3 real, 3 shared", "rank 1): killed by")
+        self.assert_says(summary, "3 processes", "6: 3 made at once, 3 shared", "rank 1): killed by")
         if KNOWS_EVERY_STATUS:
             self.assertRegex(summary, r"\n  ended [^\n]*rank 1\): killed by SIGSEGV[^\n]*\n  loads")
 
@@ -154,7 +154,7 @@ class ManyProcesses(Case):
     def test_a_pool_that_terminates_its_workers(self) -> None:
         pool = Path(__file__).with_name("pool.py")
         summary = execute(COMMAND, "run", *LAUNCHER, sys.executable, pool, KERNELS / "a.hsaco").stderr
-        self.assert_says(summary, "(3 processes)", "6: 3 real, 3 shared", "killed by")
+        self.assert_says(summary, "(3 processes)", "6: 3 made at once, 3 shared", "killed by")
         if KNOWS_EVERY_STATUS:
             self.assertRegex(summary, r"ended +3 processes \(pids .*\): killed by SIGTERM\n")
 

@@ -19,7 +19,7 @@ class Merge(Case):
     def test_ranks_add_up(self) -> None:
         self.assertEqual(sorted(os.listdir()), FILES)
         summary = execute(COMMAND, "report", *FILES).stdout
-        self.assert_says(summary, "3 processes", "9: 6 real, 3 shared")
+        self.assert_says(summary, "3 processes", "9: 6 made at once, 3 shared")
         self.assertNotIn("\x1b", summary)
         self.assertIn("and 3 more", execute(COMMAND, "report", "--top=1", *FILES).stdout)
 
@@ -40,7 +40,7 @@ class Merge(Case):
     def test_no_process_counts_twice(self) -> None:
         Path("merged.json").write_text(execute(COMMAND, "report", "--json", *FILES).stdout)
         result = execute(COMMAND, "report", *FILES, "merged.json")
-        self.assertIn("9: 6 real", result.stdout)
+        self.assertIn("9: 6 made at once", result.stdout)
         self.assertIn("merged.json", result.stderr)
         self.assertIn("each process once", execute(COMMAND, "report", FILES[0], "merged.json", code=1).stderr)
 

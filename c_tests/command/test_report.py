@@ -39,6 +39,13 @@ class Contents(Case):
         counted = act([*steps, "count"], HIPSHIM_REPORT="r.json").stdout
         self.assert_has(read_json("r.json"), loads=10, real_loads=int(counted), shared_loads=4)
 
+    def test_it_names_the_targets_and_the_settings_in_force(self) -> None:
+        (process,) = report_of(["load a.hsaco"], HIPSHIM_KEEP="1M", HIPSHIM_LAZY="bad", HIPSHIM_LOG="off")[
+            "processes"
+        ]
+        self.assertEqual([target.split(":")[0] for target in process["targets"]], [os.environ["TEST_ARCH"]])
+        self.assert_has(process["settings"], HIPSHIM_KEEP="1M", HIPSHIM_LAZY="auto", HIPSHIM_SHARE="on")
+
     def test_bytes_saved_are_those_at_the_peak(self) -> None:
         steps = ["load a.hsaco", "load b.hsaco", *["load a.hsaco", "load a.hsaco", "unload", "unload"] * 50]
         self.assert_has(report_of(steps), bytes_saved=100 * A, peak_bytes=A + B, peak_bytes_saved=2 * A)

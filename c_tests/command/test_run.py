@@ -17,7 +17,7 @@ class Run(Case):
     def test_the_summary_goes_to_stderr(self) -> None:
         result = execute(COMMAND, "run", "--", ACTOR, stdin=TWO_LOADS)
         self.assertEqual(result.stdout, "")
-        self.assert_says(result.stderr, f"hipshim summary: {ACTOR.name}", "2: 1 real, 1 shared")
+        self.assert_says(result.stderr, f"hipshim summary: {ACTOR.name}", "2: 1 made at once, 1 shared")
         self.assertNotIn("\x1b", result.stderr)
         self.assertEqual(execute(COMMAND, "run", "--quiet", ACTOR, stdin=TWO_LOADS).stderr, "")
         inherited = execute("env", "HIPSHIM_REPORT=stderr", COMMAND, "run", "-q", ACTOR, stdin=TWO_LOADS)

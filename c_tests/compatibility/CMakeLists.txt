@@ -1,5 +1,5 @@
 # What a release promised must keep working. Each numbered directory is frozen at its release: never edit one.
-set(releases 0.1 0.2)
+set(releases 0.1 0.2 0.3)
 
 add_custom_target(compatibility)
 add_dependencies(compatibility hipshim_cargo kernels)

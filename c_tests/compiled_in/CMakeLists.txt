@@ -28,6 +28,8 @@ compile_library(managed1 managed 1 -DMANAGED --offload-compress)
 compile_library(two_kinds1 two_kinds 1 --offload-arch=gfx942 --offload-compress)
 compile_library(ballast1 ballast 1 -DBALLAST --no-offload-arch=${OTHER_ARCH})
 compile_library(compressed_ballast1 compressed_ballast 1 -DBALLAST --no-offload-arch=${OTHER_ARCH} --offload-compress)
+add_custom_command(OUTPUT refused.o DEPENDS refused.hip VERBATIM
+  COMMAND ${hipcc} --offload-arch=gfx1030 --offload-arch=gfx942:xnack+ -c ${CMAKE_CURRENT_SOURCE_DIR}/refused.hip -o refused.o)
 foreach(build ballast compressed_ballast)
   add_custom_command(OUTPUT writable_${build}.o DEPENDS ${${build}1} VERBATIM
     COMMAND ${CMAKE_OBJCOPY} --set-section-flags .hip_fatbin=alloc,load,data ${${build}1} writable_${build}.o)
@@ -38,7 +40,7 @@ add_custom_command(OUTPUT ${archive} DEPENDS kpack.py ${plain1} ${plain2} VERBAT
 add_custom_command(OUTPUT rdc.o DEPENDS ${rdc1} ${rdc2} VERBATIM
   COMMAND ${hipcc} -fgpu-rdc --hip-link -no-hip-rt -r ${rdc1} ${rdc2} -o rdc.o)
 add_custom_target(hipcc_objects DEPENDS ${plain1} ${plain2} ${compressed1} ${compressed2} ${complete1} ${managed1}
-  ${two_kinds1} rdc.o writable_ballast.o writable_compressed_ballast.o ${archive})
+  ${two_kinds1} refused.o rdc.o writable_ballast.o writable_compressed_ballast.o ${archive})
 
 add_library(compiled_in_headers INTERFACE)
 target_include_directories(compiled_in_headers INTERFACE . ${KERNEL_SOURCE_DIR})
@@ -63,6 +65,7 @@ add_kernel_library(rdc ${CMAKE_CURRENT_BINARY_DIR}/rdc.o)
 add_kernel_library(complete ${complete1} ${compressed2})
 add_kernel_library(managed ${managed1} ${plain2})
 add_kernel_library(two_kinds ${two_kinds1} ${plain2})
+add_kernel_library(refused ${CMAKE_CURRENT_BINARY_DIR}/refused.o)
 add_kernel_library(outside_main ${compressed1} ${compressed2} outside_main.c)
 add_kernel_library(kpack ${plain1} ${plain2} kpack.c)
 add_kernel_library(writable ${CMAKE_CURRENT_BINARY_DIR}/writable_ballast.o ${plain2})
@@ -72,7 +75,8 @@ add_kernel_library(writable_compressed ${CMAKE_CURRENT_BINARY_DIR}/writable_comp
 add_test(NAME compiled_in.inspect_reads_a_kpack_archive COMMAND ${HIPSHIM_COMMAND} inspect ${archive})
 set_tests_properties(compiled_in.inspect_reads_a_kpack_archive PROPERTIES PASS_REGULAR_EXPRESSION "code of +library.*${HIPSHIM_TEST_ARCH} +2 ")
 
-hipshim_add_tests(compiled_in SOURCES bad_launch.c first_use.c held_back.c no_harm.c LIBRARIES compiled_in_libraries)
+hipshim_add_tests(compiled_in SOURCES bad_launch.c first_use.c held_back.c no_harm.c refused.c
+  LIBRARIES compiled_in_libraries)
 hipshim_add_tests(compiled_in_by_kernel SOURCES bad_launch.c by_kernel.c first_use.c no_harm.c
   LIBRARIES compiled_in_libraries ENV HIPSHIM_LAZY=kernels)
 hipshim_add_tests(compiled_in_guards SOURCES guards.c LIBRARIES compiled_in_libraries ENV HIPSHIM_BAD_LAUNCH=error)

@@ -181,3 +181,54 @@ TEST(a_route_past_the_shim_needs_no_temporary_directory, "hip 6+", "passes bare"
   CHECK_OK(hipDeviceSynchronize());
   CHECK_EQ(*out, ANSWER_A);
 }
+
+/* After the exit has begun. */
+
+static library closed_at_exit, kept_at_exit;
+
+static void close_one_and_run_another(void) {
+  CHECK_EQ(dlclose(closed_at_exit.handle), 0);
+  check_runs(kept_at_exit);
+  _exit(0);
+}
+
+TEST(an_exit_handler_can_close_a_library_with_a_managed_variable, "hip 6+", "passes bare") {
+  kept_at_exit = open_library("plain");
+  closed_at_exit = open_library("managed");
+  start_hip();
+  CHECK_EQ(atexit(close_one_and_run_another), 0);
+  exit(1);
+}
+
+static void use_a_kernel_that_is_gone(void) {
+  CHECK(hipFuncGetAttributes(&(hipFuncAttributes){0}, kept_at_exit.symbols->answer) != hipSuccess);
+  _exit(0);
+}
+
+TEST(a_kernel_is_unknown_once_its_library_has_ended, "hip 6+", "passes bare") {
+  start_hip();
+  CHECK_EQ(atexit(use_a_kernel_that_is_gone), 0);
+  kept_at_exit = open_library("plain");
+  exit(1);
+}
+
+static void bypass_or_launch(int thread) { thread ? (void)by_version() : check_runs(kept_at_exit); }
+
+TEST(a_route_past_the_shim_can_be_taken_beside_the_first_launch, "hip 7+", "passes bare") {
+  for (int copy = 0; copy < COPIES; copy++) kept_at_exit = open_copy("plain", copy);
+  run_threads(2, bypass_or_launch);
+}
+
+TEST(closing_a_library_after_an_early_route_past_the_shim_keeps_the_last_error, "hip 6+", "passes bare") {
+  library opened = open_library("plain");
+  by_version();
+  CHECK_EQ(hipSetDevice(-1), hipErrorInvalidDevice);
+  CHECK_EQ(dlclose(opened.handle), 0);
+  CHECK_EQ(hipGetLastError(), hipErrorInvalidDevice);
+}
+
+TEST(asking_for_a_kernels_name_does_not_start_hip, "hip 7+", "passes bare") {
+  CHECK(strstr(hipKernelNameRefByPtr(open_library("plain").symbols->answer, NULL), "answer"));
+  setenv("HIP_VISIBLE_DEVICES", "-1", 1);
+  CHECK_EQ(hipGetDeviceCount(&(int){0}), hipErrorNoDevice);
+}

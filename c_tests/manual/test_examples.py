@@ -36,13 +36,13 @@ class Examples(Case):
         Path("python").chmod(0o755)
 
     def assert_loads(self, summary: str, loads: int, real_loads: int) -> None:
-        self.assertRegex(summary, rf"(?m)^ *loads +{loads}\b\D+{real_loads} real")
+        self.assertRegex(summary, rf"(?m)^ *loads +{loads}:.*\n *into HIP {real_loads} real")
 
     def test_your_own_program(self) -> None:
         Path("target/release").mkdir(parents=True)
         for built in COMMAND, LIBRARY:
             shutil.copy(built, "target/release")
-        with_summary, silent = each_line("README.md#hipshim/3")
+        with_summary, silent = each_line("README.md#hipshim/2")
         self.assert_loads(with_summary.stderr, 2, 1)
         self.assertEqual((silent.stdout, silent.stderr), ("trained\n", ""))
 
@@ -104,6 +104,44 @@ class Examples(Case):
         self.assert_says(execute(os.environ["TEST_SHARE"], "absent", code=1).stderr, "usage", "absent")
 
 
+class Container(Case):
+    """Apart, since another user can run only the runtime that is installed on the system."""
+
+    def test_a_cache_that_root_has_warmed_is_read_by_another_user(self) -> None:
+        if os.geteuid() != 0:
+            self.skipTest("it needs root")
+        Path().chmod(0o755)
+        stand_in, plugin = (
+            Path(__file__).with_name("stand_ins") / "serve",
+            ACTOR.with_name("libactor_plugin.so"),
+        )
+        simulator = Path(os.environ["LD_LIBRARY_PATH"], "libhsa-runtime64.so.1")
+        for file in COMMAND, LIBRARY, KERNELS / "cached.hsaco", stand_in, plugin, simulator:
+            shutil.copy(file, ".")
+        shutil.copy(ACTOR, "actor")
+
+        def follow(name: str, *become: str) -> str:
+            script = "umask 077\n" + example(name).replace("/opt", os.getcwd())
+            variables = {
+                "PATH": f"{os.getcwd()}:/usr/bin:/bin",
+                "LD_LIBRARY_PATH": os.getcwd(),
+                "HOME": "/nonexistent",
+            }
+            return execute(*become, "bash", "-euc", script, stdin="", code=0, **variables).stderr
+
+        def state() -> dict[Path, int]:
+            return {path: path.stat().st_mtime_ns for path in Path("kernel-cache").rglob("*")}
+
+        self.assert_says(follow("docs/recipes.md#containers"), "1 loaded singly")
+        warmed = state()
+        later = follow(
+            "docs/recipes.md#containers/2", "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"
+        )
+        self.assert_says(later, "1 loaded together in 1 working set", "1 hit, 0 misses")
+        self.assertNotIn("warn", later)
+        self.assertEqual(state(), warmed)
+
+
 class WrongGpu(Case):
     """Apart, since only ROCm 7 crashes on it."""
 
@@ -111,7 +149,7 @@ class WrongGpu(Case):
         program = os.environ["TEST_WRONG_GPU"]
         execute(program, code=-signal.SIGSEGV)
         printed = execute(program, code=-signal.SIGABRT, LD_PRELOAD=str(LIBRARY)).stderr
-        self.assertEqual(printed.replace(program, "/opt/app/solver"), example("README.md#hipshim"))
+        self.assertEqual(printed.replace(program, "/opt/app/solver"), example("README.md#hipshim/3"))
         execute(program, code=98, LD_PRELOAD=str(LIBRARY), HIPSHIM_BAD_LAUNCH="error")
 
 

@@ -10,10 +10,9 @@ RUNNERS = ["c_tests/manual/test_examples.py", "c_tests/manual/CMakeLists.txt", "
 NAME = re.compile(r"[\w/-]+\.md#[\w/-]+")
 
 # The rest, each with the file that runs it. A test below ties that file to the page.
-FIRST_COMMANDS = "README.md#hipshim/2"
+FIRST_COMMANDS = "README.md#hipshim"
 RUN_ELSEWHERE = {
     FIRST_COMMANDS: ".ci/run",
-    "docs/c-api.md#example": "examples/share.c",
     "docs/command.md#check": "crates/cli/tests/command/check.rs",
     "docs/command.md#inspect": "crates/cli/tests/command/inspect.rs",
 }
@@ -42,10 +41,6 @@ class Examples(unittest.TestCase):
             command = line.partition("#")[0].split()
             self.assertIn(command, [step[: len(command)] for step in steps])
 
-    def test_the_c_example_is_the_file_that_is_built(self) -> None:
-        name = "docs/c-api.md#example"
-        self.assertEqual(example(name), text_of(RUN_ELSEWHERE[name]))
-
     def test_the_examples_of_inspect_and_check_are_read_by_their_tests(self) -> None:
         for name in "docs/command.md#inspect", "docs/command.md#check":
             command = example(name).splitlines()[0].removeprefix("$ ")
@@ -69,6 +64,9 @@ class References(unittest.TestCase):
             for name in re.findall(in_tree, read(path).prose):
                 with self.subTest(page=path.name, path=name):
                     self.assertTrue((ROOT / name).exists())
+
+    def test_the_manual_stays_short(self) -> None:
+        self.assertLessEqual(sum(len(path.read_text(encoding="utf-8").split()) for path in PAGES), 13_000)
 
     def test_the_readme_lists_every_page(self) -> None:
         listed = re.findall(r"^\| \[[^]]+\]\((docs/[\w-]+\.md)\) \|", text_of("README.md"), re.MULTILINE)

@@ -1,6 +1,8 @@
 //! Why the runtime cannot use an image. Nothing here calls it, so its last error stays as it is.
 
-use hipshim_image::{CodeObject, Eager, Escaped, Extent, Fit, Image, Target, Unreadable, bundle_targets};
+use hipshim_image::{
+    CodeObject, Eager, Escaped, Extent, Fit, Image, Target, Unreadable, bundle_targets, mistaken_file,
+};
 
 use super::stored::Code;
 use crate::diag::Cause;
@@ -14,6 +16,9 @@ pub const ERRORS_OF_A_FULL_DEVICE: [Error; 3] =
 impl Code {
     /// Why loading it on `device` gave `code`. `None` if it is valid, and fits the device.
     pub fn fault(&self, (device, caps): (Device, &DeviceCaps), code: Error) -> Option<Cause> {
+        if let Some(why) = self.read(mistaken_file).flatten() {
+            return Some(Cause::Unreadable { code, why: why.into() });
+        }
         match self.read(hipshim_image::extent) {
             Some(Extent::Exact { container, .. }) if !caps.knows(container) => {
                 return Some(Cause::UnknownCompression { runtime: caps.version });

@@ -24,4 +24,4 @@ pub use policy::{LOAD_GRANULE, Loading};
 pub use prepare::{Needs, completed, prepare};
 pub use sharing::Unshared;
 pub use slices::Slices;
-pub use stored::Code;
+pub use stored::{Code, decompressed_size};

@@ -12,8 +12,8 @@ use super::explain;
 use super::image_ref::{Form, ImageRef};
 use super::policy::{self, Loading};
 use super::sharing::Unshared;
-use super::slices::{Sliced, Slices};
-use super::stored::{Code, Storage};
+use super::slices::Slices;
+use super::stored::{Code, Sliced, Storage};
 use super::used_kernels::UsedKernels;
 use crate::diag::{self, Cause, Origin};
 use crate::hip::Device;
@@ -84,6 +84,7 @@ fn new_code(
         Ok(None) => {}
         Ok(Some(analysis)) => {
             code.loading = policy::by_analysis(&analysis, caps, needs.lazy);
+            analysis.size.inspect(|size| _ = code.device_bytes.set(Box::new(size.on_device.into())));
             code.symbols = OnceBox::with_value(Box::new(Ok(Some(analysis.symbols.clone()))));
             code.sharing = OnceBox::with_value(Box::new(analysis.sharing.map_err(Unshared::HasState)));
             if let (Loading::Sliced(budget), Some((cache, key))) = (code.loading, cache) {

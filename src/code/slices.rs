@@ -7,7 +7,6 @@ use rustc_hash::FxHashMap;
 
 use super::cache::{DiskCache, EntryKey};
 use super::stored::Code;
-use super::used_kernels::UsedKernels;
 use crate::os::{Locked, Memo, catch_panic};
 use crate::runtime::DeviceCaps;
 
@@ -15,12 +14,6 @@ pub struct Slices {
     pub(super) cache: Arc<DiskCache>,
     /// Threads and devices share one `Code` for each image, and so one copy, one decompression and one working set.
     pub images: Locked<FxHashMap<EntryKey, Arc<Memo<Weak<Code>>>>>,
-}
-
-/// What a [`Code`] has if it is sliced.
-pub(super) struct Sliced {
-    pub slicer: Memo<Option<Slicer>>,
-    pub used: UsedKernels,
 }
 
 impl Slices {

@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use hipshim_image::{
-    Buffer, Container, ContentKey, Extent, Image, Kinds, Limit, SymbolIndex, Target, Unreadable,
+    Buffer, BundleEntry, Container, ContentKey, Extent, Image, Kinds, Limit, Slicer, SymbolIndex, Target,
+    Unreadable, bundle_targets,
 };
 use once_cell::race::OnceBox;
 
 use super::image_ref::ImageRef;
 use super::policy::Loading;
 use super::sharing::Unshared;
-use super::slices::Sliced;
+use super::used_kernels::UsedKernels;
 use crate::hip::SymbolKind;
 use crate::os::{LeasedBytes, Memo, catch_panic};
 use crate::runtime::{self, DeviceCaps};
@@ -28,6 +29,7 @@ pub struct Code {
     pub(super) bytes: Storage,
     key: Option<ContentKey>,
     size: u64,
+    pub(super) device_bytes: OnceBox<u64>,
     /// It picks the entries of a bundle that count. `None` stands for all.
     target: Option<&'static Target>,
     pub(super) loading: Loading,
@@ -38,6 +40,12 @@ pub struct Code {
     /// A compressed module's code for its target. It stays, so that no module is decompressed twice for its kernels.
     pub(super) unpacked: Memo<Option<Arc<Buffer>>>,
     pub(super) sliced: Option<Box<Sliced>>,
+}
+
+/// What a [`Code`] has if it is sliced.
+pub(super) struct Sliced {
+    pub slicer: Memo<Option<Slicer>>,
+    pub used: UsedKernels,
 }
 
 #[derive(Default)]
@@ -62,11 +70,7 @@ impl Code {
     }
 
     pub fn of_fat_binary(bytes: &Arc<LeasedBytes>, target: Option<&'static Target>) -> Self {
-        let size = bytes.read(|image| match hipshim_image::extent(image) {
-            Extent::Exact { container: Container::Compressed { decompressed, .. }, .. } => decompressed,
-            Extent::Exact { len, .. } => len,
-            _ => 0,
-        });
+        let size = bytes.read(decompressed_size).flatten();
         Self {
             bytes: Storage::Borrowed(Arc::clone(bytes)),
             size: size.unwrap_or(0),
@@ -82,6 +86,25 @@ impl Code {
     /// The size of the image, decompressed.
     pub fn size(&self) -> u64 {
         self.size
+    }
+
+    /// How much of the image reaches its device when it is loaded whole. For a large compressed image that has not been analysed, this
+    /// is its entry's size.
+    pub fn device_bytes(&self) -> u64 {
+        let loaded = |image: &Image| Some(image.object_for(self.target?)?.size()?.on_device.into());
+        let of_entry = |image: &[u8]| {
+            let fits = |entry: &BundleEntry| {
+                entry.target.as_ref().zip(self.target).is_some_and(|(code, it)| code.runs_on(it))
+            };
+            bundle_targets(image).ok()?.into_iter().filter(fits).map(|entry| entry.size).max()
+        };
+        let measure = || {
+            self.is_cheap_to_open()
+                .then(|| self.open(loaded).ok()?)
+                .flatten()
+                .or_else(|| self.read(of_entry)?)
+        };
+        *self.device_bytes.get_or_init(|| Box::new(measure().unwrap_or(self.size))).min(&self.size)
     }
 
     pub fn target(&self) -> Option<&'static Target> {
@@ -224,5 +247,14 @@ impl SymbolKind {
 
     pub fn names_in(self, symbols: &SymbolIndex) -> impl Iterator<Item = &[u8]> {
         symbols.iter().filter(move |&(_, kinds)| self.is_among(kinds)).map(|(name, _)| name)
+    }
+}
+
+/// By the header of the image that starts with these bytes.
+pub fn decompressed_size(start: &[u8]) -> Option<u64> {
+    match hipshim_image::extent(start) {
+        Extent::Exact { container: Container::Compressed { decompressed, .. }, .. } => Some(decompressed),
+        Extent::Exact { len, .. } => Some(len),
+        _ => None,
     }
 }

@@ -10,7 +10,7 @@ use once_cell::race::OnceBox;
 
 use super::devices::Devices;
 use super::fat_binary::{FatBinary, Format};
-use crate::code::{self, Code, SlicedBinary};
+use crate::code::{self, BUNDLE_HEADER_BYTES, Code, SlicedBinary};
 use crate::diag::{self, Cause, record_text, recorder};
 use crate::hip::{Device, Error};
 use crate::os::{self, LeasedBytes, Memo};
@@ -123,7 +123,16 @@ impl Binary {
     }
 
     pub(super) fn for_record(&self) -> record::Binary {
-        let bytes = Code::of_fat_binary(self.fat.image(), None).size();
+        // Touching each header would map tens of megabytes around them, which the bare runtime never reads.
+        let image = self.fat.image();
+        let from_file =
+            || code::decompressed_size(&os::read_from_file(image.address(), BUNDLE_HEADER_BYTES)?);
+        let is_in_file = self.fat.is_embedded() && self.fat.format() == Format::Image;
+        let bytes = is_in_file
+            .then(from_file)
+            .flatten()
+            .or_else(|| image.read(code::decompressed_size)?)
+            .unwrap_or(0);
         record::Binary { id: self.id, library: recorder::file_at(self.address), bytes }
     }
 

@@ -146,8 +146,9 @@ impl FatBinary {
     /// Its code for one kind of GPU, if the format is [`Format::Kpack`].
     pub(super) fn read_kpack(&self, hip: &Hip, library: &Path, caps: &DeviceCaps) -> Option<Buffer> {
         // SAFETY: the wrapper lies in that library, which is mapped for as long as the image can be read.
-        let read =
-            |_: &[u8]| unsafe { hip.read_kpack(&*ptr::with_exposed_provenance(self.wrapper), library, caps) };
+        let read = |_: &[u8]| unsafe {
+            hip.kpack_reader()?.read(&*ptr::with_exposed_provenance(self.wrapper), library, caps)
+        };
         (self.format == Format::Kpack && self.is_embedded()).then(|| self.image.read(read))??
     }
 

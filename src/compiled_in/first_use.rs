@@ -10,11 +10,11 @@ use super::binary::Binary;
 use super::devices::Devices;
 use super::fat_binary::Format;
 use super::symbols::{Route, Symbol};
-use super::{index, slices};
+use super::{index, registration, slices};
 use crate::code::Slices;
 use crate::config;
 use crate::diag::{self, CallResult, Cause, Message, Name, recent, record_text};
-use crate::hip::{Device, Error, Status, Stream, SymbolKind};
+use crate::hip::{Device, Error, Shape, Status, Stream, SymbolKind};
 use crate::os::{self, catch_panic};
 use crate::runtime::{DeviceCaps, Hip, Quirk, Runtime, last_error};
 
@@ -25,6 +25,8 @@ pub struct Use {
     /// It decides the device. NULL stands for the current one.
     pub stream: Stream,
     pub need: SymbolNeed,
+    /// If the call is a launch.
+    pub shape: Option<Shape>,
 }
 
 /// What a call needs of the symbol that it names.
@@ -74,6 +76,7 @@ pub fn guard(
     });
     let prepared = first_uses.iter_mut().try_for_each(FirstUse::prepare);
     let outcome = prepared.and_then(|()| first_uses.iter().fold(real(), |outcome, it| it.finish(outcome)));
+    outcome.err().filter(|code| LOAD_ERRORS.contains(code)).into_iter().for_each(last_error::note_explained);
     for FirstUse { binary, name, .. } in &first_uses {
         binary.record_use(name.to_bytes(), started, || index::placeholder_count(binary));
     }
@@ -108,6 +111,7 @@ impl<'a> FirstUse<'a> {
         if Devices::known().is_some_and(|devices| devices.are_mixed()) && is_ready_here() {
             return None;
         }
+        registration::before_use(hip.functions(), used.address);
         let (binary, symbol) = index::find(used.address)?;
         Some(Self {
             hip,
@@ -126,7 +130,7 @@ impl<'a> FirstUse<'a> {
             && !matches!(self.used.need, SymbolNeed::Registration | SymbolNeed::CacheConfig)
             && !config::settings().disable;
         if is_checked {
-            last_error::check_pending(self.hip, || Name::demangled(self.name.to_bytes()))
+            last_error::check_pending(self.hip, || Name::short(self.name.to_bytes()))
         } else {
             Ok(())
         }
@@ -134,6 +138,9 @@ impl<'a> FirstUse<'a> {
 
     /// Registers the binary if it was held back. An error here is the result of the program's call.
     fn prepare(&mut self) -> Status {
+        if self.used.need == SymbolNeed::Registration && matches!(self.symbol.route, Route::Empty(_)) {
+            return Ok(());
+        }
         if !self.needs_code() {
             // Some of these calls leave the last error alone, so this makes none that would erase it.
             self.register(|| Devices::without_side_effects(self.hip));
@@ -353,11 +360,13 @@ impl<'a> FirstUse<'a> {
     fn explain(&self, cause: Cause, result: CallResult) {
         let _ = catch_panic(|| {
             let (kind, name, library) =
-                (self.symbol.kind, Name::demangled(self.name.to_bytes()), self.binary.library());
+                (self.symbol.kind, Name::short(self.name.to_bytes()), self.binary.library());
             let message = Message::Unusable { kind, name, library: library.map(Into::into), cause, result };
-            if index::is_first_message(library, message.id(), message.level()) || result == CallResult::Abort
-            {
+            if diag::is_new((library, message.id().target(), message.level())) {
                 diag::say(&message);
+            } else if result == CallResult::Abort {
+                // A report needs it only once.
+                diag::write_line(message.id(), Some(message.level()), format_args!("{message}"));
             }
             recent::remember(message);
         });

@@ -1,22 +1,20 @@
 //! Every registered binary by its handle, and every kernel and variable by its host address.
 
+use std::ffi::CString;
 use std::mem;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
 use hipshim_image::{Target, name_hash};
-use log::Level;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::binary::{Binary, Registration};
 use super::fat_binary::FatBinary;
 use super::placeholders::{Part, Placeholders};
-use super::slices::Library;
 use super::symbols::{Route, Symbol, Symbols};
-use crate::code::Code;
-use crate::diag::Id;
+use crate::code::{Code, LibrarySets};
 use crate::hip::{Device, SymbolKind};
-use crate::os::{AddressCache, Mutex};
+use crate::os::{AddressCache, Memo, Mutex, exit};
 use crate::runtime::Functions;
 
 static INDEX: Mutex<Index> = Mutex::new(Index {
@@ -24,7 +22,6 @@ static INDEX: Mutex<Index> = Mutex::new(Index {
     forwarded: FxHashMap::with_hasher(FxBuildHasher),
     devices: 0,
     removals: 0,
-    said: Vec::new(),
     libraries: Vec::new(),
     left_at_exit: Vec::new(),
 });
@@ -40,11 +37,17 @@ struct Index {
     devices: Device,
     /// How many binaries were unregistered so far.
     removals: u64,
-    /// The messages that each library has had.
-    said: Vec<(Option<PathBuf>, Id, Level)>,
     libraries: Vec<KnownLibrary>,
     /// Binaries that the program has unregistered and the runtime has not, since the process is ending.
     left_at_exit: Vec<Registered>,
+}
+
+/// What the binaries of one library share. It lasts until the last of them that has used it is unregistered.
+#[derive(Default)]
+pub(super) struct Library {
+    pub sets: Memo<LibrarySets>,
+    /// With the number of its kernels.
+    pub working_set: Memo<Option<(Part, usize)>>,
 }
 
 struct KnownLibrary {
@@ -114,9 +117,9 @@ pub fn is_ready(address: usize) -> bool {
     READY.contains(address)
 }
 
-/// Whether `address` is registered, and not yet ready.
+/// Whether `address` is registered and not yet ready, or may have been left at exit.
 pub fn needs_guard(address: usize) -> bool {
-    !is_ready(address) && find(address).is_some()
+    !is_ready(address) && (exit::has_begun() || find(address).is_some())
 }
 
 pub(super) fn is_ready_on(address: usize, device: Device) -> bool {
@@ -188,8 +191,9 @@ pub(super) fn leave_at_exit(registered: Registered) {
     INDEX.lock().left_at_exit.push(registered);
 }
 
-pub(super) fn take_left_at_exit() -> Vec<Registered> {
-    mem::take(&mut INDEX.lock().left_at_exit)
+pub(super) fn take_left_at_exit(address: Option<usize>) -> Vec<Registered> {
+    let has_it = |left: &mut Registered| address.is_none_or(|address| left.symbols.get(address).is_some());
+    INDEX.lock().left_at_exit.extract_if(.., has_it).collect()
 }
 
 /// `None` if the binary has been unregistered.
@@ -285,6 +289,13 @@ pub(super) fn find(address: usize) -> Option<(Arc<Binary>, Symbol)> {
     found
 }
 
+/// The name of the compiled-in kernel at `address`.
+pub fn name_at(address: usize) -> Option<CString> {
+    let (binary, symbol) =
+        INDEX.lock().symbol(address).map(|(binary, symbol)| (Arc::clone(binary), symbol.clone()))?;
+    Some(binary.fat.read_name(&symbol.name))
+}
+
 /// The later binaries in which the runtime may look for `address`, instead of `first`. It forgets an address when
 /// the binary that it came from is unregistered, and takes it again from the next one to register it.
 pub(super) fn alternatives(first: &Binary, address: usize) -> Vec<(Arc<Binary>, Symbol)> {
@@ -322,15 +333,6 @@ pub(super) fn binaries() -> Vec<Arc<Binary>> {
     let mut all: Vec<_> = INDEX.lock().binaries.values().map(|it| Arc::clone(&it.binary)).collect();
     all.sort_by_key(|binary| binary.id);
     all
-}
-
-/// Whether this is the first such message about `library`.
-pub(super) fn is_first_message(library: Option<&Path>, id: Id, level: Level) -> bool {
-    let message = (library.map(Path::to_owned), id, level);
-    let said = &mut INDEX.lock().said;
-    let is_first = !said.contains(&message);
-    said.extend(is_first.then_some(message));
-    is_first
 }
 
 pub fn hold_for_fork() {

@@ -16,7 +16,8 @@ mod symbols;
 pub use fat_binary::FatBinary;
 pub use first_use::{SymbolNeed, Use, guard};
 pub use index::{
-    Owner, add_forwarded, add_symbol, hold_for_fork, is_ready, needs_guard, owner_of, resume_after_fork,
+    Owner, add_forwarded, add_symbol, hold_for_fork, is_ready, name_at, needs_guard, owner_of,
+    resume_after_fork,
 };
 pub use registration::{register, register_now, start, stop_holding_back, unregister, wants_report};
 pub use symbols::Symbol;

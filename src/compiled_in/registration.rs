@@ -3,8 +3,9 @@
 //! A real registration is the safe one, since HIP then knows the kernels however a call reaches it. So a binary is
 //! held back only where HIP would unpack it on the spot, or where `HIPSHIM_LAZY=kernels` asks for it.
 
+use std::process;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 use std::time::Instant;
 
 use hipshim_settings::Lazy;
@@ -15,7 +16,7 @@ use super::devices::Devices;
 use super::fat_binary::{FatBinary, Format};
 use super::index::{self, Owner, Registered};
 use super::placeholders;
-use crate::os::exit;
+use crate::os::{self, exit};
 use crate::runtime::{self, Binding, Functions, Hip, Runtime};
 use crate::{config, diag};
 
@@ -28,6 +29,11 @@ static OWES_A_WAIT: AtomicBool = AtomicBool::new(false);
 /// The program may have a route to the runtime that passes hipshim by.
 static MAY_BE_BYPASSED: AtomicBool = AtomicBool::new(false);
 
+/// The process in which a thread is taking placeholders back, or 0. The runtime does not know their kernels meanwhile.
+static TAKING_BACK_IN: AtomicU32 = AtomicU32::new(0);
+/// A call has named a kernel or a variable, and so is about to start HIP if nothing else has.
+static HAS_BEEN_USED: AtomicBool = AtomicBool::new(false);
+
 /// Returns the program's handle. `address` lies in the program or library that makes the call, and `forward`
 /// passes that call on.
 pub fn register(
@@ -39,7 +45,7 @@ pub fn register(
     HAS_REGISTERED.store(true, SeqCst);
     // A new library may have the addresses of one that an exit handler has closed.
     if exit::has_begun() {
-        index::take_left_at_exit().into_iter().for_each(|left| unregister_parts(&binding.next, left));
+        finish_unregistering(&binding.next, None);
     }
     let has_started = may_hold_back(binding).then(|| binding.has_started()).flatten();
     let is_late = has_started == Some(true);
@@ -109,7 +115,10 @@ pub fn stop_holding_back() {
 /// Gives the runtime all that it needs of binaries that were held back.
 fn hand_over(binding: &'static Binding, binaries: &[Arc<Binary>]) {
     let (hip, functions) = (Hip::new(binding), &binding.next);
-    if binding.has_started() == Some(true) {
+    TAKING_BACK_IN.store(process::id(), SeqCst);
+    scopeguard::defer! { TAKING_BACK_IN.store(0, SeqCst); }
+    if HAS_BEEN_USED.load(SeqCst) || binding.has_started() == Some(true) {
+        TAKING_BACK_IN.store(0, SeqCst);
         introduce_thread(&hip);
         let devices = Devices::without_side_effects(&hip);
         for binary in binaries {
@@ -142,6 +151,22 @@ fn hand_over(binding: &'static Binding, binaries: &[Arc<Binary>]) {
     }
 }
 
+/// Makes the runtime's idea of `address` agree with the program's, ahead of a call that names it.
+pub(super) fn before_use(functions: &Functions, address: usize) {
+    HAS_BEEN_USED.store(true, SeqCst);
+    while Some(TAKING_BACK_IN.load(SeqCst)).is_some_and(|it| it != 0 && it == process::id()) {
+        os::pause();
+    }
+    if exit::has_begun() {
+        finish_unregistering(functions, Some(address));
+    }
+}
+
+/// For the binaries that were left at exit: those that have `address`, or else all.
+fn finish_unregistering(functions: &Functions, address: Option<usize>) {
+    index::take_left_at_exit(address).into_iter().for_each(|left| unregister_parts(functions, left));
+}
+
 /// `functions_of` gives the runtime that knows the handle.
 pub fn unregister(handle: usize, functions_of: impl FnOnce(&Owner) -> Option<&'static Functions>) {
     static HAS_UNREGISTERED: AtomicBool = AtomicBool::new(false);
@@ -151,29 +176,30 @@ pub fn unregister(handle: usize, functions_of: impl FnOnce(&Owner) -> Option<&'s
     registered.iter().for_each(|it| it.binary.fat.image().end());
     registered.iter().filter_map(|it| it.library.as_ref()?.sets.get()).for_each(|sets| sets.save());
     let Some(functions) = functions_of(&owner) else { return };
-    // The runtime waits for its streams in the process's first unregistration, unless hipshim has used that up.
+    // The runtime waits for its streams in the process's first unregistration, unless hipshim has used that up. Before the
+    // exit, a wait of hipshim's own would spoil captures and the last error.
     if !HAS_UNREGISTERED.swap(true, SeqCst)
-        && let Some(binding) =
-            runtime::bound().filter(|it| OWES_A_WAIT.load(SeqCst) && it.has_started() == Some(true))
+        && OWES_A_WAIT.load(SeqCst)
+        && exit::has_begun()
+        && let Some(binding) = runtime::bound().filter(|it| it.has_started() == Some(true))
     {
         let _ = Hip::new(binding).synchronise_all();
     }
     placeholders::unregister(functions, handle);
-    match registered.filter(|it| it.binary.is_held_back()) {
-        // HIP 6 goes through all kernels for each placeholder, which would take many seconds.
-        Some(registered) if exit::has_begun() && registered.placeholders.count() > 0 => {
-            index::leave_at_exit(registered)
-        }
-        Some(registered) => unregister_parts(functions, registered),
-        None => {}
+    let Some(registered) = registered.filter(|it| it.binary.is_held_back()) else { return };
+    let binary = Arc::clone(&registered.binary);
+    // HIP 6 goes through all kernels for each placeholder, which would take many seconds.
+    if exit::has_begun() && registered.placeholders.count() > 0 {
+        index::leave_at_exit(registered);
+    } else {
+        unregister_parts(functions, registered);
     }
+    // This cannot wait, since every launch touches the managed variables, and their library may be closed next.
+    binary.fat.real_handle().inspect(|&handle| placeholders::unregister(functions, handle));
 }
 
 /// The kernels go first, and then the code that they led to.
-fn unregister_parts(
-    functions: &Functions,
-    Registered { binary, placeholders, slices, library, .. }: Registered,
-) {
+fn unregister_parts(functions: &Functions, Registered { placeholders, slices, library, .. }: Registered) {
     placeholders.unregister(functions);
     slices.into_iter().for_each(|slice| slice.unregister(functions));
     if let Some(Some((working_set, _))) =
@@ -181,7 +207,6 @@ fn unregister_parts(
     {
         working_set.unregister(functions);
     }
-    binary.fat.real_handle().inspect(|&handle| placeholders::unregister(functions, handle));
 }
 
 /// The real handle of a binary that was held back. A managed variable, a texture or a surface needs it at once,

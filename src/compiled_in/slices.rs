@@ -13,16 +13,8 @@ use super::placeholders::Part;
 use super::symbols::Symbol;
 use crate::code::{LibrarySets, SlicedBinary, Slices};
 use crate::diag;
-use crate::os::{LeasedBytes, Memo};
+use crate::os::LeasedBytes;
 use crate::runtime::Hip;
-
-/// What the binaries of one library share. It lasts until the last of them that has used it is unregistered.
-#[derive(Default)]
-pub(super) struct Library {
-    pub sets: Memo<LibrarySets>,
-    /// With the number of its kernels.
-    pub working_set: Memo<Option<(Part, usize)>>,
-}
 
 /// False if the whole binary is to supply the kernel.
 pub(super) fn fill(

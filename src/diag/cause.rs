@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use std::os::unix::ffi::OsStrExt;
 
 use hipshim_image::{Damage, Escaped, Target};
-use hipshim_settings::Bytes;
+use hipshim_settings::{Bytes, hip_mask};
 
 use super::text::list;
 use crate::hip::{Device, Error, SymbolKind, Version};
@@ -103,7 +103,7 @@ impl Cause {
     }
 }
 
-/// It completes a sentence whose subject is the image.
+/// It completes a sentence whose subject is the image. What to do follows the first semicolon.
 impl Display for Cause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const OTHER_ROCM: &str = "use the ROCm that it was built for";
@@ -122,18 +122,21 @@ impl Display for Cause {
             }
             Self::BadCompressedHeader(fault) => write!(f, "is a compressed bundle whose header {fault}"),
             Self::WrongArch { targets, device, target, usable, .. } => {
-                let processor = target.processor();
-                write!(f, "{}, but device {device} is {target}; ", BuiltFor(targets))?;
-                write!(f, "install a build for {processor}, or compile it with --offload-arch={processor}")?;
-                if !usable.is_empty() {
-                    write!(f, ", or {}", HowToHide(*device, usable))?;
+                let (processor, built_for) = (target.processor(), BuiltFor(targets));
+                write!(f, "{built_for}, but device {device} is {target}; ")?;
+                match (variable_to_unset(), variable_to_set(targets, target).filter(|_| usable.is_empty())) {
+                    (Some(harmful), _) => write!(f, "{harmful}")?,
+                    (None, Some(helpful)) => write!(f, "set {helpful}, or else ")?,
+                    (None, None) => {}
                 }
-                TargetOverride.fmt(f)
+                write!(f, "install a build for {processor}, or compile it with --offload-arch={processor}")?;
+                if usable.is_empty() { Ok(()) } else { write!(f, ", or {}", HowToHide(*device, usable)) }
             }
             Self::OtherDevice { targets, other, target, usable } => write!(
                 f,
-                "{}, and HIP rejects it because another visible GPU, device {other}, is {target}; {}{TargetOverride}",
+                "{}, and HIP rejects it because another visible GPU, device {other}, is {target}; {}{}",
                 BuiltFor(targets),
+                variable_to_unset().unwrap_or_default(),
                 HowToHide(*other, usable)
             ),
             Self::Mislabelled { label, code } => write!(
@@ -163,7 +166,8 @@ impl Display for Cause {
             Self::KpackLacksCode { device, processor } => write!(
                 f,
                 "has its code in kpack archives, and HIP found none for device {device}; \
-                 install its device package for {processor}{TargetOverride}"
+                 {}install its device package for {processor}",
+                variable_to_unset().unwrap_or_default()
             ),
             Self::KpackOfOtherDevice { device, processor, other, alike } => write!(
                 f,
@@ -173,8 +177,8 @@ impl Display for Cause {
             ),
             Self::LacksSymbol { processor, .. } => write!(
                 f,
-                "is registered by the host code, but the code for {processor} lacks it; look for an #if that hides it \
-                 from the device compiler, or for objects from different builds"
+                "registers a name that its code for {processor} lacks; look for an #if that hides it from the device \
+                 compiler, or for objects from different builds"
             ),
             Self::DeviceFull { code, device, modules, bytes, loaders } => {
                 write!(
@@ -213,10 +217,9 @@ impl Display for HowToHide<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self(device, keep) = self;
         let keep: Vec<_> = keep.iter().map(Device::to_string).collect();
-        // With one of these set, ordinals count its entries.
-        let is_set = |name: &&str| env::var_os(name).is_some_and(|value| !value.is_empty());
-        match ["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"].into_iter().find(is_set) {
-            Some(variable) => {
+        // With such a list, ordinals count its entries.
+        match hip_mask() {
+            Some((variable, _)) => {
                 write!(f, "hide device {device} by removing entry {} of {variable}", device + 1)
             }
             None => write!(f, "hide device {device} with HIP_VISIBLE_DEVICES={}", keep.join(",")),
@@ -224,14 +227,42 @@ impl Display for HowToHide<'_> {
     }
 }
 
-/// Ends any message about a device's target. It is empty unless that target is overridden.
-struct TargetOverride;
+/// The start of a remedy, if a variable overrides the target of one GPU or of all.
+fn variable_to_unset() -> Option<String> {
+    let overrides =
+        env::vars_os().filter(|(name, _)| name.as_bytes().starts_with(b"HSA_OVERRIDE_GFX_VERSION"));
+    let overrides: Vec<_> = overrides
+        .map(|(name, value)| format!("{}={}", Escaped(name.as_bytes()), Escaped(value.as_bytes())))
+        .collect();
+    (!overrides.is_empty()).then(|| {
+        format!("unset {}, which changes the target that a GPU reports, or else ", overrides.join(" and "))
+    })
+}
 
-impl Display for TargetOverride {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const VARIABLE: &str = "HSA_OVERRIDE_GFX_VERSION";
-        let Some(value) = env::var_os(VARIABLE) else { return Ok(()) };
-        let value = Escaped(value.as_bytes());
-        write!(f, "; but first check {VARIABLE}={value}, which changes the target that every GPU reports")
-    }
+/// The setting that makes code for one of `targets` run on `device`.
+fn variable_to_set(targets: &[String], device: &Target) -> Option<String> {
+    /// Processors that run each other's code, with the version that names each.
+    const FAMILIES: [(&str, &[&str]); 2] = [
+        ("10.3", &["gfx1030", "gfx1031", "gfx1032", "gfx1033", "gfx1034", "gfx1035", "gfx1036"]),
+        ("9.0", &["gfx900", "gfx902", "gfx909", "gfx90c"]),
+    ];
+    let (name, processor) = (device.to_string(), device.processor());
+    let has_code_for = |device: String| {
+        Target::parse(&device).is_some_and(|device| {
+            targets.iter().filter_map(|it| Target::parse(it)).any(|it| it.runs_on(&device))
+        })
+    };
+    let by_xnack = [("xnack-", "xnack+", 1), ("xnack+", "xnack-", 0)]
+        .into_iter()
+        .find(|(now, other, _)| has_code_for(name.replace(now, other)));
+    by_xnack.map(|(.., value)| format!("HSA_XNACK={value}")).or_else(|| {
+        let (version, members) = FAMILIES.into_iter().find(|(_, members)| members.contains(&processor))?;
+        let stepping = members
+            .iter()
+            .find(|member| has_code_for(name.replace(processor, member)))?
+            .chars()
+            .last()?
+            .to_digit(16)?;
+        Some(format!("HSA_OVERRIDE_GFX_VERSION={version}.{stepping}"))
+    })
 }

@@ -75,6 +75,7 @@ pub(super) fn describe(record: &Record, files: &[Arc<Path>]) -> Option<String> {
         Record::File(_)
         | Record::Runtime(_)
         | Record::Target(_)
+        | Record::Problem { .. }
         | Record::Began { .. }
         | Record::Finished
         | Record::Exit => {

@@ -1,12 +1,14 @@
 //! Log lines: which are wanted, how often, and where they go.
 
 use std::fmt::Arguments;
+use std::hash::{BuildHasher, Hash};
 use std::io;
 use std::path::Path;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use log::{Level, Log, Metadata, Record};
 use once_cell::race::OnceBox;
+use rustc_hash::FxBuildHasher;
 
 use super::id::Id;
 use super::text::path_text;
@@ -46,6 +48,15 @@ fn is_enabled(level: Level, target: &str) -> bool {
 #[inline]
 pub fn wants(id: Id) -> bool {
     is_enabled(id.level(), id.target()) && said(id).load(Ordering::Relaxed) < LINES_PER_ID
+}
+
+/// Whether this is the first message about `subject`. It takes no lock, and is false once many have been seen.
+pub fn is_new(subject: impl Hash) -> bool {
+    static SEEN: [AtomicU64; 256] = [const { AtomicU64::new(0) }; 256];
+    let hash = FxBuildHasher.hash_one(subject) | 1;
+    let mut places =
+        SEEN.iter().map(|place| place.compare_exchange(0, hash, Ordering::Relaxed, Ordering::Relaxed));
+    places.find(|&found| found.is_ok() || found == Err(hash)).is_some_and(|found| found.is_ok())
 }
 
 /// `level` replaces the id's usual one. False if no line was written.
@@ -98,7 +109,8 @@ pub(super) fn cannot_write(what: &str, path: &Path, error: io::Error) -> String 
 
 fn write(level: Level, target: &str, text: Arguments) {
     let (level, id) = (level.as_str().to_ascii_lowercase(), target.trim_start_matches(TARGET_PREFIX));
-    let line = format!("hipshim: {level}[{id}]: {text}\n");
+    let rank = hipshim_settings::rank().map(|rank| format!("rank {rank}: ")).unwrap_or_default();
+    let line = format!("hipshim: {level}[{id}]: {rank}{text}\n");
     let Some(file) = &config::settings().log_file else { return output::to_stderr(line.as_bytes()) };
     let path = config::resolve(file);
     if let Err(error) = output::append(&path, line.as_bytes()) {

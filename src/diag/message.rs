@@ -8,6 +8,7 @@ use log::Level;
 
 use super::cause::Cause;
 use super::id::Id;
+use super::launch::LaunchCause;
 use super::miss::{Miss, MissCause};
 use super::origin::Origin;
 use super::text::{Name, path_text};
@@ -33,6 +34,15 @@ pub enum Message {
     },
     DoubleUnload {
         handle: Handle,
+    },
+    GpusHidden {
+        cause: String,
+        remedy: String,
+    },
+    LaunchFailed {
+        kernel: Option<Name>,
+        code: Error,
+        cause: LaunchCause,
     },
     LazyLoadFailed {
         origin: Origin,
@@ -76,6 +86,8 @@ impl Message {
             Self::BadHandle { .. } => Id::BadHandle,
             Self::CallFailed { .. } | Self::Rejected { .. } => Id::CallFailed,
             Self::DoubleUnload { .. } => Id::DoubleUnload,
+            Self::GpusHidden { .. } => Id::GpusHidden,
+            Self::LaunchFailed { cause, .. } => cause.id(),
             Self::LazyLoadFailed { .. } => Id::LazyLoadFailed,
             // Programs try to load all sorts of files, but a compiler embeds only code.
             Self::Unusable { cause: Cause::Unreadable { .. }, .. } => Id::InvalidImage,
@@ -95,6 +107,11 @@ impl Message {
             Self::Unusable { .. } => Level::Warn,
             _ => self.id().level(),
         }
+    }
+
+    /// Whether a report opens with it. Sticky errors have a list of their own there.
+    pub(super) fn is_problem(&self) -> bool {
+        matches!(self, Self::Unusable { .. }) || self.level() == Level::Warn && self.id() != Id::StickyError
     }
 }
 
@@ -131,6 +148,16 @@ impl fmt::Display for Message {
                 "module {:#x} was already unloaded, or never loaded; unload each handle exactly once",
                 handle.0
             ),
+            Self::GpusHidden { cause, remedy } => write!(f, "{cause}; {remedy}"),
+            Self::LaunchFailed { kernel, code, cause } => {
+                let ((cause, remedy), of_kernel) =
+                    (cause.clauses(), kernel.as_ref().map(|name| format!(" of {name}")));
+                write!(
+                    f,
+                    "{cause}, so the launch{} failed with {code}; {remedy}",
+                    of_kernel.unwrap_or_default()
+                )
+            }
             Self::LazyLoadFailed { origin, code } => write!(
                 f,
                 "the lazy load of {origin} failed with {code}, so this lookup fails; \
@@ -160,18 +187,17 @@ impl fmt::Display for Message {
                 if *refused { ", which returns it" } else { "" }
             ),
             Self::Unusable { kind, name, library, cause, result } => {
-                write!(f, "{kind} {name}")?;
-                library.iter().try_for_each(|library| write!(f, " of {}", path_text(library)))?;
-                write!(f, " cannot be used: it {cause}")?;
-                if cause.is_damage() {
-                    f.write_str("; reinstall or rebuild it")?;
-                }
-                if *result == CallResult::Abort {
-                    f.write_str(
-                        "; aborting, as HIP would crash (HIPSHIM_BAD_LAUNCH=error returns an error)",
-                    )?;
-                }
-                Ok(())
+                let library =
+                    library.as_deref().map_or("a fat binary".into(), |it| path_text(it).to_string());
+                let text = cause.to_string();
+                let (cause, remedy) = text.split_once("; ").unwrap_or((&text, "reinstall or rebuild it"));
+                let aborting = match result {
+                    CallResult::Abort => {
+                        ", and hipshim is aborting where HIP would crash (HIPSHIM_BAD_LAUNCH=error returns an error)"
+                    }
+                    _ => "",
+                };
+                write!(f, "{library} {cause}, so {kind} {name} cannot be used{aborting}; {remedy}")
             }
         }
     }

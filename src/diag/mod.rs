@@ -8,6 +8,7 @@ mod debug_log;
 mod destination;
 mod dump;
 mod id;
+mod launch;
 mod logger;
 mod message;
 mod miss;
@@ -24,8 +25,9 @@ pub use dump::dump;
 use hipshim_image::Escaped;
 use hipshim_report::record::Record;
 pub use id::Id;
+pub use launch::{LaunchCause, LaunchLimit};
 pub(crate) use logger::log_line;
-pub use logger::{wants, write_line};
+pub use logger::{is_new, wants, write_line};
 pub use message::{CallResult, Message};
 pub use miss::{Miss, MissCause, best_likeness, near_names};
 pub use origin::{Origin, Source};
@@ -37,6 +39,10 @@ use crate::os::catch_panic;
 
 /// False if no line was written.
 pub fn say(message: &Message) -> bool {
+    if message.is_problem() {
+        let text = || record_text(message.to_string().as_bytes()).into_owned().into();
+        record(|| Record::Problem { id: message.id().to_string().into(), text: text() });
+    }
     write_line(message.id(), Some(message.level()), format_args!("{message}"))
 }
 

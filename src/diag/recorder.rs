@@ -3,6 +3,7 @@
 //! No other lock is taken while its own is held, nor held while its own is taken, except across `fork`.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -13,7 +14,7 @@ use hipshim_image::Target;
 use hipshim_journal::{Job, Writer};
 use hipshim_report::record::{FileIndex, Output, Record, Start, TimedRecord};
 use hipshim_report::{Process, Report, Tally, Timeline, text_from_bytes};
-use hipshim_settings::Lazy;
+use hipshim_settings::{Lazy, Settings, given_values};
 use once_cell::race::OnceBox;
 
 use super::text::record_text;
@@ -63,7 +64,44 @@ pub fn has_records() -> bool {
 }
 
 pub fn set_runtime(path: &Path) {
-    RUNTIME.get_or_init(|| Box::new(path.into()));
+    if RUNTIME.set(Box::new(path.into())).is_ok() {
+        announce_to_job(path);
+    }
+}
+
+/// For a program that opens HIP itself, and may call only functions that hipshim does not export.
+pub fn note_hip_lookup() {
+    static IS_NOTED: AtomicBool = AtomicBool::new(false);
+    if !IS_NOTED.swap(true, Ordering::Relaxed) && RUNTIME.get().is_none() {
+        announce_to_job(Path::new(""));
+    }
+}
+
+/// Tells `hipshim run` that this process has HIP, in case it dies before its first call. The settings are not fixed by it.
+fn announce_to_job(runtime: &Path) -> Option<()> {
+    let (job, _uncancellable) = (job().filter(|_| !has_records())?, os::Uncancellable::begin());
+    let settings = Some(Settings::from_vars(env::vars_os()).0).filter(|settings| !settings.disable)?;
+    let directory = env::current_dir().unwrap_or_default();
+    let start = Start {
+        process: Process {
+            runtime: clipped_path(runtime).into(),
+            ..this_process(config::values_of(&given_values(env::vars_os())))
+        },
+        is_provisional: true,
+        outputs: Output::all(&settings, |pattern| directory.join(pattern.expand())),
+        ..Start::default()
+    };
+    open_journal(job, &start).map(drop)
+}
+
+fn job() -> Option<Job> {
+    Job::parse(&env::var(Job::VARIABLE).ok()?)
+}
+
+fn open_journal(job: Job, start: &Start) -> Option<Writer> {
+    let can_write = !start.outputs.is_empty() && start.outputs.iter().all(|to| job.can_write(to.path()));
+    let mut journal = can_write.then(|| Writer::open(job))?.ok()?;
+    journal.append(start).ok().map(|()| journal)
 }
 
 pub fn add_target(target: &Target) {
@@ -136,7 +174,7 @@ pub fn report_so_far() -> Report {
     // Until the first record, no fork handler may be there to protect the lock.
     let tally = has_records()
         .then(|| of_this_process(&mut RECORDS.lock()).as_ref().map(|records| records.tally.clone()));
-    tally.flatten().unwrap_or_else(|| Tally::new(&this_process())).into_report()
+    tally.flatten().unwrap_or_else(|| Tally::new(&start())).into_report()
 }
 
 /// Writes what was asked for, unless `hipshim run` will.
@@ -163,14 +201,8 @@ pub fn lock_for_fork() -> &'static os::Mutex<Option<Records>> {
 impl Records {
     fn new() -> Self {
         HAS_RECORDS.store(true, Ordering::Relaxed);
-        let start = this_process();
-        let job = env::var(Job::VARIABLE).ok().and_then(|value| Job::parse(&value));
-        let can_write =
-            |job: &Job| !start.outputs.is_empty() && start.outputs.iter().all(|to| job.can_write(to.path()));
-        let journal = job.clone().filter(can_write).and_then(|job| {
-            let mut journal = Writer::open(job).ok()?;
-            journal.append(&start).ok().map(|()| journal)
-        });
+        let (start, job) = (start(), job());
+        let journal = job.clone().and_then(|job| open_journal(job, &start));
         Records {
             epoch: (Instant::now(), UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64),
             files: Vec::new(),
@@ -201,25 +233,29 @@ fn program() -> Option<PathBuf> {
     let is_loader = |path: &PathBuf| {
         path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"ld-linux"))
     };
-    env::current_exe().ok().filter(|path| !is_loader(path)).or_else(|| env::args_os().next().map(Into::into))
+    env::current_exe().ok().filter(|path| !is_loader(path)).or_else(os::invoked_as)
 }
 
-fn this_process() -> Start {
-    let (settings, host) =
-        (config::settings(), std::fs::read("/proc/sys/kernel/hostname").unwrap_or_default());
-    let process = Process {
+fn this_process(settings: BTreeMap<String, String>) -> Process {
+    let host = std::fs::read("/proc/sys/kernel/hostname").unwrap_or_default();
+    Process {
         program: clipped_path(&program().unwrap_or_default()).into(),
         host: text_from_bytes(host.trim_ascii()),
         pid: process::id(),
         rank: hipshim_settings::rank(),
         started_ms: UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64,
         hipshim_version: env!("CARGO_PKG_VERSION").into(),
-        settings: config::values_in_force(),
+        settings,
         partial: BEGAN_LATE.load(Ordering::Relaxed),
         ..Process::default()
-    };
+    }
+}
+
+fn start() -> Start {
+    let settings = config::settings();
     Start {
-        process,
+        process: this_process(config::values_in_force()),
+        is_provisional: false,
         loads_slices: settings.lazy == Lazy::Kernels,
         outputs: Output::all(settings, config::resolve),
     }

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use hipshim_image::Escaped;
 use hipshim_report::record::{HipError, LONGEST_TEXT};
-use hipshim_report::{Spelling, clipped, demangled, listed};
+use hipshim_report::{Spelling, clipped, demangled, listed, shortened};
 
 use crate::hip::Error;
 
@@ -18,13 +18,19 @@ const LISTED_ITEMS: usize = 8;
 pub struct Name(pub Vec<u8>);
 
 impl Name {
-    /// A C++ symbol as its source has it.
-    pub fn demangled(symbol: &[u8]) -> Self {
+    /// A C++ symbol as its source has it. A long one loses its parameters, and then its middle.
+    pub fn short(symbol: &[u8]) -> Self {
         /// The demangler recurses, and the program's thread may have a small stack.
         const STACK_BYTES: usize = 256 << 10;
-        let demangle =
-            |text| stacker::grow(STACK_BYTES, || demangled(text, Spelling::Signature).as_bytes().into());
-        Self(str::from_utf8(symbol).map_or_else(|_| symbol.into(), demangle))
+        const WIDTH: usize = 72;
+        let shorten = |text| match demangled(text, Spelling::Signature) {
+            whole if whole.len() <= WIDTH => whole.as_bytes().into(),
+            _ => shortened(&demangled(text, Spelling::Name), WIDTH).into(),
+        };
+        Self(
+            str::from_utf8(symbol)
+                .map_or_else(|_| symbol.into(), |text| stacker::grow(STACK_BYTES, || shorten(text))),
+        )
     }
 }
 

@@ -12,6 +12,7 @@ use std::sync::atomic::Ordering;
 
 use super::entry::{Inside, WAS_LOOKED_UP};
 use super::{exports, process};
+use crate::diag::recorder;
 use crate::os::link_map::{LinkMap, starts_with};
 use crate::os::{TsanIgnoreGuard, catch_panic, jump_by};
 use crate::runtime::{self, bypass, loader, own_pointers, temp_dir};
@@ -81,7 +82,13 @@ unsafe fn route_hip_name(handle: *mut c_void, name: *const c_char, caller: usize
     let _tsan = TsanIgnoreGuard::begin();
     // SAFETY: `name` is the program's C string.
     let text = unsafe { CStr::from_ptr(name) };
-    if loader::is_looking_up() || !exports::is_exported(text.to_bytes()) {
+    if loader::is_looking_up() {
+        return loader::next_dlsym();
+    }
+    if !exports::is_exported(text.to_bytes()) {
+        if handle != libc::RTLD_DEFAULT {
+            let _ = catch_panic(recorder::note_hip_lookup);
+        }
         return loader::next_dlsym();
     }
     if handle == libc::RTLD_NEXT {

@@ -105,7 +105,7 @@ macro_rules! intercepted {
 }
 pub(super) use intercepted;
 
-/// The return address of the load or registration that this thread has just entered. Read it before any other call.
+/// The return address of the load, registration or null launch that this thread has just entered. Read it before any other call.
 pub fn caller() -> usize {
     CALLER.get()
 }

@@ -38,14 +38,14 @@ fn route_new_caller(caller: usize, handler: usize, address_in: fn(&Functions) ->
     }
 }
 
-/// The first argument says whether the handlers need to know their caller.
+/// The first argument says whether the handlers need to know their caller. The launch of a null kernel always does.
 macro_rules! export {
     ($notes_caller:literal, $($name:ident)*) => {$(
         #[unsafe(no_mangle)]
         #[unsafe(naked)]
         unsafe extern "C-unwind" fn $name() {
-            extern "C-unwind" fn route(caller: usize) -> usize {
-                if $notes_caller {
+            extern "C-unwind" fn route(caller: usize, first_argument: usize) -> usize {
+                if $notes_caller || first_argument == 0 {
                     entry::set_caller(caller);
                 }
                 let handler = handlers::$name as *const () as usize;
@@ -80,7 +80,7 @@ macro_rules! substitute {
 macro_rules! define_exports {
     (
         intercepted { $($intercepted:ident $intercepted_arguments:tt;)* }
-        forwarded { $($forwarded:ident $forwarded_arguments:tt;)* }
+        forwarded { $($forwarded:ident $forwarded_arguments:tt $(=> $launch:expr)?;)* }
         uses { $($uses:ident $uses_arguments:tt $(-> $uses_returned:ty)? => $needs:expr;)* }
         registration { $($registration:ident $registration_arguments:tt -> $registration_returned:ty;)* }
         loads { $($load:ident $load_arguments:tt;)* }

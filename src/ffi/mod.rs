@@ -18,6 +18,7 @@ mod entry;
 /// cbindgen:ignore
 mod exports;
 /// cbindgen:ignore
+mod failed_launch;
 mod forward;
 /// cbindgen:ignore
 mod graph;

@@ -11,7 +11,7 @@ use once_cell::race::OnceBox;
 use crate::diag::{self, recorder};
 use crate::modules::{Modules, Stats};
 use crate::os::{Objects, TsanIgnoreGuard, catch_panic, exit};
-use crate::runtime::{self, last_error, temp_dir};
+use crate::runtime::{self, last_error, masks, temp_dir};
 use crate::tuning::rotation::Rotation;
 use crate::tuning::scratch::HipArena;
 use crate::{compiled_in, config};
@@ -96,6 +96,8 @@ static FINALISER: extern "C" fn() = finalise;
 extern "C" fn finalise() {
     exit::note_begun();
     start_if_reporting();
+    // Most programs meet the lack of a GPU in a call that hipshim does not see.
+    let _ = catch_panic(masks::check);
     if let Some(modules) = MODULES.get().filter(|_| !is_inside()) {
         let _tsan = TsanIgnoreGuard::begin();
         modules.slices.save_working_sets();

@@ -8,10 +8,11 @@ use std::sync::atomic::Ordering;
 use std::{iter, ptr};
 
 use super::entry::{Inside, WAS_LOOKED_UP};
+use super::failed_launch::{Kernel, Launch};
 use super::forward::note_failure;
 use super::process;
 use crate::compiled_in::{self, SymbolNeed, Use};
-use crate::hip::{self, Error, Function, Status, Stream};
+use crate::hip::{self, Error, Function, Shape, Status, Stream};
 use crate::runtime::functions::{Dim3, Opaque, with_function_list};
 use crate::runtime::{self, Functions, Hip, last_error, layouts};
 use crate::{config, os};
@@ -19,12 +20,20 @@ use crate::{config, os};
 /// Most functions name one symbol.
 type One = iter::Once<Use>;
 
-fn launch(address: usize, stream: Stream) -> One {
-    iter::once(Use { address, stream, need: SymbolNeed::Launch })
+fn launch(address: usize, stream: Stream, shape: Option<Shape>) -> One {
+    iter::once(Use { address, stream, need: SymbolNeed::Launch, shape })
 }
 
-fn checked_launch(address: usize, stream: Stream) -> One {
-    iter::once(Use { address, stream, need: SymbolNeed::CheckedLaunch })
+fn checked_launch(address: usize, stream: Stream, shape: Option<Shape>) -> One {
+    iter::once(Use { address, stream, need: SymbolNeed::CheckedLaunch, shape })
+}
+
+fn shape(Dim3(grid): Dim3, Dim3(block): Dim3, shared_bytes: usize) -> Option<Shape> {
+    Some(Shape { grid, block, shared_bytes: shared_bytes as u64 })
+}
+
+fn as_launch(Use { address, stream, shape, .. }: Use) -> Option<Launch> {
+    Some(Launch { kernel: Kernel::CompiledIn(address), shape: shape?, stream })
 }
 
 fn code(address: usize) -> One {
@@ -32,7 +41,7 @@ fn code(address: usize) -> One {
 }
 
 pub(super) fn needing(need: SymbolNeed, address: usize) -> One {
-    iter::once(Use { address, stream: Stream::NULL, need })
+    iter::once(Use { address, stream: Stream::NULL, need, shape: None })
 }
 
 /// # Safety
@@ -46,7 +55,13 @@ unsafe fn field<T>(pointer: *const c_void, offset: usize) -> Option<T> {
 /// `config` is null or a `hipLaunchConfig_t`.
 unsafe fn configured_launch(address: usize, config: Opaque) -> One {
     // SAFETY: by this function's contract.
-    launch(address, unsafe { field(config, layouts::LAUNCH_CONFIG_STREAM_AT) }.unwrap_or(Stream::NULL))
+    unsafe {
+        let read_shape = || {
+            let (grid, block) = (field(config, 0)?, field(config, layouts::LAUNCH_CONFIG_BLOCK_AT)?);
+            shape(grid, block, field(config, layouts::LAUNCH_CONFIG_SHARED_BYTES_AT)?)
+        };
+        launch(address, field(config, layouts::LAUNCH_CONFIG_STREAM_AT).unwrap_or(Stream::NULL), read_shape())
+    }
 }
 
 /// # Safety
@@ -72,7 +87,7 @@ fn launch_list(launches: Opaque, count: c_int) -> impl Iterator<Item = Use> + Cl
     let bytes = os::snapshot(launches.addr(), len).unwrap_or_default();
     let word = move |at: usize| Some(usize::from_ne_bytes(*bytes.get(at..)?.first_chunk()?));
     let launch =
-        move |at| Some(checked_launch(word(at)?, Stream(word(at + layouts::LAUNCH_PARAMS_STREAM_AT)?)));
+        move |at| Some(checked_launch(word(at)?, Stream(word(at + layouts::LAUNCH_PARAMS_STREAM_AT)?), None));
     (0..len).step_by(layouts::LAUNCH_PARAMS_BYTES).filter_map(launch).flatten()
 }
 
@@ -116,7 +131,8 @@ pub(super) fn first_use<R: Returned>(
         Err(code) => return R::of(code),
     };
     let inside = Inside::begin();
-    let mut returned = None;
+    let (mut returned, mut uses) = (None, uses.peekable());
+    let launch = uses.peek().copied().and_then(as_launch);
     let outcome = compiled_in::guard(&Hip::new(binding), slices, uses, || {
         returned.insert(forward(inside.functions(binding)).unwrap_or(R::of(Error::NOT_SUPPORTED))).status()
     });
@@ -125,6 +141,7 @@ pub(super) fn first_use<R: Returned>(
         && !config::settings().disable
     {
         last_error::note(call, code, None);
+        launch.inspect(|launch| _ = launch.explain(code));
     }
     outcome.and_then(|()| returned.ok_or(Error::UNKNOWN)).unwrap_or_else(R::of)
 }
@@ -163,7 +180,7 @@ macro_rules! define_uses {
                     }
                 };
                 if let Err(code) = returned.status() {
-                    note_failure(stringify!($name), code);
+                    note_failure(stringify!($name), code, uses.next().and_then(as_launch));
                 }
                 return returned;
             }

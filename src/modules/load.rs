@@ -4,6 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Instant;
 
+use hipshim_image::mistaken_file;
 use hipshim_report::record::{Outcome, Record};
 use hipshim_settings::Lazy;
 
@@ -236,7 +237,10 @@ impl<R: Runtime> Load<'_, R> {
         let (Context { modules, runtime }, LoadCall { image, origin, .. }) = (self.context, self.call);
         real::load_part(self.context, view, Purpose::LoadCall(image)).inspect_err(|&code| {
             let fault = match image.form() {
-                Form::Opaque { why, .. } => Some(Cause::Unreadable { code, why: why.to_string() }),
+                Form::Opaque { why, head, .. } => Some(Cause::Unreadable {
+                    code,
+                    why: mistaken_file(head).map_or_else(|| why.to_string(), Into::into),
+                }),
                 _ => view.code.fault((self.device, runtime.caps(self.device)), code),
             };
             let cause = fault.or_else(|| full_device(&modules.table, self.device, code));

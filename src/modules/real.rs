@@ -133,11 +133,11 @@ fn choose_another_part(
 ) -> Option<()> {
     match failed {
         PartName::WorkingSet => table.give_up_working_set(view.id),
-        PartName::Slice(_) if table.is_full(view.device) => return None,
+        PartName::Slice(_) if table.room(view.device).is_full => return None,
         // The runtime gives the same errors for a slice that it rejects as for one that does not fit.
         PartName::Slice(_) => *kernel = None,
         PartName::Whole if matches!(view.code.loading(), Loading::Sliced(_)) => {
-            table.set_full(view.device);
+            table.room(view.device).is_full = true;
             (*kernel)?;
         }
         PartName::Whole => return None,

@@ -93,7 +93,7 @@ impl<'a, R: Runtime> Taken<'a, R> {
     fn from(context: Context<'a, R>, device: Device) -> Option<Self> {
         let mut deadline = Deadline::for_bytes(0);
         loop {
-            match context.modules.table.with(|table| table.take_reserve(device)).ok()? {
+            match context.modules.table.with(|table| table.room(device).take_reserve()).ok()? {
                 Ok((loaded, latch)) => return Some(Self { context, device, loaded, latch }),
                 Err(latch) if latch.wait(&mut deadline) => {}
                 Err(_) => return None,
@@ -143,7 +143,8 @@ impl<'a, R: Runtime> Taken<'a, R> {
 
 impl<R: Runtime> Drop for Taken<'_, R> {
     fn drop(&mut self) {
-        let _ = self.context.modules.table.with(|table| table.put_reserve(self.device, self.loaded.take()));
+        let _ =
+            self.context.modules.table.with(|table| table.room(self.device).put_reserve(self.loaded.take()));
         self.latch.open();
         // Its last module may have gone meanwhile.
         release_if_idle(self.context, self.device);

@@ -1,8 +1,10 @@
 //! The process's memory map. Reading it takes none of the dynamic loader's locks.
 
 use std::ffi::OsStr;
+use std::fs::File;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -10,12 +12,20 @@ use super::cancel::Uncancellable;
 use super::per_thread::PerThread;
 
 /// The areas that this thread has asked about. The whole map takes milliseconds to read in a large process.
-static KNOWN_AREAS: PerThread<Vec<(Range<usize>, Arc<Path>)>> = PerThread::new();
+static KNOWN_AREAS: PerThread<Vec<FileArea>> = PerThread::new();
+
+#[derive(Clone)]
+struct FileArea {
+    addresses: Range<usize>,
+    file: Arc<Path>,
+    offset: u64,
+}
 
 struct Area<'a> {
     addresses: Range<usize>,
     is_readable: bool,
     is_writable: bool,
+    offset: u64,
     name: &'a [u8],
 }
 
@@ -44,23 +54,39 @@ fn areas(maps: &[u8]) -> impl Iterator<Item = Area<'_>> {
             addresses: usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?,
             is_readable: permissions.contains(&b'r'),
             is_writable: permissions.contains(&b'w'),
-            name: fields.nth(3).unwrap_or_default().trim_ascii_start(),
+            offset: u64::from_str_radix(str::from_utf8(fields.next()?).ok()?, 16).ok()?,
+            name: fields.nth(2).unwrap_or_default().trim_ascii_start(),
         })
     })
 }
 
 /// The program or library that holds `address`.
 pub fn file_mapped_at(address: usize) -> Option<Arc<Path>> {
+    Some(file_area_at(address)?.file)
+}
+
+/// At most `len` bytes of the file that is mapped at `address`, without bringing its pages into this process.
+pub fn read_from_file(address: usize, len: usize) -> Option<Vec<u8>> {
+    let (area, _uncancellable) = (file_area_at(address)?, Uncancellable::begin());
+    let (mut bytes, offset) = (vec![0; len], area.offset + (address - area.addresses.start) as u64);
+    let read = File::open(area.file).ok()?.read_at(&mut bytes, offset).ok()?;
+    bytes.truncate(read);
+    Some(bytes)
+}
+
+fn file_area_at(address: usize) -> Option<FileArea> {
     let known = KNOWN_AREAS.with(|known| {
-        known.retain(|(addresses, file)| !addresses.contains(&address) || is_still_mapped(addresses, file));
-        known.iter().find(|(addresses, _)| addresses.contains(&address)).map(|(_, file)| Arc::clone(file))
+        known.retain(|area| {
+            !area.addresses.contains(&address) || is_still_mapped(&area.addresses, &area.file)
+        });
+        known.iter().find(|area| area.addresses.contains(&address)).cloned()
     });
     known.flatten().or_else(|| {
         let maps = read()?;
         let area = areas(&maps).find(|area| area.addresses.contains(&address))?;
-        let file: Arc<Path> = area.file()?.into();
-        KNOWN_AREAS.with(|known| known.push((area.addresses, Arc::clone(&file))));
-        Some(file)
+        let area = FileArea { file: area.file()?.into(), addresses: area.addresses, offset: area.offset };
+        KNOWN_AREAS.with(|known| known.push(area.clone()));
+        Some(area)
     })
 }
 

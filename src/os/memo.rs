@@ -44,7 +44,7 @@ impl<T> Memo<T> {
 }
 
 /// One step of a wait that lasts for milliseconds.
-pub(super) fn pause() {
+pub fn pause() {
     let _uncancellable = Uncancellable::begin();
     thread::sleep(Duration::from_micros(300));
 }

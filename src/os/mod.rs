@@ -20,6 +20,10 @@ mod probe;
 mod sync;
 mod tsan;
 
+use std::ffi::{CStr, OsStr, c_char};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
 pub use address_cache::AddressCache;
 pub use bytes::ProgramBytes;
 pub use cancel::Uncancellable;
@@ -27,8 +31,8 @@ pub use debugger::is_under_debugger;
 pub use file::read_file;
 pub(crate) use jump::jump_by;
 pub use leased::LeasedBytes;
-pub use maps::{file_mapped_at, mapped_files, overwrite};
-pub use memo::Memo;
+pub use maps::{file_mapped_at, mapped_files, overwrite, read_from_file};
+pub use memo::{Memo, pause};
 pub use mutex::Mutex;
 pub use objects::Objects;
 pub use panic::catch_panic;
@@ -48,4 +52,15 @@ pub fn thread_id() -> i32 {
 pub fn with_ample_stack<T>(work: impl FnOnce() -> T) -> T {
     let _uncancellable = Uncancellable::begin();
     stacker::maybe_grow(128 << 10, 512 << 10, work)
+}
+
+/// `argv[0]`. Unlike `std::env::args`, this works in a constructor that runs before hipshim's own.
+pub fn invoked_as() -> Option<PathBuf> {
+    unsafe extern "C" {
+        static program_invocation_name: *const c_char;
+    }
+    // SAFETY: glibc sets it to a C string before any constructor runs.
+    let name =
+        unsafe { (!program_invocation_name.is_null()).then(|| CStr::from_ptr(program_invocation_name)) }?;
+    Some(OsStr::from_bytes(name.to_bytes()).into())
 }

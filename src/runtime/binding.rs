@@ -1,6 +1,7 @@
 //! The runtime that hipshim serves. It is the first one that a call needs, and is never released.
 
 use std::hash::BuildHasher;
+use std::mem;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
@@ -23,12 +24,16 @@ const DEVICES: usize = 256;
 static BINDING: OnceBox<Binding> = OnceBox::new();
 static IS_FORKED: AtomicBool = AtomicBool::new(false);
 
+pub(super) type SystemInfo = unsafe extern "C" fn(u32, *mut u16) -> u32;
+
 pub struct Binding {
     /// What the program would call without us, which may be another preload.
     pub next: Functions,
     /// The runtime's own.
     pub own: Functions,
     pub(super) kpack: Option<KpackReader>,
+    /// Of the layer beneath HIP.
+    pub(super) hsa_system_get_info: Option<SystemInfo>,
     pub(super) is_hrx: bool,
     pub(super) caps: [OnceBox<DeviceCaps>; DEVICES],
     /// The program's calls pass hipshim by, so it must stay out of the few that reach it.
@@ -111,6 +116,9 @@ impl Binding {
             own: own_functions,
             // SAFETY: as above.
             kpack: unsafe { KpackReader::resolve(own) },
+            // SAFETY: that is its type, and `runtime` keeps it loaded.
+            hsa_system_get_info: own(c"hsa_system_get_info")
+                .map(|address| unsafe { mem::transmute::<usize, SystemInfo>(address) }),
             is_hrx: [c"hipHALDeinit", c"hipHRXSetDeviceEventSink"]
                 .into_iter()
                 .any(|name| own(name).is_some()),

@@ -8,7 +8,7 @@ use hipshim_image::Target;
 use super::binding::Binding;
 use super::functions::Functions;
 use super::load::{LoadFunction, Loadable};
-use super::quirks::{self, DeviceCaps, Quirk};
+use super::quirks::{self, DeviceCaps, Limits, Quirk};
 use super::{Runtime, layouts};
 use crate::diag::recorder;
 use crate::hip::{Device, Error, Function, Handle, Status, Stream, Version, status};
@@ -76,7 +76,7 @@ impl Hip {
         Some(quirks::release_of(Version(number / 10_000_000, number / 100_000 % 100), &self.binding.own))
     }
 
-    fn target(&self, device: Device) -> Option<Target> {
+    fn properties(&self, device: Device) -> Option<(Target, Option<Limits>)> {
         #[repr(align(8))]
         struct Properties([u8; layouts::PROPERTIES_ROOM]);
 
@@ -88,7 +88,21 @@ impl Hip {
         let mut properties = Box::new(Properties([0; layouts::PROPERTIES_ROOM]));
         // SAFETY: the buffer is aligned, and larger than the struct.
         status(unsafe { query(properties.0.as_mut_ptr().cast(), device) }).ok()?;
-        Target::parse(CStr::from_bytes_until_nul(properties.0.get(name_at..)?).ok()?.to_str().ok()?)
+        let target =
+            Target::parse(CStr::from_bytes_until_nul(properties.0.get(name_at..)?).ok()?.to_str().ok()?)?;
+        let number = |at: usize| Some(u64::from(u32::from_le_bytes(*properties.0.get(at..)?.first_chunk()?)));
+        let limits = Limits {
+            block_threads: number(layouts::PROPERTIES_BLOCK_THREADS_AT)?,
+            shared_bytes: number(layouts::PROPERTIES_SHARED_BYTES_AT)?,
+            has_host_atomics: number(layouts::PROPERTIES_HOST_ATOMICS_AT)? != 0,
+        };
+        recorder::add_target(&target);
+        Some((target, functions.hipGetDevicePropertiesR0600.and(Some(limits))))
+    }
+
+    /// What [`Runtime::caps`] has answered. It makes no call.
+    pub fn known_caps(&self, device: Device) -> Option<&'static DeviceCaps> {
+        self.binding.caps.get(usize::try_from(device).ok()?)?.get()
     }
 }
 
@@ -122,9 +136,11 @@ impl Runtime for Hip {
             let version = self.version().unwrap_or(DeviceCaps::UNKNOWN.version);
             let forces_spirv =
                 env::var_os("HIP_FORCE_SPIRV_CODEOBJECT").is_some_and(|it| it != "0" && it != "false");
+            let (target, limits) = self.properties(device).unzip();
             Box::new(DeviceCaps {
                 version,
-                target: self.target(device).inspect(recorder::add_target),
+                target,
+                limits: limits.flatten(),
                 is_hrx: self.binding.is_hrx,
                 forces_spirv,
                 is_understood: quirks::covers(version) && self.binding.sees_module_calls(),

@@ -9,15 +9,16 @@ use crate::hip::{Device, Function, Graph, Handle, Stream};
 /// Any pointer that is only passed along.
 pub type Opaque = *mut c_void;
 
-/// A `dim3`. It is only passed along.
+/// A `dim3`.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Dim3([c_uint; 3]);
+pub struct Dim3(pub [c_uint; 3]);
 
 /// Hands the list to the macro `$then`. A function returns `hipError_t` unless its row says otherwise.
 ///
 /// - `intercepted`: exported, and given out in place of the runtime's own when a program looks them up.
-/// - `forwarded`: exported as they are. Nothing is lost when a program finds the runtime's own.
+/// - `forwarded`: exported as they are. Only an explanation is lost when a program finds the runtime's own. After
+///   `=>`, a function of `ffi::forward` describes a launch.
 /// - `uses`: as `intercepted`. Each takes a compiled-in kernel's address or a variable's symbol, which must be seen
 ///   first. After `=>`, a function of `ffi::uses` says what it needs. `hipFuncSet*` do so too.
 /// - `registration`: as `intercepted`, but routed by their handle.
@@ -72,11 +73,18 @@ macro_rules! with_function_list {
                 hipModuleLaunchKernel(
                     function: Function, grid_x: c_uint, grid_y: c_uint, grid_z: c_uint,
                     block_x: c_uint, block_y: c_uint, block_z: c_uint,
-                    shared_bytes: c_uint, stream: Stream, arguments: Opaque, extra: Opaque);
+                    shared_bytes: c_uint, stream: Stream, arguments: Opaque, extra: Opaque)
+                    => launch(function, [grid_x, grid_y, grid_z], [block_x, block_y, block_z], shared_bytes.into(), stream);
+                hipExtModuleLaunchKernel(
+                    function: Function, threads_x: c_uint, threads_y: c_uint, threads_z: c_uint,
+                    block_x: c_uint, block_y: c_uint, block_z: c_uint, shared_bytes: usize, stream: Stream,
+                    arguments: Opaque, extra: Opaque, start: Opaque, stop: Opaque, flags: c_uint)
+                    => launch(function, [1; 3], [block_x, block_y, block_z], shared_bytes as u64, stream);
                 hipModuleLaunchCooperativeKernel(
                     function: Function, grid_x: c_uint, grid_y: c_uint, grid_z: c_uint,
                     block_x: c_uint, block_y: c_uint, block_z: c_uint,
-                    shared_bytes: c_uint, stream: Stream, arguments: Opaque);
+                    shared_bytes: c_uint, stream: Stream, arguments: Opaque)
+                    => launch(function, [grid_x, grid_y, grid_z], [block_x, block_y, block_z], shared_bytes.into(), stream);
                 hipModuleLaunchCooperativeKernelMultiDevice(launches: Opaque, count: c_uint, flags: c_uint);
                 hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(
                     blocks: Opaque, function: Function, block_size: c_int, shared_bytes: usize);
@@ -91,26 +99,31 @@ macro_rules! with_function_list {
             uses {
                 hipLaunchKernel(
                     kernel: usize, grid: Dim3, block: Dim3, arguments: Opaque, shared_bytes: usize,
-                    stream: Stream) => launch(kernel, stream);
+                    stream: Stream)
+                    => launch(kernel, stream, shape(grid, block, shared_bytes));
                 hipLaunchKernel_spt(
                     kernel: usize, grid: Dim3, block: Dim3, arguments: Opaque, shared_bytes: usize,
-                    stream: Stream) => launch(kernel, stream);
+                    stream: Stream)
+                    => launch(kernel, stream, shape(grid, block, shared_bytes));
                 hipExtLaunchKernel(
                     kernel: usize, grid: Dim3, block: Dim3, arguments: Opaque, shared_bytes: usize,
-                    stream: Stream, start: Opaque, stop: Opaque, flags: c_int) => launch(kernel, stream);
+                    stream: Stream, start: Opaque, stop: Opaque, flags: c_int)
+                    => launch(kernel, stream, shape(grid, block, shared_bytes));
                 hipLaunchKernelExC(
                     config: Opaque, kernel: usize, arguments: Opaque) => configured_launch(kernel, config);
                 hipLaunchCooperativeKernel(
                     kernel: usize, grid: Dim3, block: Dim3, arguments: Opaque, shared_bytes: c_uint,
-                    stream: Stream) => checked_launch(kernel, stream);
+                    stream: Stream)
+                    => checked_launch(kernel, stream, shape(grid, block, shared_bytes as usize));
                 hipLaunchCooperativeKernel_spt(
                     kernel: usize, grid: Dim3, block: Dim3, arguments: Opaque, shared_bytes: c_uint,
-                    stream: Stream) => checked_launch(kernel, stream);
+                    stream: Stream)
+                    => checked_launch(kernel, stream, shape(grid, block, shared_bytes as usize));
                 hipLaunchCooperativeKernelMultiDevice(
                     launches: Opaque, count: c_int, flags: c_uint) => launch_list(launches, count);
                 hipExtLaunchMultiKernelMultiDevice(
                     launches: Opaque, count: c_int, flags: c_uint) => launch_list(launches, count);
-                hipLaunchByPtr(kernel: usize) => checked_launch(kernel, Stream::NULL);
+                hipLaunchByPtr(kernel: usize) => checked_launch(kernel, Stream::NULL, None);
 
                 hipGetFuncBySymbol(function: *mut Function, kernel: usize) => code(kernel);
                 hipFuncGetAttributes(attributes: Opaque, kernel: usize) => needing(SymbolNeed::Query, kernel);

@@ -7,7 +7,6 @@ use std::{mem, ptr, slice};
 
 use hipshim_image::Buffer;
 
-use super::calls::Hip;
 use super::load::Wrapper;
 use super::quirks::{DeviceCaps, Quirk};
 use crate::os::{Memo, Uncancellable};
@@ -25,7 +24,7 @@ type Load = unsafe extern "C" fn(
 ) -> c_int;
 type Free = unsafe extern "C" fn(*mut c_void);
 
-pub(super) struct KpackReader {
+pub struct KpackReader {
     create: Create,
     load: Load,
     free: Free,
@@ -36,7 +35,7 @@ pub(super) struct KpackReader {
 impl KpackReader {
     /// # Safety
     /// `find` gives the addresses of the runtime's own dependency, which stays loaded.
-    pub unsafe fn resolve(find: impl Fn(&CStr) -> Option<usize>) -> Option<Self> {
+    pub(super) unsafe fn resolve(find: impl Fn(&CStr) -> Option<usize>) -> Option<Self> {
         let [create, load, free] =
             [c"kpack_cache_create", c"kpack_load_code_object", c"kpack_free_code_object"].map(find);
         // SAFETY: these are their types in the releases for which they are called.
@@ -46,28 +45,26 @@ impl KpackReader {
             Some(Self { create, load, free: mem::transmute::<usize, Free>(free?), cache: Memo::default() })
         }
     }
-}
 
-impl Hip {
     /// The code object for exactly this device's processor. `None` leaves the binary to HIP.
     ///
     /// # Safety
     /// `wrapper` is that of a kpack binary in `library`, which stays loaded meanwhile.
-    pub unsafe fn read_kpack(&self, wrapper: &Wrapper, library: &Path, caps: &DeviceCaps) -> Option<Buffer> {
-        let reader = self.binding.kpack.as_ref().filter(|_| caps.has(Quirk::ReadsKpackByIndex))?;
+    pub unsafe fn read(&self, wrapper: &Wrapper, library: &Path, caps: &DeviceCaps) -> Option<Buffer> {
+        caps.has(Quirk::ReadsKpackByIndex).then_some(())?;
         let _uncancellable = Uncancellable::begin();
         let create = || {
             let mut cache = 0;
             // SAFETY: `cache` is writable.
-            (unsafe { (reader.create)(&mut cache) } == 0).then_some(cache)
+            (unsafe { (self.create)(&mut cache) } == 0).then_some(cache)
         };
-        let cache = (*reader.cache.get_or_init(create))?;
+        let cache = (*self.cache.get_or_init(create))?;
         let path = CString::new(library.as_os_str().as_bytes()).ok()?;
         let target = CString::new(format!("amdgcn-amd-amdhsa--{}", caps.target.as_ref()?)).ok()?;
         let (index, mut code, mut size) = (wrapper.kpack_index as u32, ptr::null_mut(), 0);
         // SAFETY: by this function's contract. After a success, `code` has `size` bytes until it is freed.
         unsafe {
-            if (reader.load)(
+            if (self.load)(
                 cache,
                 wrapper.image,
                 path.as_ptr(),
@@ -80,7 +77,7 @@ impl Hip {
             {
                 return None;
             }
-            scopeguard::defer! { (reader.free)(code); }
+            scopeguard::defer! { (self.free)(code); }
             Buffer::copy_of(slice::from_raw_parts(code.cast(), size), 0)
         }
     }

@@ -24,6 +24,8 @@ static REPORTED: [AtomicU64; 32] = [const { AtomicU64::new(0) }; 32];
 thread_local! {
     static HAS_FAILED: Cell<bool> = const { Cell::new(false) };
     static HAS_MISSED: Cell<bool> = const { Cell::new(false) };
+    /// The same for a failure that has a message of its own.
+    static EXPLAINED: Cell<Option<Error>> = const { Cell::new(None) };
 }
 
 struct FailedCall {
@@ -38,6 +40,11 @@ pub fn note(call: &'static str, code: Error, source: Option<Source>) {
     HAS_FAILED.set(true);
     HAS_MISSED.set(HAS_MISSED.get() && code != Error::NOT_FOUND);
     FAILED.with(|failed| *failed = Some(FailedCall { code, call, source }));
+}
+
+/// Notes that a message has named the cause of `code`, so that it is not reported again as sticky.
+pub fn note_explained(code: Error) {
+    EXPLAINED.set(Some(code));
 }
 
 /// As [`note`], for a lookup. Libraries probe for kernels on purpose, so a miss is never reported.
@@ -60,6 +67,7 @@ pub fn check_pending(runtime: &impl Runtime, kernel: impl FnOnce() -> Name) -> S
     let Err(code) = runtime.peek() else {
         HAS_FAILED.set(false);
         HAS_MISSED.set(false);
+        EXPLAINED.set(None);
         return Ok(());
     };
     let is_harmless = match code {
@@ -67,7 +75,7 @@ pub fn check_pending(runtime: &impl Runtime, kernel: impl FnOnce() -> Name) -> S
         Error::NOT_FOUND => HAS_MISSED.get(),
         // With no GPU every call gives one of these, the peek included.
         Error::NO_DEVICE | Error::INVALID_DEVICE => !runtime.has_seen_a_device(),
-        _ => false,
+        _ => mode == Sticky::Warn && EXPLAINED.get() == Some(code),
     };
     if is_harmless { Ok(()) } else { report(code, kernel, mode == Sticky::Fail) }
 }

@@ -6,12 +6,21 @@ pub const PROPERTIES_ROOM: usize = 4096;
 /// `hipDeviceProp_t::gcnArchName`, from HIP 6.0 and before it.
 pub const PROPERTIES_ARCH_NAME_AT: usize = 1160;
 pub const OLD_PROPERTIES_ARCH_NAME_AT: usize = 396;
+/// The device's limits, from HIP 6.0.
+pub const PROPERTIES_SHARED_BYTES_AT: usize = 296;
+pub const PROPERTIES_BLOCK_THREADS_AT: usize = 320;
+pub const PROPERTIES_HOST_ATOMICS_AT: usize = 664;
 
 pub const FUNCTION_ATTRIBUTES_ROOM: usize = 256;
 /// `hipFuncAttribute`s. The `hipFunction_attribute`s of the same meaning have the same numbers.
 pub const SHARED_MEMORY_LIMIT: i32 = 8;
 pub const SHARED_MEMORY_CARVEOUT: i32 = 9;
+/// A `hipFunction_attribute`.
+pub const BLOCK_THREADS_LIMIT: i32 = 0;
 
+/// `hipLaunchConfig_t` starts with its grid.
+pub const LAUNCH_CONFIG_BLOCK_AT: usize = 12;
+pub const LAUNCH_CONFIG_SHARED_BYTES_AT: usize = 24;
 pub const LAUNCH_CONFIG_STREAM_AT: usize = 32;
 /// `hipLaunchParams`, which starts with the kernel's address.
 pub const LAUNCH_PARAMS_BYTES: usize = 56;

@@ -13,6 +13,7 @@ pub mod last_error;
 pub mod layouts;
 mod load;
 pub mod loader;
+pub mod masks;
 mod memory;
 pub mod own_pointers;
 mod quirks;

@@ -45,6 +45,7 @@ quirks! {
     AbortsOnDescriptor: FIRST..LAST, "Aborts when `NAME.kd` is looked up as a variable";
     IgnoresPartialGetGlobal: FIRST..Version(6, 2), "`hipModuleGetGlobal` does nothing if either result is NULL";
     OrdersByUnrecordedEvent: FIRST..Version(6, 4), "Waiting for an unrecorded event orders a stream after NULL";
+    SuccessErasesLastError: FIRST..Version(7, 0), "Almost any call that succeeds erases the last error";
     AcceptsDestroyedStream: Version(7, 0)..LAST, "Most stream calls accept a destroyed stream, and some then crash";
     IgnoresKernelAttributes: FIRST..Version(6, 4), "`hipFuncSetAttribute` does nothing";
     LoadsCodeForCacheConfig: Version(7, 13)..LAST, "`hipFuncSetCacheConfig` loads a compiled-in kernel's code";
@@ -84,6 +85,7 @@ pub struct DeviceCaps {
     pub version: Version,
     /// `None` if the runtime would not say.
     pub target: Option<Target>,
+    pub limits: Option<Limits>,
     pub is_hrx: bool,
     /// `HIP_FORCE_SPIRV_CODEOBJECT` makes the runtime ignore the machine code in a bundle.
     pub forces_spirv: bool,
@@ -91,11 +93,21 @@ pub struct DeviceCaps {
     pub is_understood: bool,
 }
 
+/// What a device allows a launch.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub block_threads: u64,
+    pub shared_bytes: u64,
+    /// Over PCIe. A kernel needs them to call the host.
+    pub has_host_atomics: bool,
+}
+
 impl DeviceCaps {
     /// For a device that could not be asked. No load is lazy on it.
     pub const UNKNOWN: DeviceCaps = DeviceCaps {
         version: Version(u32::MAX, 0),
         target: None,
+        limits: None,
         is_hrx: false,
         forces_spirv: false,
         is_understood: false,

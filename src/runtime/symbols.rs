@@ -3,6 +3,7 @@
 use std::ffi::c_int;
 
 use super::calls::{Hip, call};
+use super::kpack::KpackReader;
 use super::{Runtime, layouts};
 use crate::hip::{Device, Error, Function, Status};
 
@@ -14,6 +15,10 @@ impl Hip {
         let mut count = 0;
         // SAFETY: `count` is writable.
         unsafe { call!(self, hipGetDeviceCount(&mut count)) }.map(|()| count)
+    }
+
+    pub fn kpack_reader(&self) -> Option<&'static KpackReader> {
+        self.binding.kpack.as_ref()
     }
 
     /// Waits for all work on every device.
@@ -30,6 +35,13 @@ impl Hip {
         let mut attributes = [0_u64; layouts::FUNCTION_ATTRIBUTES_ROOM / 8];
         // SAFETY: there is room for any release's `hipFuncAttributes`, and the runtime only looks the address up.
         unsafe { call!(self, hipFuncGetAttributes(attributes.as_mut_ptr().cast(), address)) }
+    }
+
+    /// The function of a compiled-in kernel, on the current device.
+    pub fn function_at(&self, address: usize) -> Result<Function, Error> {
+        let mut function = Function::default();
+        // SAFETY: the result is writable, and the runtime only looks the address up.
+        unsafe { call!(self, hipGetFuncBySymbol(&mut function, address)) }.map(|()| function)
     }
 
     /// One of a module's function's `hipFunction_attribute`s. The module's device must be current.

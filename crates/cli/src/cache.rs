@@ -67,7 +67,9 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
             return writeln!(out, "Removed {entries}, {size}, from {directory}");
         }
         writeln!(out, "{STRONG}directory{STRONG:#}  {directory}")?;
-        writeln!(out, "{STRONG}size{STRONG:#}       {size} of {limit}, in {entries}")?;
+        let limit =
+            if state.limit_bytes == 0 { "it is only read".into() } else { format!("the limit is {limit}") };
+        writeln!(out, "{STRONG}size{STRONG:#}       {size} in {entries}; {limit}")?;
         state
             .unused_because
             .iter()

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::{env, fs};
 
 use hipshim_image::Target;
+use hipshim_settings::hip_mask;
 
 /// With `_` and a node's number after it, the variable applies to that GPU alone.
 pub const OVERRIDE: &str = "HSA_OVERRIDE_GFX_VERSION";
@@ -41,7 +42,9 @@ pub fn gpus() -> Vec<Gpu> {
 /// The GPUs that HIP would show. A mask that names a GPU by its UUID is not applied.
 pub fn visible_gpus() -> Vec<Gpu> {
     let mut gpus = gpus();
-    for mask in [env::var("ROCR_VISIBLE_DEVICES").ok(), hip_mask()].into_iter().flatten() {
+    for mask in
+        [env::var("ROCR_VISIBLE_DEVICES").ok(), hip_mask().map(|(_, mask)| mask)].into_iter().flatten()
+    {
         if !mask.contains("GPU-") {
             gpus = mask
                 .split(',')
@@ -50,13 +53,6 @@ pub fn visible_gpus() -> Vec<Gpu> {
         }
     }
     gpus
-}
-
-/// The list by which HIP picks and numbers its devices.
-pub fn hip_mask() -> Option<String> {
-    let masks =
-        ["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"].into_iter().filter_map(|mask| env::var(mask).ok());
-    masks.into_iter().find(|mask| !mask.is_empty())
 }
 
 /// Reads a value such as `10.3.0`.

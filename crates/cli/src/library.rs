@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::fs::{self, DirBuilder};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, ErrorKind};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
@@ -81,14 +81,25 @@ fn unless_present(made: io::Result<()>) -> io::Result<()> {
 /// The shim goes first, or another `dlsym` hook could hide calls from it. Only a sanitizer's runtime
 /// stays ahead, as it refuses to start otherwise. Any other copy of the shim is dropped.
 fn preload_list(existing: &OsStr, shim: &Path) -> OsString {
-    let file_name = |entry: &[u8]| entry.rsplit(|&byte| byte == b'/').next().unwrap_or(entry).to_vec();
-    let is_named = |entry: &[u8], starts: &[&str]| {
-        starts.iter().any(|start| file_name(entry).starts_with(start.as_bytes()))
-    };
-    let (mut list, others): (Vec<_>, Vec<_>) = (existing.as_bytes().split(|byte| b" :".contains(byte)))
-        .filter(|entry| !entry.is_empty() && !is_named(entry, &["libhipshim.so", "libhipshim-"]))
+    let (mut list, others): (Vec<_>, Vec<_>) = entries(existing)
+        .filter(|entry| !is_shim(entry))
         .partition(|entry| is_named(entry, &["libasan.", "libtsan.", "libclang_rt."]));
-    list.push(shim.as_os_str().as_bytes());
-    list.extend(others);
-    OsString::from_vec(list.join(&b':'))
+    list.push(shim.into());
+    Vec::from_iter(list.into_iter().chain(others).map(PathBuf::into_os_string)).join(OsStr::new(":"))
+}
+
+/// Those of a value of `LD_PRELOAD`.
+pub fn entries(list: &OsStr) -> impl Iterator<Item = PathBuf> {
+    list.as_bytes()
+        .split(|byte| b" :".contains(byte))
+        .filter(|entry| !entry.is_empty())
+        .map(|entry| OsStr::from_bytes(entry).into())
+}
+
+pub fn is_shim(entry: &Path) -> bool {
+    is_named(entry, &["libhipshim.so", "libhipshim-"])
+}
+
+fn is_named(entry: &Path, starts: &[&str]) -> bool {
+    starts.iter().any(|start| entry.file_name().unwrap_or_default().as_bytes().starts_with(start.as_bytes()))
 }

@@ -6,6 +6,7 @@ mod doctor;
 mod driver;
 mod files;
 mod inspect;
+mod installed;
 mod library;
 mod manual;
 mod output;

@@ -105,6 +105,12 @@ impl Analysis {
     }
 }
 
+impl CodeObject<'_> {
+    pub fn size(&self) -> Option<ObjectSize> {
+        ObjectSize::of(&self.elf().ok()?)
+    }
+}
+
 impl ObjectSize {
     fn of(elf: &Elf) -> Option<Self> {
         let end = |segment: &Segment| segment.p_vaddr.get(LE).saturating_add(segment.p_memsz.get(LE));

@@ -26,6 +26,7 @@ mod escaped;
 mod extent;
 #[cfg(feature = "fixtures")]
 pub mod fixtures;
+mod foreign;
 mod format;
 mod image;
 mod index;
@@ -50,6 +51,7 @@ pub use eager::Eager;
 pub use elf::is_host_elf;
 pub use escaped::Escaped;
 pub use extent::{extent, extent_by_copying};
+pub use foreign::mistaken_file;
 pub use format::{Compression, Container, Extent, Opaque};
 pub use image::{Image, check};
 pub use index::{Kinds, SymbolIndex};

@@ -18,4 +18,6 @@ pub use model::*;
 pub use summary::{Layout, Summary};
 pub use tally::Tally;
 pub use timeline::{Timeline, write_timelines};
-pub use words::{Plain, Spelling, clipped, count, demangled, listed, table, text_from_bytes, time};
+pub use words::{
+    Plain, Spelling, clipped, count, demangled, listed, shortened, table, text_from_bytes, time,
+};

@@ -10,6 +10,8 @@ use crate::merge::{Merge, join, mergeable};
 mergeable! {
     /// One process's report, or the sum of several. Sizes are image bytes and times are nanoseconds.
     pub struct Report {
+        /// Why calls failed, or why a process died before it loaded anything.
+        pub problems: Vec<Problem>,
         pub processes: Vec<Process>,
 
         /// Load calls that succeeded.
@@ -40,7 +42,7 @@ mergeable! {
         /// The most module code that one process had on its devices at once.
         pub peak_bytes: u64 => greatest,
         /// How much higher that peak would be on the bare runtime, which makes a whole copy for each handle and
-        /// holds no reserve.
+        /// holds no reserve. It counts only the bytes that reach a device.
         pub peak_bytes_saved: u64 => greatest,
 
         /// Real loads that made a module in which no lookup found a symbol.
@@ -87,6 +89,14 @@ mergeable! {
         pub time_saved_ns: u64,
         pub lazy_would_save: Cost,
         pub defer_would_save: Cost,
+    }
+
+    /// A message of the library, or a finding of `hipshim doctor`.
+    pub struct Problem {
+        pub id: String => first,
+        pub text: String => first,
+        /// How often it was said.
+        pub count: u64,
     }
 
     /// A number of loads, with their size and the time that they took.
@@ -234,6 +244,7 @@ impl Report {
         let mut sum = Report::default();
         reports.into_iter().for_each(|report| sum.merge(report));
         join(&mut sum.modules, |row| (row.key.clone(), row.bytes), |row| row.real_load_ns);
+        join(&mut sum.problems, |row| row.text.clone(), |_| 0);
         join(&mut sum.callers, |row| row.path.clone(), |row| row.real_load_ns);
         // Size orders those that took no time.
         join(&mut sum.libraries, |row| row.path.clone(), |row| row.ns.saturating_add(row.bytes >> 20));

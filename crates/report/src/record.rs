@@ -20,6 +20,8 @@ pub(crate) const MAX_NAME_BYTES: usize = 1024;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Start {
     pub process: Process,
+    /// The process has HIP, and has not called it yet. If it does, it starts another journal.
+    pub is_provisional: bool,
     /// Whether `HIPSHIM_LAZY` is `kernels`.
     pub loads_slices: bool,
     /// What the process's settings ask for, with its own id, rank and working directory filled in.
@@ -55,6 +57,8 @@ pub struct ModuleCopy {
     /// The content's hash, if the image could be sized.
     pub key: Option<u128>,
     pub bytes: u64,
+    /// Those that reach the device, which leaves out symbols, debug information and entries for other GPUs.
+    pub code_bytes: u64,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -175,6 +179,11 @@ pub enum Record<'a> {
         binary: u64,
         part: Part,
         bytes: u64,
+    },
+    /// A message about a call that failed.
+    Problem {
+        id: Cow<'a, str>,
+        text: Cow<'a, str>,
     },
     /// The thread enters a call that the process may not survive. Such calls can nest.
     Began {

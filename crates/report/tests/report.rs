@@ -1,8 +1,8 @@
 //! The file format, merging, advice and the summary.
 
 use hipshim_report::{
-    Activity, Caller, Cost, Ending, ErrorCount, Layout, Library, MissingKernel, Module, Process, Report,
-    reason,
+    Activity, Caller, Cost, Ending, ErrorCount, Layout, Library, MissingKernel, Module, Problem, Process,
+    Report, reason,
 };
 use serde_json::{Value, json};
 
@@ -168,8 +168,14 @@ fn merging_adds_every_count() {
         }
     }
     let library = Library { binaries: 9, used_bytes: 8, ns: 7, ..Library::default() };
-    let process =
-        |pid| Report { peak_bytes: 5, peak_bytes_saved: 6, libraries: vec![library.clone()], ..full(pid) };
+    let problem = Problem { id: "wrong-arch".into(), text: "no code".into(), count: 1 };
+    let process = |pid| Report {
+        problems: vec![problem.clone()],
+        peak_bytes: 5,
+        peak_bytes_saved: 6,
+        libraries: vec![library.clone()],
+        ..full(pid)
+    };
     let merged = Report::sum([process(1), process(2)]);
     compare("", &value(&process(1)), &value(&merged));
     assert!(summary(&merged).starts_with("hipshim summary: solver (2 processes)\n"));
@@ -219,8 +225,8 @@ fn the_summary_opens_with_the_result_and_estimates_nothing() {
     let text = summary(&report);
     let opening: Vec<&str> = text.lines().skip(1).take(3).map(str::trim).collect();
     let expected = [
-        "spent    800 ms on 500 real loads (500 MiB)",
-        "saved    59.0 MiB of 100 MiB of module code at the peak",
+        "spent    800 ms on loading 1,500 modules",
+        "saved    59.0 MiB of code on the GPU, at the peak",
         "saved    1,000 of 1,500 loads, by sharing",
     ];
     assert_eq!(opening, expected);

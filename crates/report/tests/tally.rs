@@ -21,7 +21,7 @@ fn summary(report: &Report) -> String {
 }
 
 fn module(id: u64, mebibytes: u64) -> ModuleCopy {
-    ModuleCopy { id, device: 0, key: Some(id.into()), bytes: mebibytes * MIB }
+    ModuleCopy { id, device: 0, key: Some(id.into()), bytes: mebibytes * MIB, code_bytes: mebibytes * MIB }
 }
 
 fn call(module: ModuleCopy, outcome: Outcome, sliced_kernels: Option<u64>) -> Record<'static> {
@@ -94,9 +94,30 @@ fn slices_count_as_real_loads_of_their_own_size() {
     );
     assert_eq!((report.real_loads, report.real_unloads, report.live_modules), (4, 2, 1));
     assert_eq!((report.live_bytes, report.peak_bytes, report.peak_bytes_saved), (3 * MIB, 5 * MIB, 37 * MIB));
-    assert!(summary(&report).contains("spent    6.0 ms on 4 real loads (5.0 MiB), 2 shared or lazy\n"));
-    let line = "kernels  3 of 1,000 loaded in 3 slices, and 1 image whole; 2 cache hits, 1 miss\n";
+    assert!(
+        summary(&report).contains(
+            "loads    2: 2 put off until a kernel was needed\n  into HIP 4 real loads, of 5.0 MiB\n"
+        )
+    );
+    let line = "kernels  1,000 available: 3 loaded singly, 1 image loaded whole\n  cache    2 hits, 1 miss\n";
     assert!(summary(&report).contains(line), "{}", summary(&report));
+}
+
+#[test]
+fn only_code_that_would_have_reached_the_device_counts_as_saved() {
+    let bundle = ModuleCopy { code_bytes: MIB, ..module(1, 5) };
+    let report = tally(Start::default(), [load(bundle), vec![call(bundle, Outcome::Shared, None)]]);
+    assert_eq!((report.peak_bytes, report.peak_bytes_saved), (5 * MIB, MIB));
+}
+
+#[test]
+fn a_module_that_is_reloaded_has_a_line_however_little_that_costs() {
+    let copies = (1..=15).map(|id| ModuleCopy { id, ..module(1, 1) });
+    let report = tally(Start::default(), copies.flat_map(|copy| [load(copy), find(copy, 1), unload(copy)]));
+    assert!(
+        summary(&report)
+            .contains("unshared 14 repeats (14.0 MiB, 14 ms): the earlier copy had been unloaded\n")
+    );
 }
 
 #[test]
@@ -121,7 +142,9 @@ fn each_library_has_its_binaries() {
         ns: 61 * MS,
     };
     assert_eq!(report.libraries, std::slice::from_ref(&expected));
-    assert!(summary(&report).contains("saved    59 of 60 compiled-in binaries never reached HIP (59.0 MiB"));
+    assert!(
+        summary(&report).contains("saved    unpacking 59 compiled-in binaries that nothing used (59.0 MiB")
+    );
     assert_eq!(report.advice()[0].text, "compiled-in code took 61 ms: set HIPSHIM_LAZY=kernels");
     assert_eq!(tally(Start { loads_slices: true, ..Start::default() }, steps(true)).advice(), []);
 

@@ -3,6 +3,7 @@
 
 mod bytes;
 mod filter;
+mod masks;
 mod path;
 mod place;
 mod table;
@@ -13,6 +14,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 pub use bytes::Bytes;
+pub use masks::{clashing_masks, hip_mask};
 pub use path::{PathPattern, rank};
 pub use table::{Form, Setting, TABLE};
 pub use value::BadValue;
@@ -75,7 +77,7 @@ pub enum Lazy {
     On,
     /// A large module goes by slices and working sets where that is safe, and any other at its load.
     Auto,
-    /// As `On`, and by slices and working sets from a smaller size.
+    /// As `On`, and by slices and working sets from a smaller size. Compiled-in kernels go that way too.
     Kernels,
 }
 

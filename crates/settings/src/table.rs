@@ -100,7 +100,7 @@ pub static TABLE: &[Setting] = &[
         variable: "HIPSHIM_LAZY",
         form: Form::Modes(value::LAZY_MODES),
         default: "auto",
-        meaning: "With auto, load only the kernels that are used of a large module. With on, load any module whole at its first lookup. With kernels, do both",
+        meaning: "With auto, load only the kernels that are used of a large module. With on, load any module whole at its first lookup. With kernels, do both, and slice compiled-in kernels too",
         store: |to, text| value::lazy(text).map(|mode| to.lazy = mode),
     },
     Setting {

@@ -190,8 +190,11 @@ impl Table {
     ) -> Option<(PartName<'a>, Claim)> {
         let name = match (kernel, view.code.loading()) {
             (Some(kernel), Loading::Sliced(budget)) => {
-                let most_slices =
-                    if may_try_whole && !self.is_full(view.device) { budget.most_slices } else { usize::MAX };
+                let most_slices = if may_try_whole && !self.room(view.device).is_full {
+                    budget.most_slices
+                } else {
+                    usize::MAX
+                };
                 self.store.get(view.id)?.parts.name_for(
                     kernel,
                     view.code.is_in_working_set(kernel),
@@ -322,6 +325,11 @@ impl Table {
         candidates.all(|module| module.code.key() == oldest.code.key()).then_some(oldest.id)
     }
 
+    /// The name by which `function` was looked up, if its module is live.
+    pub fn name_of(&self, function: Function) -> Option<Vec<u8>> {
+        self.store.get(self.store.owner_of_function(function)?)?.kernels.name_of(function).map(Vec::from)
+    }
+
     /// The device of `function`, if the program has it through more than one handle.
     pub fn device_if_shared(&self, function: Function) -> Option<Device> {
         let module = self.store.get(self.store.owner_of_function(function)?)?;
@@ -344,6 +352,26 @@ impl Table {
                 Conflict { kernel, old, handles: module.refs.handles }
             })
         })?
+    }
+}
+
+/// Room on the devices.
+impl Table {
+    pub fn room(&mut self, device: Device) -> &mut Room {
+        self.rooms.entry(device).or_default()
+    }
+
+    /// What the bare runtime would have on `device` and hipshim has not loaded, up to the reserve's limit.
+    pub fn spared_bytes(&self, device: Device) -> u64 {
+        let sliced =
+            self.store.iter().filter(|module| module.device == device && !module.parts.is_whole_loaded());
+        sliced.map(|module| module.code.reserve_bytes()).sum::<u64>().min(MOST_RESERVED_BYTES)
+    }
+
+    /// The reserve, for the caller to unload, if no module on the device can need it any more.
+    pub fn take_idle_reserve(&mut self, device: Device) -> Option<RealModule> {
+        let is_idle = self.spared_bytes(device) == 0;
+        self.rooms.get_mut(&device)?.reserve.take_if(|_| is_idle)
     }
 }
 

@@ -8,7 +8,7 @@ use hipshim_report::record::ModuleCopy;
 use super::kernels::Kernels;
 use super::parts::Parts;
 use crate::code::{Code, Unshared};
-use crate::diag::Origin;
+use crate::diag::{Origin, recorder};
 use crate::hip::{Device, Handle};
 
 /// Never reused, unlike the runtime's handles.
@@ -69,7 +69,8 @@ pub struct View {
 }
 
 fn describe(id: ModuleId, device: Device, code: &Code) -> ModuleCopy {
-    ModuleCopy { id: id.0, device, key: code.key().map(|key| key.hash), bytes: code.size() }
+    let code_bytes = if recorder::is_wanted() { code.device_bytes() } else { code.size() };
+    ModuleCopy { id: id.0, device, key: code.key().map(|key| key.hash), bytes: code.size(), code_bytes }
 }
 
 impl View {

@@ -89,6 +89,7 @@ impl Runtime for Fake {
 
     fn caps(&self, _: Device) -> &'static DeviceCaps {
         static CAPS: LazyLock<DeviceCaps> = LazyLock::new(|| DeviceCaps {
+            limits: None,
             version: Version(6, 3),
             target: Target::parse("gfx90a:sramecc+:xnack-"),
             is_hrx: false,

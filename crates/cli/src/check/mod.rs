@@ -1,5 +1,6 @@
 //! `hipshim check`: do these files have code for these GPUs?
 
+mod ignore;
 pub mod item;
 mod names;
 mod results;
@@ -13,6 +14,7 @@ use std::time::Duration;
 use anyhow::bail;
 use hipshim_image::Target;
 
+use self::ignore::Ignore;
 use self::results::{Gpu, Results};
 use crate::files::problem::FileProblem;
 use crate::probe::findings::Task;
@@ -24,11 +26,13 @@ use crate::{driver, output};
 /// Prints a line for each library or directory that lacks code, with the targets that it has. With --target
 /// it needs no GPU and no ROCm.
 ///
-/// The exit status is 1 if anything lacks code or cannot be read, or if there is no GPU code at all.
+/// The exit status is 1 if anything lacks code or cannot be read, or if a wheel or directory has no GPU code at all.
+/// Without --target it is also 1 if this machine lacks a ROCm library that the files link.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   hipshim check /opt/rocm \"$VIRTUAL_ENV\"
-  hipshim check --target gfx1151 --target gfx942:xnack+ torch-*.whl")]
+  hipshim check --target gfx1151 --target gfx942:xnack+ torch-*.whl
+  hipshim check --target gfx1100 --ignore '*hipsparselt*' /opt/rocm")]
 pub struct Args {
     /// Files, directories, wheels, environments or ROCm installs
     #[arg(required = true, value_name = "PATH")]
@@ -37,6 +41,10 @@ pub struct Args {
     /// A GPU such as gfx1100 or gfx90a:xnack+, in place of this machine's. It may be repeated
     #[arg(long = "target", value_name = "GFX", value_delimiter = ',', value_parser = parse_target)]
     targets: Vec<Target>,
+
+    /// Leave out files and directories with such a name, or such a part of their path. It may be repeated
+    #[arg(long, value_name = "PATTERN", value_parser = Ignore::parse)]
+    ignore: Vec<Ignore>,
 
     /// Print JSON
     #[arg(long)]
@@ -53,7 +61,8 @@ fn parse_target(text: &str) -> Result<Target, &'static str> {
 }
 
 pub fn main(args: Args) -> anyhow::Result<ExitCode> {
-    let targets = if args.targets.is_empty() { this_machine()? } else { args.targets };
+    let is_this_machine = args.targets.is_empty();
+    let targets = if is_this_machine { this_machine()? } else { args.targets };
     let mut gpus = Vec::<Gpu>::new();
     for target in targets {
         let name = target.to_string();
@@ -68,8 +77,9 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
         }
     }
 
-    let (items, errors) = survey::survey(&args.paths);
-    let results = Results::new(&gpus, items, errors);
+    let mut found = survey::survey(&args.paths);
+    let ignored = ignore::remove(&mut found, &args.ignore);
+    let results = Results::new(&gpus, is_this_machine, &args.paths, found, ignored);
     results.errors.iter().for_each(FileProblem::print);
     output::print(&results, args.json, |out, results| results.print(out))?;
     Ok(if results.ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })

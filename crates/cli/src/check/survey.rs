@@ -1,12 +1,14 @@
 //! Sorts the files at some paths into the libraries and directories that each need code for a GPU.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::ffi::{OsStr, OsString};
 use std::path::{Component, Path, PathBuf};
 
 use hipshim_image::Target;
 
 use super::item::{Item, Kind};
 use super::{names, tensile};
+use crate::files::dependencies::Dependencies;
 use crate::files::device_code::{self, DeviceCode};
 use crate::files::host::HostFile;
 use crate::files::kpack::{self, Archive, Reference};
@@ -36,11 +38,29 @@ struct Survey {
     references: Vec<(Place, Reference)>,
     archives: Vec<(Place, ArchiveContents)>,
     tensile_libraries: Vec<(PathBuf, &'static tensile::Library)>,
-    seen: HashSet<(u64, u64)>,
+    /// The first name of each device and inode.
+    seen: HashMap<(u64, u64), PathBuf>,
+    file_names: HashSet<OsString>,
+    found: Found,
 }
 
-/// The items in order of their paths, and the files that could not be read.
-pub fn survey(paths: &[PathBuf]) -> (Vec<Item>, Vec<FileProblem>) {
+#[derive(Default)]
+pub struct Found {
+    /// In order of their paths.
+    pub items: Vec<Item>,
+    /// The files that could not be read.
+    pub problems: Vec<FileProblem>,
+    /// Every file that has GPU code, or compiles it.
+    pub with_code: Vec<PathBuf>,
+    /// The files that have none, and compile it at run time.
+    pub compilers: Vec<PathBuf>,
+    /// Paths whose verdict depends on another's: a link on its file, and a BLAS library on the directory of its kernels.
+    pub stand_ins: Vec<(PathBuf, PathBuf)>,
+    /// The ROCm libraries that must come from elsewhere, each with the files that link it.
+    pub needs: BTreeMap<String, Vec<PathBuf>>,
+}
+
+pub fn survey(paths: &[PathBuf]) -> Found {
     let mut survey = Survey::default();
     let mut problems = scan(paths, Links::Follow, |source, opened| survey.add(source, opened)).problems;
     let elsewhere = survey.tensile_directories();
@@ -52,16 +72,18 @@ pub fn survey(paths: &[PathBuf]) -> (Vec<Item>, Vec<FileProblem>) {
     }
     survey.resolve_kpack(&mut problems);
 
-    let Survey { mut items, patterns, directories, .. } = survey;
+    let Survey { mut items, patterns, directories, file_names, mut found, .. } = survey;
+    found.needs.retain(|library, _| !file_names.contains(OsStr::new(library)));
     let directories = directories.into_iter().map(|(path, files)| ((path, Kind::Directory), files.targets()));
     let whole = |((path, kind), targets)| Item { path, kind, parts: vec![targets], note: None };
     items.extend(patterns.into_iter().chain(directories).map(whole));
     items.sort_by(|a, b| a.path.cmp(&b.path));
-    (items, problems)
+    Found { items, problems, ..found }
 }
 
 impl Survey {
     fn add(&mut self, source: &Source, opened: Result<Opened, Fault>) -> Result<(), Fault> {
+        self.file_names.extend(source.path.file_name().map(Into::into));
         // Other programs' text files end in `.co` too, and an environment may well hold some.
         let is_ambiguous = !source.is_named()
             && source.path.extension().is_some_and(|extension| extension == "co")
@@ -79,13 +101,17 @@ impl Survey {
             member: source.member.clone(),
         };
         // The links to a library are one item. In a directory of kernels, each name counts.
-        if place.pattern.is_none() && source.identity.is_some_and(|identity| !self.seen.insert(identity)) {
+        let first_name =
+            source.identity.map(|identity| &*self.seen.entry(identity).or_insert(source.path.clone()));
+        if let Some(first_name) = first_name.filter(|&name| place.pattern.is_none() && *name != source.path) {
+            self.found.stand_ins.push((source.path.clone(), first_name.clone()));
             return Ok(());
         }
         let bytes = opened.map()?;
         match opened.format() {
             Format::Image => {
                 let targets = usable(&device_code::of_image(&bytes)?);
+                hipshim_image::check(&bytes, None)?;
                 match names::collection(source) {
                     Some(directory) => self.directory(directory).add_code(&source.path, targets),
                     None => self.add_item(place, Kind::Image, vec![targets], None),
@@ -93,8 +119,14 @@ impl Survey {
             }
             Format::Kpack => self.archives.push((place, contents(&bytes)?)),
             Format::Host => {
-                let host = HostFile::read(&bytes);
-                let is_built_for_amd = host.is_ok();
+                let (host, dependencies) =
+                    (HostFile::read(&bytes), Dependencies::read(&bytes).unwrap_or_default());
+                for library in
+                    dependencies.rocm_libraries.iter().filter(|it| !dependencies.finds(&source.path, it))
+                {
+                    self.found.needs.entry(library.clone()).or_default().push(source.path.clone());
+                }
+                let is_built_for_amd = host.as_ref().is_ok_and(HostFile::has_code);
                 if let Some(library) = tensile::Library::of(&source.path).filter(|_| source.member.is_none())
                 {
                     // hipBLASLt may have no code of its own; a stub or a debug file of rocBLAS needs none.
@@ -104,17 +136,19 @@ impl Survey {
                 }
                 match host {
                     Ok(HostFile { kpack: Some(reference), .. }) => self.references.push((place, reference)),
+                    Ok(_) if !is_built_for_amd => self.found.compilers.push(place.path),
                     Ok(host) => {
                         let parts =
                             host.fat_binaries.iter().map(|binary| usable(&binary.code_objects)).collect();
                         self.add_item(place, Kind::HostFile, parts, None);
                     }
                     // A library with no GPU code is no error, since `check lib/*` names many.
-                    Err(fault) if fault.is_other_format => {}
+                    Err(fault) if fault.is_other_format => return Ok(()),
                     Err(fault) => return Err(fault),
                 }
             }
         }
+        self.found.with_code.push(source.path.clone());
         Ok(())
     }
 
@@ -128,7 +162,10 @@ impl Survey {
             && let Some(images) = directory.parent().filter(|parent| parent.ends_with("aotriton.images"))
         {
             self.directory(images).add_code(&source.path, [target].into());
+        } else {
+            return;
         }
+        self.found.with_code.push(source.path.clone());
     }
 
     fn directory(&mut self, path: &Path) -> &mut tensile::Directory {
@@ -150,6 +187,7 @@ impl Survey {
         let mut unread = Vec::new();
         for (file, library) in std::mem::take(&mut self.tensile_libraries) {
             let path = library.directory(&file);
+            self.found.stand_ins.push((file, path.clone()));
             match path.canonicalize() {
                 Ok(real) if seen.iter().any(|seen| seen.starts_with(&real)) => {}
                 Ok(real) => {

@@ -76,7 +76,7 @@ pub fn overrides() -> Vec<Problem> {
 /// The usual case is a discrete GPU beside an integrated one, for which few libraries have code.
 pub fn mixed_gpus(devices: &[Device]) -> Option<Problem> {
     // HIP numbers the devices that a mask has picked from 0, but a new mask replaces the old one.
-    let mask = driver::hip_mask().unwrap_or_default();
+    let (_, mask) = hipshim_settings::hip_mask().unwrap_or_default();
     let mut by_processor = BTreeMap::<&str, Vec<String>>::new();
     for device in devices {
         let picked = mask.split(',').nth(device.index as usize).filter(|_| !mask.is_empty());
@@ -95,11 +95,36 @@ pub fn mixed_gpus(devices: &[Device]) -> Option<Problem> {
     })
 }
 
+pub fn missing_atomics(devices: &[Device]) -> Option<Problem> {
+    let lacking = Some(list(devices.iter().filter(|it| it.host_atomics == Some(false)).map(|it| it.index)))
+        .filter(|it| !it.is_empty())?;
+    let text = format!(
+        "device {lacking} has no PCIe atomics, so a kernel that uses assert, printf or malloc fails to launch with 401"
+    );
+    let remedy =
+        "enable PCIe atomics for this machine or VM, or compile with -DNDEBUG and -mprintf-kind=buffered";
+    Some(ProblemId::NoAtomics.because(text).with_remedy(remedy))
+}
+
+/// The likely cause of a runtime's failure, if its compiler library is another install's. `loaded` are real paths.
+pub fn mixed_installs(runtime: &Path, loaded: &[PathBuf]) -> Option<Problem> {
+    let stranger = loaded.iter().find(|library| library.parent() != runtime.parent())?;
+    let (runtime, stranger, directory) = (runtime.display(), stranger.display(), runtime.parent()?.display());
+    let text = format!(
+        "{runtime} uses {stranger}, which is from another install, and HIP needs its own to build its kernels"
+    );
+    Some(
+        ProblemId::MixedInstalls
+            .because(text)
+            .with_remedy(format!("take the other out of LD_LIBRARY_PATH, or put {directory} first")),
+    )
+}
+
 /// `file` is rocBLAS or hipBLASLt.
 pub fn missing_blas_files(file: &Path, devices: &[Device]) -> Option<Problem> {
     let library = tensile::Library::of(file).filter(|_| !devices.is_empty())?;
     let directory = library.directory(file);
-    let (items, _) = survey(std::slice::from_ref(&directory));
+    let items = survey(std::slice::from_ref(&directory)).items;
     let kernels: Vec<_> = items.iter().filter(|item| item.path.is_dir()).collect();
     let is_served = |device: &Target| kernels.iter().any(|item| item.status(device).0 != Status::Missing);
     let targets = devices.iter().filter_map(|device| Target::parse(&device.target));

@@ -1,10 +1,9 @@
 //! `hipshim doctor`: do HIP and the shim work on this machine?
 
 mod checkup;
-mod installed;
 mod machine;
 mod print;
-mod python;
+mod setup;
 mod trials;
 
 use std::env;
@@ -12,10 +11,10 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use hipshim_settings::{Lazy, Setting, Settings, given_values};
+use hipshim_settings::{CacheLocation, Lazy, Setting, Settings, given_values};
 
 use self::checkup::{Checkup, SettingState};
-use self::installed::Installed;
+use crate::installed::Installed;
 use crate::probe::findings::{Problem, ProblemId, Task};
 use crate::probe::supervise::{self, DEFAULT_TIMEOUT_SECONDS, Probe};
 use crate::{library, output};
@@ -37,37 +36,84 @@ pub struct Args {
 }
 
 pub fn main(args: Args) -> anyhow::Result<ExitCode> {
-    let checkup = check(Duration::from_secs(args.timeout.into()))?;
+    let checkup = check(Duration::from_secs(args.timeout.into()), None)?;
     output::print(&checkup, args.json, print::checkup)?;
     Ok(if checkup.problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn check(timeout: Duration) -> anyhow::Result<Checkup> {
+/// What may have killed a process that had this runtime, before its first load. The path is empty if it is not known.
+pub fn causes_of_death(runtime: &str) -> Vec<Problem> {
+    let Ok(checkup) = check(Duration::from_secs(10), Some(runtime)) else { return Vec::new() };
+    // The process did have a runtime and the shim, even if this command cannot open them.
+    let others = [
+        ProblemId::NoRuntime,
+        ProblemId::NotActive,
+        ProblemId::BadCache,
+        ProblemId::BadPreload,
+        ProblemId::WrongResult,
+    ];
+    checkup.problems.into_iter().chain(checkup.warnings).filter(|found| !others.contains(&found.id)).collect()
+}
+
+/// With `runtime_of_dead_process`, slices are not tried.
+fn check(timeout: Duration, runtime_of_dead_process: Option<&str>) -> anyhow::Result<Checkup> {
     let (settings, bad_settings) = Settings::from_vars(env::vars_os());
     let (unset, temp_problems): (Vec<_>, Vec<_>) = machine::bad_temp_directories().into_iter().unzip();
     let mut problems = Vec::new();
-    let (library, preload) = library::find()
-        .and_then(|library| library::preload(&library).map(|preload| (library, preload)))
-        .map_err(|error| problems.push(ProblemId::NoLibrary.because(format!("{error:#}"))))
-        .ok()
-        .unzip();
+    let given = env::var_os("LD_PRELOAD").unwrap_or_default();
+    let (library, preload) = match library::entries(&given).find(|entry| library::is_shim(entry)) {
+        Some(library) => Ok((library, given.clone())),
+        None => {
+            library::find().and_then(|library| library::preload(&library).map(|preload| (library, preload)))
+        }
+    }
+    .map_err(|error| problems.push(ProblemId::NoLibrary.because(format!("{error:#}"))))
+    .ok()
+    .unzip();
+    let library = library.map(|path| path.to_string_lossy().into_owned());
 
-    let probe = Probe { task: Task::Share, preload: preload.as_deref(), timeout, unset: &unset, set: &[] };
+    let runtime = runtime_of_dead_process
+        .filter(|path| !path.is_empty())
+        .map(|path| ("HIPSHIM_RUNTIME", path.as_ref()));
+    let probe = Probe {
+        task: Task::Share,
+        preload: preload.as_deref(),
+        timeout,
+        unset: &unset,
+        set: runtime.as_slice(),
+    };
     let findings = supervise::run(probe)?;
+    let used = findings.runtime.as_ref().map(|runtime| Path::new(&runtime.path));
+    let has_failed = findings.problem.as_ref().is_some_and(|it| {
+        matches!(it.id, ProblemId::RuntimeCrashed | ProblemId::RuntimeFailed | ProblemId::NoGpu)
+    });
+    problems.extend(
+        used.filter(|_| has_failed).and_then(|used| machine::mixed_installs(used, &findings.compilers)),
+    );
     let follows_from_no_library = |problem: &Problem| library.is_none() && problem.id == ProblemId::NotActive;
     problems.extend(findings.problem.filter(|problem| !follows_from_no_library(problem)));
     problems.extend(findings.trial.and_then(|trial| trials::check_counts(trial, &settings).err()));
     let active = problems.is_empty();
     problems.extend(temp_problems);
+    problems.extend(setup::missing_preloads());
+    problems.extend(
+        library
+            .as_ref()
+            .zip(findings.shim_version.as_ref())
+            .and_then(|(path, it)| setup::other_version(path, it)),
+    );
 
     let mut warnings = Vec::new();
+    // The library is silent about its default cache too.
+    let list = if settings.cache == CacheLocation::Default { &mut warnings } else { &mut problems };
+    list.extend(setup::unusable_cache(&settings));
     let mut slicing = None;
     if findings.is_plain_result_wrong {
         warnings
             .push(ProblemId::WrongResult.because(
                 "a test kernel that was loaded whole gave a wrong result, so slices were not tried",
             ));
-    } else if active {
+    } else if active && runtime_of_dead_process.is_none() {
         let cache = tempfile::tempdir().or_else(|_| tempfile::tempdir_in("/tmp"))?;
         let mode = if settings.lazy == Lazy::Auto { "auto" } else { "kernels" };
         let set = [("HIPSHIM_LAZY", mode.as_ref()), ("HIPSHIM_CACHE", cache.path().as_os_str())];
@@ -79,7 +125,6 @@ fn check(timeout: Duration) -> anyhow::Result<Checkup> {
         warnings.extend(slicing.and_then(|slicing| trials::check_loads(slicing).err()));
     }
 
-    let used = findings.runtime.as_ref().map(|runtime| Path::new(&runtime.path));
     let installed = Installed::find(used);
     if let Some(runtime) = installed.python_runtimes.first()
         && let Some(problem) = problems.iter_mut().find(|problem| problem.id == ProblemId::NoRuntime)
@@ -87,6 +132,7 @@ fn check(timeout: Duration) -> anyhow::Result<Checkup> {
         problem.remedy = Some(format!("the Python environment has one; {}", machine::how_to_check(runtime)));
     }
     warnings.extend(machine::overrides());
+    warnings.extend(machine::missing_atomics(&findings.devices));
     warnings.extend(machine::mixed_gpus(&findings.devices));
     warnings.extend(
         installed.blas.iter().filter_map(|file| machine::missing_blas_files(file, &findings.devices)),
@@ -97,7 +143,7 @@ fn check(timeout: Duration) -> anyhow::Result<Checkup> {
         active,
         problems,
         warnings,
-        library: library.map(|path| path.to_string_lossy().into()),
+        library,
         library_version: findings.shim_version,
         runtime: findings.runtime,
         installed_runtimes: installed.runtimes.iter().map(|path| path.to_string_lossy().into()).collect(),

@@ -61,7 +61,7 @@ fn runtimes(checkup: &Checkup) -> impl Iterator<Item = String> {
 }
 
 fn device(device: &Device) -> String {
-    let Device { index, name, target, memory_bytes } = device;
+    let Device { index, name, target, memory_bytes, .. } = device;
     format!("{index}: {target}, {}, {name}", Bytes(*memory_bytes))
 }
 

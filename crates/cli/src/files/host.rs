@@ -7,6 +7,7 @@ use object::read::elf::{FileHeader, SectionHeader};
 use object::{LittleEndian as LE, elf};
 use serde::Serialize;
 
+use super::dependencies::Dependencies;
 use super::device_code::{self, DeviceCode, container_name};
 use super::kpack::Reference;
 use super::offloading;
@@ -37,7 +38,7 @@ pub struct FatBinary {
 }
 
 impl<'a> HostFile<'a> {
-    /// Fails as another format if the file has no code for AMD GPUs.
+    /// Fails as another format if the file has no code for AMD GPUs, and does not compile any.
     pub fn read(file: &'a [u8]) -> Result<Self, Fault> {
         let mut host = Self::default();
         if file.starts_with(&object::archive::MAGIC) {
@@ -51,10 +52,17 @@ impl<'a> HostFile<'a> {
             host.add_elf(file, 0)?;
         }
         host.fat_binaries.retain(|binary| !binary.code_objects.is_empty());
-        if host.fat_binaries.is_empty() && host.kpack.is_none() {
-            return Err(Fault::other_format("it is a file for the host, with no code for an AMD GPU in it"));
+        if host.has_code() || Dependencies::read(file).is_some_and(|it| it.uses_hiprtc) {
+            return Ok(host);
         }
-        Ok(host)
+        let has_cuda = sections(file)?.iter().any(|section| section.name == b".nv_fatbin");
+        let what = if has_cuda { "CUDA code for NVIDIA's GPUs, and none" } else { "no code" };
+        Err(Fault::other_format(format!("it is a file for the host, with {what} for an AMD GPU in it")))
+    }
+
+    /// If not, it compiles its kernels at run time.
+    pub fn has_code(&self) -> bool {
+        !self.fat_binaries.is_empty() || self.kpack.is_some()
     }
 
     fn add_elf(&mut self, file: &'a [u8], base: u64) -> Result<(), Fault> {
@@ -147,6 +155,10 @@ fn sections(file: &[u8]) -> Result<Vec<Section<'_>>, Fault> {
     else {
         return Ok(Vec::new());
     };
+    if header.e_shoff(LE) == 0 && memchr::memmem::find(file, b"__hipRegisterFatBinary").is_some() {
+        let what = "it is a HIP library or program with no section headers, as sstrip leaves it, so its GPU code cannot be found";
+        return Err(Fault::new("unknown-format", what));
+    }
     let has = file.len() as u64;
     let table_bytes = u64::from(header.e_shnum(LE)) * u64::from(header.e_shentsize(LE));
     let needs = header.e_shoff(LE).saturating_add(table_bytes);

@@ -1,5 +1,6 @@
 //! Finds and reads the files that hold GPU code, for `inspect`, `check` and `doctor`.
 
+pub mod dependencies;
 pub mod device_code;
 pub mod host;
 pub mod kpack;

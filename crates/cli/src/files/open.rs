@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use hipshim_image::{Extent, Limit, Opaque, Unreadable, extent, is_host_elf, limits};
+use hipshim_image::{Extent, Limit, Opaque, Unreadable, extent, is_host_elf, limits, mistaken_file};
 use memmap2::Mmap;
 
 use super::kpack;
@@ -40,6 +40,8 @@ impl FileHead {
         file.take(FIRST_READ).read_to_end(&mut bytes)?;
         let format = if bytes.is_empty() {
             return Err(Fault::empty());
+        } else if let Some(what) = mistaken_file(&bytes) {
+            return Err(Fault::other_format(what));
         } else if is_host_elf(&bytes) || bytes.starts_with(&object::archive::MAGIC) {
             Format::Host
         } else if bytes.starts_with(kpack::MAGIC) {

@@ -23,7 +23,7 @@ pub struct Fault {
 /// A [`Fault`] and the file that has it.
 #[derive(Serialize)]
 pub struct FileProblem {
-    path: String,
+    pub path: String,
     #[serde(flatten)]
     fault: Fault,
 }

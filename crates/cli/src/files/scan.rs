@@ -1,7 +1,8 @@
 //! Opens each file at some paths, and each file in the wheels among them, with a progress bar.
 
+use std::env;
 use std::fs::File;
-use std::io::{BufReader, Read};
+use std::io::{self, BufReader, Read};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -56,6 +57,14 @@ fn open(source: &Source) -> Result<Opened, Fault> {
     Opened::at(&source.path)
 }
 
+fn cannot_unpack(error: io::Error) -> Fault {
+    let (directory, cause) = (path_text(&env::temp_dir()), error.kind());
+    let text = format!(
+        "it cannot be unpacked into {directory}: {cause}; if the wheel is whole, set TMPDIR to another directory"
+    );
+    Fault::new("cannot-read", text)
+}
+
 struct Scanner<V> {
     scan: Scan,
     progress: ProgressBar,
@@ -77,6 +86,7 @@ impl<V: FnMut(&Source, Result<Opened, Fault>) -> Result<(), Fault>> Scanner<V> {
     fn wheel(&mut self, wheel: &Source) -> Result<(), Fault> {
         let bad_zip = |error| Fault::new("cannot-read", format!("it is not a complete wheel: {error}"));
         let mut archive = ZipArchive::new(BufReader::new(File::open(&wheel.path)?)).map_err(bad_zip)?;
+        tempfile::tempfile().map_err(cannot_unpack)?;
         self.progress.inc_length(archive.len() as u64);
         for index in 0..archive.len() {
             let mut file = archive.by_index(index).map_err(bad_zip)?;
@@ -93,12 +103,7 @@ impl<V: FnMut(&Source, Result<Opened, Fault>) -> Result<(), Fault>> Scanner<V> {
                 if size > MEMBER_BYTES {
                     return Err(Fault::new("past-limit", format!("it is over {} GiB", MEMBER_BYTES >> 30)));
                 }
-                Opened::spool(head, file.take(size)).map_err(|error| {
-                    Fault::new(
-                        "cannot-read",
-                        format!("it cannot be decompressed to a temporary file: {error}"),
-                    )
-                })
+                Opened::spool(head, file.take(size)).map_err(cannot_unpack)
             });
         }
         self.progress.inc(1);

@@ -21,6 +21,8 @@ pub struct Host {
     pub targets: Vec<TargetTotal>,
     pub fat_binaries: Vec<FatBinary>,
     pub kpack: Option<kpack::Reference>,
+    /// It then has no code of its own.
+    pub compiles_at_run_time: bool,
 }
 
 /// All the code that a file has for one target.
@@ -65,6 +67,7 @@ impl Host {
         Ok(Self {
             path: path_text(&source.path),
             is_named: source.is_named(),
+            compiles_at_run_time: !file.has_code(),
             size: file.fat_binaries.iter().map(|binary| binary.size).sum(),
             targets: by_target(code),
             fat_binaries: file.fat_binaries,

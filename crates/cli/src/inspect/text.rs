@@ -26,18 +26,19 @@ pub fn inventory(out: &mut dyn Write, inventory: &Inventory, with_totals: bool) 
     archives.iter().filter(|it| it.is_named).try_for_each(|it| paragraph(&|out| archive(out, it)))?;
     paragraph(&|out| {
         let rows = files.iter().filter(|it| !it.is_named).map(row);
-        titled_table(out, ["SIZE", "KERNELS", "SHAREABLE", "TARGETS", "FILE"], rows, &[(0, 0), (1, 0)])
+        titled_table(out, ["SIZE", "KERNELS", "SHAREABLE", "FILE", "TARGETS"], rows, &[(0, 0), (1, 0)])
     })?;
     paragraph(&|out| {
         let hosts = hosts.iter().filter(|it| !it.is_named).map(|it| match it.kpack {
-            Some(_) => ["-", "-", "in kpack archives", &it.path].map(String::from),
+            Some(_) => ["-", "-", &it.path, "in kpack archives"].map(String::from),
+            None if it.compiles_at_run_time => ["-", "-", &it.path, "compiled at run time"].map(String::from),
             None => container_row(&it.path, it.size, it.fat_binaries.len(), &it.targets),
         });
         let archives = archives.iter().filter(|it| !it.is_named);
         let archives = archives.map(|it| container_row(&it.path, it.size, it.fat_binary_count, &it.targets));
         titled_table(
             out,
-            ["SIZE", "FAT BINARIES", "TARGETS", "FILE"],
+            ["SIZE", "FAT BINARIES", "FILE", "TARGETS"],
             hosts.chain(archives),
             &[(0, 0), (1, 0)],
         )
@@ -63,19 +64,19 @@ fn row(file: &File) -> [String; 5] {
         Bytes(file.size).to_string(),
         objects.iter().map(|object| object.kernel_count).max().unwrap_or(0).to_string(),
         (if file.shareable { "yes" } else { "no" }).into(),
-        brief_targets(objects.iter().map(|object| &object.target)),
         file.path.clone(),
+        target_list(objects.iter().map(|object| &object.target)),
     ]
 }
 
 fn container_row(path: &str, size: u64, fat_binaries: usize, totals: &[TargetTotal]) -> [String; 4] {
-    let targets = brief_targets(totals.iter().map(|total| &total.target));
-    [Bytes(size).to_string(), fat_binaries.to_string(), targets, path.into()]
+    let targets = target_list(totals.iter().map(|total| &total.target));
+    [Bytes(size).to_string(), fat_binaries.to_string(), path.into(), targets]
 }
 
-fn brief_targets<'a>(targets: impl Iterator<Item = &'a Option<Target>>) -> String {
+fn target_list<'a>(targets: impl Iterator<Item = &'a Option<Target>>) -> String {
     let names: Vec<_> = targets.map(|target| target.as_ref().map_or("?".into(), Target::to_string)).collect();
-    if names.len() > 3 { format!("{} and {} more", names[0], names.len() - 1) } else { names.join(",") }
+    names.join(",")
 }
 
 fn host(out: &mut dyn Write, host: &Host) -> io::Result<()> {
@@ -87,6 +88,8 @@ fn host(out: &mut dyn Write, host: &Host) -> io::Result<()> {
             writeln!(out, "  archive    {BAD}none found{BAD:#}")?;
         }
         kpack.archives.iter().try_for_each(|path| writeln!(out, "  archive    {}", Plain(path)))?;
+    } else if host.compiles_at_run_time {
+        writeln!(out, "  container  host file, whose kernels are compiled at run time")?;
     } else {
         let total = count(host.fat_binaries.len() as u64, "fat binary");
         let compressed = host.fat_binaries.iter().filter(|binary| binary.compression.is_some()).count();
@@ -119,28 +122,36 @@ fn totals(
     out: &mut dyn Write,
     Inventory { files, host_files, kpack_archives, duplicates, skipped, errors, .. }: &Inventory,
 ) -> io::Result<()> {
-    let bytes = Bytes(files.iter().map(|file| file.size).sum());
-    let shareable = files.iter().filter(|file| file.shareable).count();
-    write!(out, "{}, {bytes}, {shareable} shareable", count(files.len() as u64, "image"))?;
-    match duplicates.iter().map(|set| set.paths.len() as u64 - 1).sum() {
-        0 => write!(out, "; no duplicates")?,
-        copies => {
-            let surplus = Bytes(duplicates.iter().map(|set| set.surplus_bytes()).sum());
-            write!(out, "; {}, {surplus}", count(copies, "duplicate"))?;
-        }
-    }
-    for (number, noun) in [(host_files.len(), "host file"), (kpack_archives.len(), "kpack archive")] {
-        if number > 0 {
-            write!(out, "; {}", count(number as u64, noun))?;
-        }
-    }
-    if !errors.is_empty() {
-        write!(out, "; {BAD}{}{BAD:#}", count(errors.len() as u64, "bad file"))?;
-    }
-    if *skipped > 0 {
-        write!(out, "; {} skipped", count(*skipped, "other file"))?;
-    }
-    writeln!(out)
+    let total = |sizes: Vec<u64>, noun| {
+        let bytes = Some(sizes.iter().sum())
+            .filter(|&bytes| bytes > 0)
+            .map(|bytes| format!(" with {} of code", Bytes(bytes)));
+        (!sizes.is_empty()).then(|| count(sizes.len() as u64, noun) + &bytes.unwrap_or_default())
+    };
+    let images = total(files.iter().map(|it| it.size).collect(), "image").map(|images| {
+        let shareable = files.iter().filter(|file| file.shareable).count();
+        let copies = match duplicates.iter().map(|set| set.paths.len() as u64 - 1).sum() {
+            0 => "no duplicates".into(),
+            copies => format!(
+                "{}, {}",
+                count(copies, "duplicate"),
+                Bytes(duplicates.iter().map(|set| set.surplus_bytes()).sum())
+            ),
+        };
+        format!("{images}, {shareable} shareable; {copies}")
+    });
+    let with_code = [
+        images,
+        total(host_files.iter().map(|it| it.size).collect(), "host file"),
+        total(kpack_archives.iter().map(|it| it.size).collect(), "kpack archive"),
+    ];
+    let is_empty = with_code.iter().all(Option::is_none) && errors.is_empty();
+    let rest = [
+        is_empty.then(|| "no GPU code".into()),
+        (!errors.is_empty()).then(|| format!("{BAD}{}{BAD:#}", count(errors.len() as u64, "bad file"))),
+        (*skipped > 0).then(|| format!("{} skipped", count(*skipped, "other file"))),
+    ];
+    writeln!(out, "{}", Vec::from_iter(with_code.into_iter().chain(rest).flatten()).join("; "))
 }
 
 fn file(out: &mut dyn Write, file: &File) -> io::Result<()> {

@@ -3,10 +3,10 @@
 use std::error::Error;
 use std::fs::OpenOptions;
 use std::io::{self, ErrorKind, Write};
-use std::{env, mem};
+use std::{env, fs, mem};
 
 use hipshim_image::{Target, trial};
-use hipshim_settings::Settings;
+use hipshim_settings::{Settings, clashing_masks};
 
 use super::findings::{DONE, Findings, MARK, Problem, ProblemId, Runtime, Task, Trial};
 use super::hip::{self, Hip, Shim};
@@ -22,6 +22,10 @@ pub fn main(task: Task) -> ! {
 
 fn announce(findings: &mut Findings, doing: &str) {
     findings.doing = doing.into();
+    let maps = fs::read_to_string("/proc/self/maps").unwrap_or_default();
+    let files = maps.lines().filter_map(|line| Some(&line[line.find('/')?..]));
+    findings.compilers = files.filter(|file| file.contains("/libamd_comgr")).map(Into::into).collect();
+    findings.compilers.dedup();
     if let Ok(line) = serde_json::to_string(findings) {
         // If the parent has gone, nobody needs the line.
         let _ = writeln!(io::stdout(), "\n{MARK}{line}");
@@ -42,7 +46,10 @@ fn examine(findings: &mut Findings, task: Task) -> Result<(), Problem> {
     findings.runtime = Some(Runtime { path, version: hip.version() });
     let (code, count) = hip.device_count()?;
     if matches!((code, count), (hip::NO_DEVICE | hip::INVALID_DEVICE, _) | (0, ..=0)) {
-        return Err(ProblemId::NoGpu.because(format!("HIP finds no GPU{}", why_no_gpu())));
+        return Err(match clashing_masks() {
+            Some((cause, remedy)) => ProblemId::NoGpu.because(cause).with_remedy(remedy),
+            None => ProblemId::NoGpu.because(format!("HIP finds no GPU{}", why_no_gpu())),
+        });
     }
     hip.check("hipGetDeviceCount", code)?;
     findings.devices = (0..count).map(|index| hip.device(index)).collect::<Result<_, _>>()?;

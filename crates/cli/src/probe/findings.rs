@@ -1,5 +1,7 @@
 //! What the probe process has learnt so far. It prints all of it again after each step.
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 
 /// Starts each line of findings, since the runtime may print too.
@@ -21,6 +23,8 @@ pub struct Findings {
     pub doing: String,
     pub shim_version: Option<String>,
     pub runtime: Option<Runtime>,
+    /// The copies of comgr, HIP's compiler library, that the process has.
+    pub compilers: Vec<PathBuf>,
     pub devices: Vec<Device>,
     pub trial: Option<Trial>,
     /// Of a kernel that was not sliced.
@@ -41,6 +45,8 @@ pub struct Device {
     pub name: String,
     pub target: String,
     pub memory_bytes: u64,
+    /// `None` if the runtime does not say.
+    pub host_atomics: Option<bool>,
 }
 
 /// The shim's counters after one module was loaded twice.
@@ -108,6 +114,10 @@ pub enum ProblemId {
     WrongResult,
     SlicingFailed,
     NotSliced,
+    NoAtomics,
+    MixedInstalls,
+    BadPreload,
+    BadCache,
 }
 
 impl ProblemId {

@@ -205,7 +205,15 @@ impl Hip {
         let text = |offset| {
             CStr::from_bytes_until_nul(&properties.0[offset..]).unwrap_or(c"").to_string_lossy().into()
         };
-        Ok(Device { index, name: text(0), target: text(target_offset), memory_bytes: memory as u64 })
+        let is_newer = target_offset == layouts::PROPERTIES_ARCH_NAME_AT;
+        let host_atomics = is_newer.then(|| properties.0[layouts::PROPERTIES_HOST_ATOMICS_AT] != 0);
+        Ok(Device {
+            index,
+            name: text(0),
+            target: text(target_offset),
+            memory_bytes: memory as u64,
+            host_atomics,
+        })
     }
 
     pub fn check(&self, call: &str, code: c_int) -> Result<(), Problem> {

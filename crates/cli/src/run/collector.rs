@@ -11,12 +11,12 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 use hipshim_journal::{Connection, Listener, write_whole};
 use hipshim_report::record::Output;
-use hipshim_report::{Ending, Layout, Report, write_timelines};
+use hipshim_report::{Ending, Layout, Problem, Report, write_timelines};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{self, Resource, Rlimit};
 
 use super::job_process::{Finished, JobProcess, ending_of};
-use crate::output;
+use crate::{doctor, output};
 
 /// How long other processes get to end after the program. One Ctrl-C ends them all, but not at once.
 const GRACE_PERIOD: Duration = Duration::from_secs(1);
@@ -53,7 +53,34 @@ pub fn main(listener: &Listener, mut supervisor: UnixStream) {
         .into_iter()
         .for_each(|it| it.set_ending(ending));
     finished.sort_by_key(|process| process.report.processes.first().map(|it| (it.started_ms, it.pid)));
+    finished.retain(|process| !process.is_provisional || process.has_died(ending));
+    add_causes_of_death(&mut finished, ending);
     write_results(&finished);
+}
+
+/// A job that has failed before it loaded anything has left no clue, so the doctor looks for one.
+fn add_causes_of_death(processes: &mut [Finished], program_ending: Ending) {
+    let has_clue = |Finished { report, .. }: &Finished| {
+        report.loads > 0
+            || report.failed_loads > 0
+            || report.compiled_in().used_binaries > 0
+            || !report.problems.is_empty()
+    };
+    if program_ending == (Ending::Exit { code: 0 }) || processes.iter().any(has_clue) {
+        return;
+    }
+    let Some(Finished { report, .. }) = processes.iter_mut().find(|process| process.has_died(program_ending))
+    else {
+        return;
+    };
+    for found in doctor::causes_of_death(report.processes.first().map_or("", |process| &process.runtime)) {
+        let remedy = found.remedy.map(|remedy| format!("; {remedy}")).unwrap_or_default();
+        report.problems.push(Problem {
+            id: found.id.name(),
+            text: format!("hipshim doctor found that {}{remedy}", found.text),
+            count: 1,
+        });
+    }
 }
 
 fn read_number(from: &mut UnixStream) -> Option<i32> {

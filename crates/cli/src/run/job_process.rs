@@ -18,6 +18,7 @@ pub struct JobProcess {
 }
 
 struct Recording {
+    is_provisional: bool,
     outputs: Vec<Output>,
     tally: Tally,
     timeline: Option<Timeline>,
@@ -26,6 +27,8 @@ struct Recording {
 
 pub struct Finished {
     pub pid: i32,
+    /// It had HIP, and made no call that hipshim saw.
+    pub is_provisional: bool,
     pub outputs: Vec<Output>,
     pub report: Report,
     pub timeline: Timeline,
@@ -53,13 +56,15 @@ impl JobProcess {
     /// With no `ending`, it is inferred from the journal.
     pub fn finish(mut self, ending: Option<Ending>) -> Option<Finished> {
         self.read_segment();
-        let Recording { outputs, tally, timeline, ran_exit_handlers } = self.read?;
+        let Recording { is_provisional, outputs, tally, timeline, ran_exit_handlers } = self.read?;
         let ending = match ending {
             None | Some(Ending::Running) if ran_exit_handlers => Ending::Normal,
+            None if is_provisional => Ending::Unknown,
             ending => ending.unwrap_or(Ending::Abrupt),
         };
         let mut finished = Finished {
             pid: self.pid,
+            is_provisional,
             outputs,
             report: tally.into_report(),
             timeline: timeline.unwrap_or_default(),
@@ -83,7 +88,13 @@ impl Recording {
     fn new(start: Start) -> Self {
         let timeline =
             start.outputs.iter().any(|to| matches!(to, Output::Timeline(_))).then(Timeline::default);
-        Recording { tally: Tally::new(&start), timeline, outputs: start.outputs, ran_exit_handlers: false }
+        Recording {
+            is_provisional: start.is_provisional,
+            tally: Tally::new(&start),
+            timeline,
+            outputs: start.outputs,
+            ran_exit_handlers: false,
+        }
     }
 
     fn add(&mut self, timed: &TimedRecord) {
@@ -94,6 +105,20 @@ impl Recording {
 }
 
 impl Finished {
+    /// Whether it failed of its own accord. If its ending is not known, `program_ending` stands in.
+    pub fn has_died(&self, program_ending: Ending) -> bool {
+        const TOLD_TO_STOP: [i32; 4] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGPIPE];
+        let ending = self.report.processes.first().and_then(|process| process.ended);
+        match ending
+            .filter(|ending| !matches!(ending, Ending::Unknown | Ending::Normal | Ending::Abrupt))
+            .unwrap_or(program_ending)
+        {
+            Ending::Exit { code } => code != 0,
+            Ending::Signal { signal } => !TOLD_TO_STOP.contains(&signal),
+            _ => false,
+        }
+    }
+
     pub fn set_ending(&mut self, ending: Ending) {
         self.report.processes.iter_mut().for_each(|process| process.ended = Some(ending));
     }

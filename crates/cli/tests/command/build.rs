@@ -72,6 +72,20 @@ pub fn offloading(arch: &str, image: &[u8]) -> Vec<u8> {
     [b"\x10\xff\x10\xad\x01\0\0\0", &fields[..], strings.as_bytes(), image].concat()
 }
 
+/// A record of version 2, with an entry for each target. Each takes 128 bytes for its string, its text and its bitcode.
+pub fn offloading_2(targets: &[&str]) -> Vec<u8> {
+    let count = targets.len() as u64;
+    let place = |index: u64| 32 + 40 * count + 128 * index;
+    let mut record = [b"\x10\xff\x10\xad\x02\0\0\0", &words(&[place(count), 32, count])[..]].concat();
+    (0..count).for_each(|index| record.extend(words(&[0, place(index), 1, place(index) + 64, 64])));
+    for (index, target) in (0..).zip(targets) {
+        record.extend(words(&[place(index) + 24, place(index) + 29, target.len() as u64]));
+        record.extend(format!("arch\0{target}").bytes());
+        record.resize(place(index + 1) as usize, 0);
+    }
+    record
+}
+
 /// A library whose code is in kpack archives, with its old section zeroed.
 pub fn kpack_library(name: &str, search_path: &str) -> Vec<u8> {
     let reference = json!({"kpack_search_paths": [search_path], "kernel_name": name});

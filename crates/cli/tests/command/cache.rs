@@ -30,7 +30,10 @@ fn the_cache_is_shown_and_cleared() {
     }
     directory.add("kernels/notes.txt", b"not the cache's");
     assert!(state(&["--json"]).json()["bytes"].as_u64() >= Some(10_000));
-    assert!(state(&[]).stdout.ends_with("of 1.0 MiB, in 2 entries\n"), "{}", state(&[]).stdout);
+    assert!(state(&[]).stdout.ends_with(" in 2 entries; the limit is 1.0 MiB\n"), "{}", state(&[]).stdout);
+    let only_read =
+        Run::of(directory.command(&["cache"]).env("HIPSHIM_CACHE", &place).env("HIPSHIM_CACHE_SIZE", "0"));
+    assert!(only_read.stdout.ends_with(" in 2 entries; it is only read\n"));
 
     assert!(state(&["clear"]).stdout.starts_with("Removed 2 entries, "));
     assert_eq!((state(&["--json"]).json(), store.get(&key(b"a")).unwrap()), (empty, None));

@@ -67,7 +67,10 @@ fn an_environment_is_checked_as_in_the_manual() {
     let targets = ["gfx90a", "gfx906"];
     assert_eq!(
         found,
-        json!({"format_version": 1, "ok": false, "targets": targets, "items": [item], "errors": []})
+        json!({
+            "format_version": 1, "ok": false, "targets": targets, "items": [item], "errors": [], "needs": [], "ignored": [],
+            "arguments": [{"path": "venv/torch/lib/libtorch_hip.so", "verdict": "lacks-code"}], "compiled_at_run_time": [],
+        })
     );
 }
 

@@ -37,7 +37,7 @@ fn every_fat_binary_of_a_library_is_listed_and_searched() {
         json!({"offset": 64 + 8192, "size": second.len(), "container": "compressed-bundle", "compression": "zstd", "code_objects": code})
     );
     assert!(directory.inspect(&["lib.so"]).stdout.contains("host file, 3 fat binaries (2 compressed)"));
-    assert!(directory.inspect(&["."]).stdout.contains("3  gfx1100,gfx90a,gfx942  ./lib.so\n"));
+    assert!(directory.inspect(&["."]).stdout.contains("3  ./lib.so  gfx1100,gfx90a,gfx942\n"));
 
     let everywhere = json!([{"path": "lib.so", "name": "first", "targets": ["gfx90a", "gfx1100", "gfx942"]}]);
     assert_eq!(found(&directory, "first", "lib.so"), everywhere);
@@ -107,7 +107,11 @@ fn a_wheel_is_read_as_a_directory() {
     let directory = Directory::with(&[("p.whl", &build::wheel(&files))]);
     let run = directory.inspect(&["--find", "answer", "p.whl"]);
     assert_eq!(run.stdout, "p.whl/p/ext.so  gfx90a  answer\np.whl/p/k.co    gfx942  answer\n");
-    assert!(directory.inspect(&["p.whl"]).stdout.ends_with("1 host file; 1 other file skipped\n"));
+    let totals = directory.inspect(&["p.whl"]).stdout.lines().last().unwrap().to_owned();
+    assert!(
+        totals.contains("; 1 host file with ") && totals.ends_with(" of code; 1 other file skipped"),
+        "{totals}"
+    );
 }
 
 #[test]

@@ -6,3 +6,4 @@ mod check;
 mod containers;
 mod inspect;
 mod support;
+mod verdicts;

@@ -36,13 +36,13 @@ pub(super) fn code_object(header: &FileHeader, family: Family, kernels: &[Kernel
     for &Kernel { metadata: [before, record, after], .. } in kernels {
         lists.entry((before, after)).or_default().push(record);
     }
-    let document = |((before, after), records): ((&[u8], &[u8]), Vec<&[u8]>)| {
+    let documents = lists.into_iter().map(|((before, after), records)| {
         let mut document = before.to_vec();
         rmp::encode::write_array_len(&mut document, records.len() as u32).ok()?;
         records.iter().chain([&after]).for_each(|bytes| document.extend_from_slice(bytes));
         Some(document)
-    };
-    link(family, kernels)?.write(header, &lists.into_iter().map(document).collect::<Option<Vec<_>>>()?)
+    });
+    link(family, kernels)?.write(header, &documents.collect::<Option<Vec<_>>>()?)
 }
 
 /// `None` if there is no memory.

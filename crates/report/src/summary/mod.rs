@@ -8,10 +8,10 @@ use std::fmt;
 
 use hipshim_settings::Bytes;
 
-use crate::model::{Cost, ErrorCount, Module, Report, reason};
+use crate::model::{Cost, ErrorCount, Module, Problem, Report, reason};
 use crate::words::{
-    NAME_WIDTH, Spelling, count, demangled, file_name, listed, number, short_file_name, shortened, table,
-    time,
+    NAME_WIDTH, Plain, Spelling, count, demangled, file_name, listed, number, short_file_name, shortened,
+    table, time,
 };
 
 /// How to print a summary.
@@ -76,10 +76,16 @@ impl Summary<'_> {
 
     fn facts(&self) -> Vec<(Tone, &'static str, String)> {
         let report = self.report;
-        let mut facts = vec![(Tone::Strong, "spent", result::spent(report))];
+        let problem =
+            |it: &Problem| (Tone::Bad, "problem", format!("{}: {}", Plain(&it.id), Plain(&it.text)));
+        let mut facts: Vec<_> = report.problems.iter().take(self.layout.rows).map(problem).collect();
+        if let more @ 1.. = report.problems.len().saturating_sub(self.layout.rows) {
+            facts.push((Tone::Bad, "problem", format!("and {} more", number(more as u64))));
+        }
+        facts.push((Tone::Strong, "spent", result::spent(report)));
         match result::savings(report) {
             savings if savings.is_empty() => {
-                facts.push((Tone::Strong, "saved", result::why_no_savings(report)))
+                facts.extend(result::why_no_savings(report).map(|why| (Tone::Strong, "saved", why)))
             }
             savings => facts.extend(savings.into_iter().map(|text| (Tone::Good, "saved", text))),
         }
@@ -87,15 +93,25 @@ impl Summary<'_> {
         let endings = endings::lines(&report.processes, self.layout.rows);
         facts.extend(endings.into_iter().map(|text| (Tone::Bad, "ended", text)));
         if report.loads > 0 || report.unloads > 0 {
-            facts.extend([(Tone::Strong, "loads", self.loads()), (Tone::Strong, "unloads", self.unloads())]);
+            let real =
+                format!("{}, of {}", count(report.real_loads, "real load"), Bytes(report.real_load_bytes));
+            let lines = [("loads", self.loads()), ("into HIP", real), ("unloads", self.unloads())];
+            facts.extend(lines.map(|(label, text)| (Tone::Strong, label, text)));
         }
         if report.kernels_available > 0 {
             facts.push((Tone::Strong, "kernels", self.kernels()));
+        }
+        if report.cache_hits > 0 || report.cache_misses > 0 {
+            let text = format!("{}, {}", count(report.cache_hits, "hit"), count(report.cache_misses, "miss"));
+            facts.push((Tone::Strong, "cache", text));
         }
 
         let mut note = |label, text| facts.push((Tone::Notable, label, text));
         for (why, repeats) in &report.unshared {
             note("unshared", format!("{}: {}", cost(*repeats, "repeat"), explained(why)));
+        }
+        if report.reloads.loads > 0 {
+            note("unshared", cost(report.reloads, "repeat") + ": the earlier copy had been unloaded");
         }
         if report.unused.loads > 0 {
             note("unused", cost(report.unused, "real load") + ": nothing was looked up in that code");
@@ -129,35 +145,33 @@ impl Summary<'_> {
     }
 
     fn loads(&self) -> String {
-        let report = self.report;
-        format!(
-            "{}: {} real, {} shared",
-            number(report.loads),
-            number(report.real_loads),
-            number(report.shared_loads)
-        )
+        let Report { loads, shared_loads, shared_or_deferred, .. } = *self.report;
+        let lazy = shared_or_deferred.loads.saturating_sub(shared_loads);
+        let at_once = loads.saturating_sub(shared_loads).saturating_sub(lazy);
+        let parts = [
+            (at_once, "made at once"),
+            (lazy, "put off until a kernel was needed"),
+            (shared_loads, "shared"),
+        ];
+        let parts = parts
+            .into_iter()
+            .filter(|&(loads, _)| loads > 0)
+            .map(|(loads, how)| format!(" {} {how}", number(loads)));
+        format!("{}:{}", number(loads), parts.collect::<Vec<_>>().join(",")).trim_end_matches(':').into()
     }
 
     fn kernels(&self) -> String {
-        let Report {
-            slices, working_sets, working_set_kernels, loaded_whole, cache_hits, cache_misses, ..
-        } = *self.report;
-        let (loaded, available) =
-            (slices.loads.saturating_add(working_set_kernels), self.report.kernels_available);
-        let parts = [(working_sets.loads, "working set"), (slices.loads, "slice")];
-        let parts: Vec<_> =
-            parts.iter().filter(|(loads, _)| *loads > 0).map(|&(loads, noun)| count(loads, noun)).collect();
-        let mut text = format!("{} of {} loaded", number(loaded), number(available));
-        if !parts.is_empty() {
-            text += &format!(" in {}", parts.join(" and "));
-        }
-        if loaded_whole.loads > 0 {
-            text += &format!(", and {} whole", count(loaded_whole.loads, "image"));
-        }
-        if cache_hits > 0 || cache_misses > 0 {
-            text += &format!("; {}, {}", count(cache_hits, "cache hit"), count(cache_misses, "miss"));
-        }
-        text
+        let Report { slices, working_sets, working_set_kernels, loaded_whole, kernels_available, .. } =
+            *self.report;
+        let sets = count(working_sets.loads, "working set");
+        let parts = [
+            (working_sets.loads, format!("{} loaded together in {sets}", number(working_set_kernels))),
+            (slices.loads, format!("{} loaded singly", number(slices.loads))),
+            (loaded_whole.loads, format!("{} loaded whole", count(loaded_whole.loads, "image"))),
+        ];
+        let parts: Vec<_> = parts.into_iter().filter(|&(loads, _)| loads > 0).map(|(_, text)| text).collect();
+        let loaded = if parts.is_empty() { "none loaded".into() } else { parts.join(", ") };
+        format!("{} available: {loaded}", number(kernels_available))
     }
 
     fn unloads(&self) -> String {

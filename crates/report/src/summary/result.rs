@@ -1,7 +1,7 @@
 //! The summary's opening: what loading code cost, and what the shim saved.
 //!
 //! A load that was never made cannot be timed, and guesses from other loads are several times off. So savings
-//! are counts and bytes.
+//! are counts and bytes, of what the bare runtime would have spent.
 
 use hipshim_settings::Bytes;
 
@@ -10,67 +10,63 @@ use crate::words::{count, number, time};
 
 pub fn spent(report: &Report) -> String {
     let compiled_in = report.compiled_in();
-    let modules = format!("{} ({})", count(report.real_loads, "real load"), Bytes(report.real_load_bytes));
-    let registered = compiled_in.binaries.saturating_sub(compiled_in.spared_binaries);
+    let modules_ns = report.real_load_ns.saturating_add(report.shared_or_deferred.ns);
+    let modules = format!("{} on loading {}", time(modules_ns), count(report.loads, "module"));
     let binaries = format!(
-        "{} ({})",
-        count(registered, "compiled-in binary"),
-        Bytes(compiled_in.bytes.saturating_sub(compiled_in.spared_bytes))
+        "{} on {}, {} of them used",
+        time(compiled_in.ns),
+        count(compiled_in.binaries, "compiled-in binary"),
+        number(compiled_in.used_binaries)
     );
-    let others = report.shared_or_deferred;
-    let parts = [
-        (report.real_loads > 0 || registered == 0).then_some(modules),
-        (others.loads > 0).then(|| format!("{} shared or lazy", number(others.loads))),
-        (registered > 0).then_some(binaries),
-    ];
-    let ns = report.real_load_ns.saturating_add(others.ns).saturating_add(compiled_in.ns);
-    format!("{} on {}", time(ns), parts.into_iter().flatten().collect::<Vec<_>>().join(", "))
+    match (report.loads > 0 || report.real_loads > 0, compiled_in.binaries > 0) {
+        (true, true) => format!("{modules}, and {binaries}"),
+        (true, false) => modules,
+        (false, true) => binaries,
+        (false, false) => "nothing: no code was loaded".into(),
+    }
 }
 
 pub fn savings(report: &Report) -> Vec<String> {
-    let mut savings = Vec::new();
-    if report.peak_bytes_saved > 0 {
-        let without = Bytes(
-            report.peak_bytes.saturating_add(report.reserve_bytes).saturating_add(report.peak_bytes_saved),
-        );
-        let whose = if report.processes.len() > 1 { "a process's" } else { "the" };
-        savings
-            .push(format!("{} of {without} of module code at {whose} peak", Bytes(report.peak_bytes_saved)));
-    }
-    if report.shared_loads > 0 {
-        savings.push(format!(
-            "{} of {}, by sharing",
-            number(report.shared_loads),
-            count(report.loads, "load")
-        ));
-    }
-    if report.never_on_device.loads > 0 {
-        let modules = count(report.never_on_device.loads, "module");
-        savings.push(format!("{modules} ({}) never reached the device", Bytes(report.never_on_device.bytes)));
-    }
-    let compiled_in = report.compiled_in();
-    if compiled_in.spared_binaries > 0 {
-        savings.push(format!(
-            "{} of {} never reached HIP ({}, for all GPUs)",
-            number(compiled_in.spared_binaries),
-            count(compiled_in.binaries, "compiled-in binary"),
-            Bytes(compiled_in.spared_bytes)
-        ));
-    }
-    savings
+    let (compiled_in, never) = (report.compiled_in(), report.never_on_device);
+    let whose = if report.processes.len() > 1 { "a process's" } else { "the" };
+    let lines = [
+        (
+            report.peak_bytes_saved,
+            format!("{} of code on the GPU, at {whose} peak", Bytes(report.peak_bytes_saved)),
+        ),
+        (
+            report.shared_loads,
+            format!("{} of {}, by sharing", number(report.shared_loads), count(report.loads, "load")),
+        ),
+        (
+            never.loads,
+            format!("loading {} ({}) that nothing used", count(never.loads, "module"), Bytes(never.bytes)),
+        ),
+        (
+            compiled_in.spared_binaries,
+            format!(
+                "unpacking {} that nothing used",
+                count(compiled_in.spared_binaries, "compiled-in binary")
+            ) + &match compiled_in.spared_bytes {
+                // The size of a kpack's code is not known.
+                0 => String::new(),
+                bytes => format!(" ({}, for all GPUs)", Bytes(bytes)),
+            },
+        ),
+    ];
+    lines.into_iter().filter(|&(amount, _)| amount > 0).map(|(_, line)| line).collect()
 }
 
-pub fn why_no_savings(report: &Report) -> String {
+/// For a run with no [`savings`]. `None` if it loaded nothing, or if the line on its kernels tells what it gained.
+pub fn why_no_savings(report: &Report) -> Option<String> {
     let compiled_in = report.compiled_in();
     let why = match (report.unshared.is_empty(), report.reloads.loads) {
-        _ if report.loads == 0 && compiled_in.binaries == 0 => "no code was loaded",
-        _ if report.loads == 0 && compiled_in.used_binaries == compiled_in.binaries => {
-            "every binary was used"
-        }
-        _ if report.loads == 0 => "no binary was held back",
+        _ if report.slices.loads > 0 || report.working_sets.loads > 0 => return None,
+        _ if report.loads == 0 && compiled_in.binaries == 0 => return None,
+        _ if report.loads == 0 => "HIP would not have unpacked any more code",
         (true, 0) => "no code was loaded twice on one device",
         (true, _) => "code was unloaded before it was loaded again",
         (false, _) => "no repeat was shared",
     };
-    format!("nothing: {why}")
+    Some(format!("nothing: {why}"))
 }

@@ -19,7 +19,7 @@ pub enum Repeat {
 
 #[derive(Clone, Default)]
 pub struct CopyState {
-    /// The size of the whole module. It is 0 if its load call came before a `fork`, or before recording began.
+    /// The size of its code for its device. It is 0 if its load call came before a `fork`, or before recording began.
     pub bytes: u64,
     pub repeat: Option<Repeat>,
     pub is_sliced: bool,
@@ -28,6 +28,8 @@ pub struct CopyState {
     pub kept: i64,
     pub is_pinned: bool,
     real: Cost,
+    /// As `real.bytes`, but only what is on the device.
+    code_bytes: u64,
     /// The peak that `real.peak_bytes` refers to.
     peak_number: u64,
 }
@@ -40,6 +42,9 @@ pub struct Copies {
     /// The live and peak bytes of the bare runtime, which makes a whole copy for each handle.
     bare_bytes: u64,
     bare_peak_bytes: u64,
+    /// The same with hipshim. Both count only what is on the device.
+    code_bytes: u64,
+    peak_code_bytes: u64,
     pub loads_slices: bool,
 }
 
@@ -66,10 +71,13 @@ impl Copies {
         self.live.get_mut(&module.id)
     }
 
-    pub fn real_load(&mut self, module: ModuleCopy, cost: Cost, report: &mut Report) {
+    pub fn real_load(&mut self, module: ModuleCopy, cost: Cost, code_bytes: u64, report: &mut Report) {
         let copy = self.live.entry(module.id).or_default();
         copy.update_peak_share(self.peak_number);
         copy.real.merge(cost);
+        copy.code_bytes.merge(code_bytes);
+        self.code_bytes.merge(code_bytes);
+        self.peak_code_bytes = self.peak_code_bytes.max(self.code_bytes);
         report.live_bytes.merge(cost.bytes);
         if report.live_bytes > report.peak_bytes {
             report.peak_bytes = report.live_bytes;
@@ -81,17 +89,18 @@ impl Copies {
     }
 
     pub fn add_handle(&mut self, module: ModuleCopy) {
-        self.bare_bytes.merge(module.bytes);
+        self.bare_bytes.merge(module.code_bytes);
         self.bare_peak_bytes = self.bare_peak_bytes.max(self.bare_bytes);
     }
 
     pub fn remove_handle(&mut self, module: ModuleCopy) {
-        self.bare_bytes = self.bare_bytes.saturating_sub(module.bytes);
+        self.bare_bytes = self.bare_bytes.saturating_sub(module.code_bytes);
     }
 
     pub fn remove(&mut self, module: ModuleCopy, report: &mut Report) {
         let Some(copy) = self.live.remove(&module.id) else { return };
         report.live_bytes = report.live_bytes.saturating_sub(copy.real.bytes);
+        self.code_bytes = self.code_bytes.saturating_sub(copy.code_bytes);
         report.real_unloads += copy.real.loads;
         self.classify(copy, report);
     }
@@ -108,7 +117,7 @@ impl Copies {
             self.classify(copy, report);
         }
         report.peak_bytes_saved =
-            self.bare_peak_bytes.saturating_sub(report.peak_bytes + report.reserve_bytes);
+            self.bare_peak_bytes.saturating_sub(self.peak_code_bytes + report.reserve_bytes);
     }
 
     fn classify(&self, mut copy: CopyState, report: &mut Report) {

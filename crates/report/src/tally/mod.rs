@@ -15,11 +15,14 @@ use self::copies::{Copies, Repeat};
 use self::names::Names;
 use self::released::Released;
 use crate::merge::Merge;
-use crate::model::{Activity, Caller, Cost, ErrorCount, Process, Report, reason};
+use crate::model::{Activity, Caller, Cost, ErrorCount, Problem, Process, Report, reason};
 use crate::record::{
     Call, FileIndex, Files, HipError, MAX_NAME_BYTES, ModuleCopy, Outcome, Part, Record, Start, TimedRecord,
 };
 use crate::words::clipped;
+
+/// The first are the likeliest causes of the rest.
+const MAX_PROBLEMS: usize = 20;
 
 #[derive(Clone, Default)]
 pub struct Tally {
@@ -68,7 +71,7 @@ impl Tally {
                     self.count_repeat(module, &repeat);
                     let copy = self.copies.get_or_add(module);
                     (copy.bytes, copy.repeat, copy.is_sliced) =
-                        (module.bytes, repeat, sliced_kernels.is_some());
+                        (module.code_bytes, repeat, sliced_kernels.is_some());
                 } else {
                     self.hit(module, outcome);
                 }
@@ -112,6 +115,14 @@ impl Tally {
             Record::BinaryPart { part, bytes, .. } => {
                 count_part(report, part, Cost { loads: 1, bytes, ns, peak_bytes: 0 })
             }
+            Record::Problem { ref id, ref text } => {
+                let has_room = report.problems.len() < MAX_PROBLEMS;
+                report.problems.extend(has_room.then(|| Problem {
+                    id: id.to_string(),
+                    text: text.to_string(),
+                    count: 1,
+                }));
+            }
             Record::Began { first_use, ref call, ref symbol } => {
                 let (path, kernel) =
                     (call.path.as_deref().map(Into::into), symbol.as_deref().map(clipped_name));
@@ -135,7 +146,12 @@ impl Tally {
         if part != Part::Whole || self.copies.get_or_add(module).is_sliced {
             count_part(report, part, cost);
         }
-        self.copies.real_load(module, cost, report);
+        self.copies.real_load(
+            module,
+            cost,
+            if part == Part::Whole { module.code_bytes } else { cost.bytes },
+            report,
+        );
         let (real_load_bytes, real_load_ns) = (cost.bytes, cost.ns);
         let row = Caller { real_loads: 1, real_load_bytes, real_load_ns, ..Caller::default() };
         self.callers.entry(call.caller).or_default().merge(row);

@@ -1,5 +1,7 @@
 //! Lists the ROCm libraries on this machine, without running any of them.
 
+mod python;
+
 use std::collections::{BTreeSet, HashSet};
 use std::env;
 use std::ffi::OsStr;
@@ -7,7 +9,6 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::python;
 use crate::files::walk::list_directory;
 
 const RUNTIME: &str = "libamdhip64";
@@ -44,6 +45,13 @@ impl Installed {
             blas: BLAS.into_iter().filter_map(first_found).chain(python_blas).collect(),
         }
     }
+}
+
+/// Whether the loader, a ROCm install or the Python environment has a library with this soname.
+pub fn has_library(soname: &str) -> bool {
+    let is_it = |path: &PathBuf| path.with_file_name(soname).exists();
+    !libraries(soname, None).is_empty()
+        || python::libraries(&[soname.split(".so").next().unwrap_or(soname)]).iter().any(is_it)
 }
 
 /// The real paths of the libraries whose names start with `stem`, each once, in roughly the order that the

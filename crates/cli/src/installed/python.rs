@@ -29,7 +29,8 @@ pub fn libraries(names: &[&str]) -> Vec<PathBuf> {
             let Some((stem, _)) = entry.file_name().to_str().and_then(|name| name.split_once(".so")) else {
                 continue;
             };
-            if let Some(name) = names.iter().find(|name| stem.split('-').next() == Some(name))
+            if let Some(name) =
+                names.iter().find(|name| stem == **name || stem.split('-').next() == Some(name))
                 && let Ok(real) = entry.path().canonicalize()
                 && seen.insert((name, real.parent().map(Path::to_owned)))
             {
