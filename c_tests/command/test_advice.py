@@ -67,9 +67,7 @@ class Advice(Case):
         self.assert_has(followed, loads=7, real_loads=1, real_load_bytes=size_of("a.hsaco"))
         self.assert_has(followed["callers"][0], loads=7, real_loads=1)
         self.assertEqual(list(advice(followed)), ["explain"])
-        self.assertRegex(
-            summary_of(steps, HIPSHIM_LAZY="on"), r"loading 5 modules \(12\S* MiB\) that nothing used"
-        )
+        self.assertRegex(summary_of(steps, HIPSHIM_LAZY="on"), "loading 5 modules that nothing used")
 
     def test_kernels(self) -> None:
         report = report_of(["load many.hsaco", "run", "load a.hsaco", "run"])

@@ -116,6 +116,7 @@ class Doctor(Case):
             (problem,) = checkup(1, HIPSHIM_CACHE=cache)["problems"]
             self.assert_says(f"{problem['id']} {problem['text']}", "bad-cache", words)
         self.assert_says(warnings("bad-cache", XDG_CACHE_HOME="/proc/absent")[0], "cannot write")
+        self.assert_says(str(checkup(1, HIPSHIM_CACHE="./absent", HIPSHIM_CACHE_SIZE="0")), "does not exist")
         self.assertEqual(checkup(0, HIPSHIM_CACHE="off")["warnings"], [])
 
     def test_no_runtime(self) -> None:

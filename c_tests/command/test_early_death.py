@@ -16,11 +16,18 @@ class EarlyDeath(Case):
         Path("lib").mkdir()
         Path("lib/librocblas.so.5").write_text("")
         search_path = f"{os.getcwd()}/lib:{os.environ['LD_LIBRARY_PATH']}"
-        for step, code, ending in ("abort", -6, "SIGABRT"), ("_exit 3", 3, "with 3"), ("exit 1", 1, "with 1"):
-            summary = run(step, code, LD_LIBRARY_PATH=search_path)
-            self.assert_says(
-                summary, f"summary: {ACTOR.name}", "problem  no-blas-files: hipshim doctor", ending
-            )
+        finding = "problem  no-blas-files: hipshim doctor found"
+        # A launcher may be what sets the search path.
+        launched: list[str | Path] = [COMMAND, "run", "--", "env", f"LD_LIBRARY_PATH={search_path}", ACTOR]
+        self.assert_says(
+            execute(*launched, stdin="abort", code=-6).stderr, f"summary: {ACTOR.name}", finding, "SIGABRT"
+        )
+        for step, code in ("_exit 3", 3), ("exit 1", 1):
+            summary = run(step, code, LD_LIBRARY_PATH=search_path, HIP_VISIBLE_DEVICES="-1")
+            self.assert_says(summary, "problem  no-gpu: hipshim doctor found", f"exited with {code}")
+        self.assertNotIn(
+            "problem", run("exit 1", 1, LD_LIBRARY_PATH=search_path), "a warning is no cause of that"
+        )
         run("abort", -6, "--report=r.json", LD_LIBRARY_PATH=search_path)
         self.assertIn("no-blas-files", [problem["id"] for problem in read_json("r.json")["problems"]])
 

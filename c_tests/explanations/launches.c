@@ -1,4 +1,5 @@
 /* A launch that the runtime refuses is explained once, and its code and the last error stay the runtime's. */
+#include <dlfcn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -45,6 +46,40 @@ TEST(a_handle_that_the_runtime_never_followed_is_not_followed, "hip 7+") {
   check_refused((hipFunction_t)8, 1, 2048, 64);
   check_refused((hipFunction_t)8, 0, 64, 64);
   CHECK_EQ(count_messages("warn[launch-limit]", "so the launch failed"), 1);
+}
+
+TEST(a_function_that_is_launched_as_an_address_keeps_its_last_error, "hip 7+", "passes bare") {
+  hipFunction_t kernel = kernel_of("bounded.hsaco");
+  CHECK_EQ(hipLaunchKernel(kernel, (dim3){1, 1, 1}, (dim3){256, 1, 1}, (void *[]){&out}, 0, NULL),
+           hipErrorLaunchFailure);
+  CHECK_EQ(hipGetLastError(), hipErrorLaunchFailure);
+}
+
+TEST(a_function_of_another_device_is_not_examined, "hip 7+") {
+  need_two_devices();
+  hipFunction_t kernel = kernel_of("a.hsaco");
+  CHECK_OK(hipSetDevice(1));
+  kernel_of("a.hsaco");
+  check_refused(kernel, 0, 64, 64);
+  check_refused(kernel, 1, 0, 64);
+}
+
+TEST(a_launch_that_was_found_by_dlsym_is_explained, "hip 6+") {
+  hipFunction_t kernel = kernel_of("a.hsaco");
+  __typeof__(hipModuleLaunchKernel) *launch =
+      dlsym(dlopen("libamdhip64.so", RTLD_LAZY), "hipModuleLaunchKernel");
+  CHECK_FAILS(launch(kernel, 1, 1, 1, 2048, 1, 1, 0, NULL, (void *[]){&out}, NULL));
+  CHECK_MESSAGE("warn[launch-limit]", "\"answer\"");
+}
+
+TEST(masks_that_are_set_after_hip_has_started_are_no_mistake, "hip 6+", "ROCR_VISIBLE_DEVICES=0") {
+  if (fork() == 0) {
+    CHECK_OK(hipGetDeviceCount(&(int){0}));
+    exit(setenv("CUDA_VISIBLE_DEVICES", "1", 1));
+  }
+  int status;
+  CHECK(wait(&status) > 0 && status == 0);
+  CHECK_EQ(count_messages("warn"), 0);
 }
 
 TEST(an_empty_grid_is_no_mistake) { check_refused(kernel_of("a.hsaco"), 0, 64, 0); }

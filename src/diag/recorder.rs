@@ -4,6 +4,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -12,7 +13,7 @@ use std::{env, process};
 
 use hipshim_image::Target;
 use hipshim_journal::{Job, Writer};
-use hipshim_report::record::{FileIndex, Output, Record, Start, TimedRecord};
+use hipshim_report::record::{FileIndex, LONGEST_TEXT, Output, Record, Start, TimedRecord, shapes_hip};
 use hipshim_report::{Process, Report, Tally, Timeline, text_from_bytes};
 use hipshim_settings::{Lazy, Settings, given_values};
 use once_cell::race::OnceBox;
@@ -88,6 +89,7 @@ fn announce_to_job(runtime: &Path) -> Option<()> {
             ..this_process(config::values_of(&given_values(env::vars_os())))
         },
         is_provisional: true,
+        environment: environment(),
         outputs: Output::all(&settings, |pattern| directory.join(pattern.expand())),
         ..Start::default()
     };
@@ -251,11 +253,17 @@ fn this_process(settings: BTreeMap<String, String>) -> Process {
     }
 }
 
+/// A very long value would not fit in the journal.
+fn environment() -> Vec<(OsString, OsString)> {
+    env::vars_os().filter(|(name, value)| shapes_hip(name) && value.len() <= LONGEST_TEXT).collect()
+}
+
 fn start() -> Start {
     let settings = config::settings();
     Start {
         process: this_process(config::values_in_force()),
         is_provisional: false,
+        environment: environment(),
         loads_slices: settings.lazy == Lazy::Kernels,
         outputs: Output::all(settings, config::resolve),
     }

@@ -120,7 +120,7 @@ unsafe extern "C-unwind" fn look_up_hip(handle: *mut c_void, name: *const c_char
     // SAFETY: these are the program's own arguments.
     let (look_up, text) = unsafe { (|| loader::real_dlsym(handle, name), CStr::from_ptr(name)) };
     let found = look_up().addr();
-    let is_intercepted = found != 0 && exports::is_intercepted(text.to_bytes());
+    let is_intercepted = found != 0 && exports::is_exported(text.to_bytes());
     WAS_LOOKED_UP.fetch_or(is_intercepted, Ordering::Relaxed);
     let substitute =
         (is_intercepted && !process::is_inside()).then(|| catch_panic(|| substitute(found)).ok()?);

@@ -61,8 +61,8 @@ macro_rules! export {
 
 macro_rules! substitute {
     ($($name:ident)*) => {
-        /// Whether a program that looks `name` up must get our export.
-        pub(super) fn is_intercepted(name: &[u8]) -> bool {
+        /// Whether a program that looks `name` up gets our export.
+        pub(super) fn is_exported(name: &[u8]) -> bool {
             [$(stringify!($name)),*].iter().any(|ours| ours.as_bytes() == name)
         }
 
@@ -89,11 +89,7 @@ macro_rules! define_exports {
         use super::register::{$($registration),*};
         export!(true, $($load)*);
         export!(false, $($intercepted)* $($forwarded)* $($uses)*);
-        substitute!($($load)* $($intercepted)* $($uses)* $($registration)*);
-
-        pub(super) fn is_exported(name: &[u8]) -> bool {
-            is_intercepted(name) || [$(stringify!($forwarded)),*].iter().any(|ours| ours.as_bytes() == name)
-        }
+        substitute!($($load)* $($intercepted)* $($forwarded)* $($uses)* $($registration)*);
     };
 }
 with_function_list!(define_exports);

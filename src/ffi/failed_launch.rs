@@ -4,7 +4,7 @@ use super::entry::{self, Inside};
 use super::process;
 use crate::compiled_in;
 use crate::diag::{self, LaunchCause, LaunchLimit, Message, Name, recent};
-use crate::hip::{Error, Function, Shape, Stream};
+use crate::hip::{Device, Error, Function, Shape, Stream};
 use crate::os::{self, catch_panic};
 use crate::runtime::{self, Hip, Quirk, last_error, layouts, masks};
 
@@ -31,17 +31,17 @@ impl Launch {
             masks::check();
             return false;
         }
-        let name = match self.kernel {
+        let (name, home) = match self.kernel {
             Kernel::Function(function) => {
-                process::modules().table.with(|table| table.name_of(function)).ok().flatten()
+                process::modules().table.with(|table| table.name_of(function)).ok().flatten().unzip()
             }
-            Kernel::CompiledIn(address) => compiled_in::name_at(address).map(Into::into),
+            Kernel::CompiledIn(address) => (compiled_in::name_at(address).map(Into::into), None),
         };
         let cause = match self.kernel {
             Kernel::Function(Function(0)) | Kernel::CompiledIn(0) => {
                 Some(LaunchCause::NullKernel { caller: os::file_mapped_at(caller) })
             }
-            _ => self.cause(&Hip::new(binding), code, name.is_some()),
+            _ => self.cause(&Hip::new(binding), code, name.is_some(), home),
         };
         let Some(cause) = cause else { return false };
         last_error::note_explained(code);
@@ -56,8 +56,9 @@ impl Launch {
         true
     }
 
-    /// `is_known` is false for a kernel that hipshim has not seen, which may be no kernel at all.
-    fn cause(&self, hip: &Hip, code: Error, is_known: bool) -> Option<LaunchCause> {
+    /// `is_known` is false for a kernel that hipshim has not seen, which may be no kernel at all. `home` is the device of
+    /// its module.
+    fn cause(&self, hip: &Hip, code: Error, is_known: bool, home: Option<Device>) -> Option<LaunchCause> {
         let stream = if [Stream::LEGACY, Stream::PER_THREAD].contains(&self.stream) {
             Stream::NULL
         } else {
@@ -73,8 +74,12 @@ impl Launch {
             return (!limits.has_host_atomics).then_some(LaunchCause::NoAtomics { device });
         }
 
-        // The runtime gives 719 only after it has followed the kernel's handle.
-        let may_ask = (is_known || code == Error::LAUNCH_FAILURE)
+        // The runtime gives 719 only after it has followed a function's handle.
+        let is_live = is_known || code == Error::LAUNCH_FAILURE && matches!(self.kernel, Kernel::Function(_));
+        let may_ask = is_live
+            && home.is_none_or(|home| home == device)
+            && hip.device_of(Stream::NULL) == Some(device)
+            && !grid.contains(&0)
             && !caps.has(Quirk::SuccessErasesLastError)
             && !caps.is_hrx;
         let of_kernel = |attribute| {
@@ -82,7 +87,7 @@ impl Launch {
                 Kernel::Function(function) => function,
                 Kernel::CompiledIn(address) => hip.function_at(address).ok()?,
             };
-            // SAFETY: the function is live, as `may_ask` shows.
+            // SAFETY: the function is live and its device is current, as `may_ask` shows.
             u64::try_from(unsafe { hip.function_attribute(function, attribute) }.ok()?).ok()
         };
         let threads = block.into_iter().fold(1, |product: u64, side| product.saturating_mul(side.into()));

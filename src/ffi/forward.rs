@@ -23,15 +23,30 @@ fn launch(
     Some(Launch { kernel: Kernel::Function(function), shape: Shape { grid, block, shared_bytes }, stream })
 }
 
+/// Calls the next preload's function, or the runtime's own if this call has come back from that preload.
+macro_rules! pass_on {
+    ($own:ident, $next:ident, $arguments:tt) => {
+        // Only a preload behind us that looked our function up can call us back.
+        if $own as usize != $next as usize && $crate::ffi::entry::WAS_LOOKED_UP.load(std::sync::atomic::Ordering::Relaxed) {
+            let inside = $crate::ffi::entry::Inside::begin();
+            (if inside.is_nested() { $own } else { $next }) $arguments
+        } else {
+            $next $arguments
+        }
+    };
+}
+pub(super) use pass_on;
+
 macro_rules! define_forwarded {
     (intercepted $intercepted:tt forwarded { $($name:ident($($argument:ident: $type:ty),*) $(=> $launch:expr)?;)* } $($rest:tt)*) => {$(
         pub unsafe extern "C-unwind" fn $name($($argument: $type),*) -> c_int {
-            let real = match runtime::bind(None) {
-                Ok(binding) => binding.next.$name,
+            let binding = match runtime::bind(None) {
+                Ok(binding) => binding,
                 Err(code) => return code.number(),
             };
+            let (Some(own), Some(next)) = (binding.own.$name, binding.next.$name) else { return Error::NOT_SUPPORTED.number() };
             // SAFETY: these are the program's own arguments.
-            let returned = real.map_or(Error::NOT_SUPPORTED.number(), |real| unsafe { real($($argument),*) });
+            let returned = unsafe { pass_on!(own, next, ($($argument),*)) };
             if let Err(code) = hip::status(returned) {
                 note_failure(stringify!($name), code, None$(.or($launch))?);
             }

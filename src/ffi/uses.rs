@@ -4,12 +4,11 @@
 //! to work goes through `first_use` and `compiled_in::guard` on the way.
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
-use std::sync::atomic::Ordering;
 use std::{iter, ptr};
 
-use super::entry::{Inside, WAS_LOOKED_UP};
+use super::entry::Inside;
 use super::failed_launch::{Kernel, Launch};
-use super::forward::note_failure;
+use super::forward::{note_failure, pass_on};
 use super::process;
 use crate::compiled_in::{self, SymbolNeed, Use};
 use crate::hip::{self, Error, Function, Shape, Status, Stream};
@@ -168,17 +167,8 @@ macro_rules! define_uses {
                 && let (Some(own), Some(next)) = (binding.own.$name, binding.next.$name)
                 && uses.clone().all(|used| compiled_in::is_ready(used.address))
             {
-                // Only a preload behind us that looked our function up can call us back.
-                let may_loop = own as usize != next as usize && WAS_LOOKED_UP.load(Ordering::Relaxed);
                 // SAFETY: these are the program's own arguments.
-                let returned = unsafe {
-                    if may_loop {
-                        let inside = Inside::begin();
-                        (if inside.is_nested() { own } else { next })($($argument),*)
-                    } else {
-                        next($($argument),*)
-                    }
-                };
+                let returned = unsafe { pass_on!(own, next, ($($argument),*)) };
                 if let Err(code) = returned.status() {
                     note_failure(stringify!($name), code, uses.next().and_then(as_launch));
                 }

@@ -24,7 +24,7 @@ const DEVICES: usize = 256;
 static BINDING: OnceBox<Binding> = OnceBox::new();
 static IS_FORKED: AtomicBool = AtomicBool::new(false);
 
-pub(super) type SystemInfo = unsafe extern "C" fn(u32, *mut u16) -> u32;
+type SystemInfo = unsafe extern "C" fn(u32, *mut u16) -> u32;
 
 pub struct Binding {
     /// What the program would call without us, which may be another preload.

@@ -17,8 +17,7 @@ pub struct Dim3(pub [c_uint; 3]);
 /// Hands the list to the macro `$then`. A function returns `hipError_t` unless its row says otherwise.
 ///
 /// - `intercepted`: exported, and given out in place of the runtime's own when a program looks them up.
-/// - `forwarded`: exported as they are. Only an explanation is lost when a program finds the runtime's own. After
-///   `=>`, a function of `ffi::forward` describes a launch.
+/// - `forwarded`: as `intercepted`, but only passed on. After `=>`, a function of `ffi::forward` describes a launch.
 /// - `uses`: as `intercepted`. Each takes a compiled-in kernel's address or a variable's symbol, which must be seen
 ///   first. After `=>`, a function of `ffi::uses` says what it needs. `hipFuncSet*` do so too.
 /// - `registration`: as `intercepted`, but routed by their handle.

@@ -4,7 +4,7 @@
 //! They pass only between a library and a command of the same version, so their format can change freely.
 
 use std::borrow::Cow;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use hipshim_settings::{PathPattern, ReportTo, Settings};
@@ -22,10 +22,22 @@ pub struct Start {
     pub process: Process,
     /// The process has HIP, and has not called it yet. If it does, it starts another journal.
     pub is_provisional: bool,
+    /// The variables for which [`shapes_hip`] holds.
+    pub environment: Vec<(OsString, OsString)>,
     /// Whether `HIPSHIM_LAZY` is `kernels`.
     pub loads_slices: bool,
     /// What the process's settings ask for, with its own id, rank and working directory filled in.
     pub outputs: Vec<Output>,
+}
+
+/// Whether a variable decides which ROCm and which GPUs a process gets.
+pub fn shapes_hip(variable: &OsStr) -> bool {
+    const NAMES: [&str; 5] = ["LD_LIBRARY_PATH", "ROCM_PATH", "VIRTUAL_ENV", "CONDA_PREFIX", "TMPDIR"];
+    let name = variable.to_string_lossy();
+    NAMES.contains(&&*name)
+        || name.starts_with("HSA_")
+        || name.ends_with("_VISIBLE_DEVICES")
+        || name.ends_with("_TENSILE_LIBPATH")
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -225,7 +225,7 @@ fn the_summary_opens_with_the_result_and_estimates_nothing() {
     let text = summary(&report);
     let opening: Vec<&str> = text.lines().skip(1).take(3).map(str::trim).collect();
     let expected = [
-        "spent    800 ms on loading 1,500 modules",
+        "spent    800 ms on loading 1,500 modules (800 ms of it in HIP)",
         "saved    59.0 MiB of code on the GPU, at the peak",
         "saved    1,000 of 1,500 loads, by sharing",
     ];

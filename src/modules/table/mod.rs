@@ -325,9 +325,10 @@ impl Table {
         candidates.all(|module| module.code.key() == oldest.code.key()).then_some(oldest.id)
     }
 
-    /// The name by which `function` was looked up, if its module is live.
-    pub fn name_of(&self, function: Function) -> Option<Vec<u8>> {
-        self.store.get(self.store.owner_of_function(function)?)?.kernels.name_of(function).map(Vec::from)
+    /// The name by which `function` was looked up and its device, if its module is live.
+    pub fn name_of(&self, function: Function) -> Option<(Vec<u8>, Device)> {
+        let module = self.store.get(self.store.owner_of_function(function)?)?;
+        Some((module.kernels.name_of(function)?.into(), module.device))
     }
 
     /// The device of `function`, if the program has it through more than one handle.

@@ -78,7 +78,7 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     }
 
     let mut found = survey::survey(&args.paths);
-    let ignored = ignore::remove(&mut found, &args.ignore);
+    let ignored = ignore::remove(&mut found, &args.ignore, &args.paths);
     let results = Results::new(&gpus, is_this_machine, &args.paths, found, ignored);
     results.errors.iter().for_each(FileProblem::print);
     output::print(&results, args.json, |out, results| results.print(out))?;

@@ -211,7 +211,7 @@ impl Results {
                 "No code for any AMD GPU was found in {without_code} of {} paths.",
                 self.arguments.len()
             ),
-            Outcome::Ok if total == 0 && self.ignored.is_empty() => {
+            Outcome::Ok if total == 0 => {
                 "all kernels are compiled at run time, for the GPU that is there.".into()
             }
             Outcome::Ok => format!("{of_total} checked, and none lacks code for {targets}."),

@@ -99,7 +99,7 @@ pub fn missing_atomics(devices: &[Device]) -> Option<Problem> {
     let lacking = Some(list(devices.iter().filter(|it| it.host_atomics == Some(false)).map(|it| it.index)))
         .filter(|it| !it.is_empty())?;
     let text = format!(
-        "device {lacking} has no PCIe atomics, so a kernel that uses assert, printf or malloc fails to launch with 401"
+        "PCIe atomics are missing for device {lacking}, so a kernel that uses assert, printf or malloc fails to launch with 401"
     );
     let remedy =
         "enable PCIe atomics for this machine or VM, or compile with -DNDEBUG and -mprintf-kind=buffered";

@@ -36,27 +36,26 @@ pub struct Args {
 }
 
 pub fn main(args: Args) -> anyhow::Result<ExitCode> {
-    let checkup = check(Duration::from_secs(args.timeout.into()), None)?;
+    let checkup = check(Duration::from_secs(args.timeout.into()), true)?;
     output::print(&checkup, args.json, print::checkup)?;
     Ok(if checkup.problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-/// What may have killed a process that had this runtime, before its first load. The path is empty if it is not known.
-pub fn causes_of_death(runtime: &str) -> Vec<Problem> {
-    let Ok(checkup) = check(Duration::from_secs(10), Some(runtime)) else { return Vec::new() };
-    // The process did have a runtime and the shim, even if this command cannot open them.
-    let others = [
-        ProblemId::NoRuntime,
-        ProblemId::NotActive,
-        ProblemId::BadCache,
-        ProblemId::BadPreload,
-        ProblemId::WrongResult,
-    ];
-    checkup.problems.into_iter().chain(checkup.warnings).filter(|found| !others.contains(&found.id)).collect()
+/// What may have killed a process with this environment before its first load.
+pub fn causes_of_death(with_warnings: bool) -> Vec<Problem> {
+    use ProblemId::*;
+    let Ok(checkup) = check(Duration::from_secs(10), false) else { return Vec::new() };
+    // The process did have a runtime, even if this command cannot open it, and hipshim's own setup kills no program.
+    let problems = checkup
+        .problems
+        .into_iter()
+        .filter(|it| ![NoRuntime, NotActive, BadCache, BadPreload].contains(&it.id));
+    let can_kill =
+        |it: &Problem| with_warnings && [GfxOverride, MixedGpus, NoBlasFiles, SecondRuntime].contains(&it.id);
+    problems.chain(checkup.warnings.into_iter().filter(can_kill)).collect()
 }
 
-/// With `runtime_of_dead_process`, slices are not tried.
-fn check(timeout: Duration, runtime_of_dead_process: Option<&str>) -> anyhow::Result<Checkup> {
+fn check(timeout: Duration, tries_slices: bool) -> anyhow::Result<Checkup> {
     let (settings, bad_settings) = Settings::from_vars(env::vars_os());
     let (unset, temp_problems): (Vec<_>, Vec<_>) = machine::bad_temp_directories().into_iter().unzip();
     let mut problems = Vec::new();
@@ -72,16 +71,7 @@ fn check(timeout: Duration, runtime_of_dead_process: Option<&str>) -> anyhow::Re
     .unzip();
     let library = library.map(|path| path.to_string_lossy().into_owned());
 
-    let runtime = runtime_of_dead_process
-        .filter(|path| !path.is_empty())
-        .map(|path| ("HIPSHIM_RUNTIME", path.as_ref()));
-    let probe = Probe {
-        task: Task::Share,
-        preload: preload.as_deref(),
-        timeout,
-        unset: &unset,
-        set: runtime.as_slice(),
-    };
+    let probe = Probe { task: Task::Share, preload: preload.as_deref(), timeout, unset: &unset, set: &[] };
     let findings = supervise::run(probe)?;
     let used = findings.runtime.as_ref().map(|runtime| Path::new(&runtime.path));
     let has_failed = findings.problem.as_ref().is_some_and(|it| {
@@ -113,7 +103,7 @@ fn check(timeout: Duration, runtime_of_dead_process: Option<&str>) -> anyhow::Re
             .push(ProblemId::WrongResult.because(
                 "a test kernel that was loaded whole gave a wrong result, so slices were not tried",
             ));
-    } else if active && runtime_of_dead_process.is_none() {
+    } else if active && tries_slices {
         let cache = tempfile::tempdir().or_else(|_| tempfile::tempdir_in("/tmp"))?;
         let mode = if settings.lazy == Lazy::Auto { "auto" } else { "kernels" };
         let set = [("HIPSHIM_LAZY", mode.as_ref()), ("HIPSHIM_CACHE", cache.path().as_os_str())];

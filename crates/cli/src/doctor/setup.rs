@@ -44,6 +44,9 @@ pub fn unusable_cache(settings: &Settings) -> Option<Problem> {
             .then(|| "there is no home directory; set HIPSHIM_CACHE".into())?,
         Some(directory) => match Cache::open(directory.clone(), settings.cache_size, Readers::Owner) {
             Err(problem) => problem.to_string(),
+            Ok(cache) if cache.is_read_only() && !directory.exists() => {
+                format!("{} is only read, and does not exist", directory.display())
+            }
             Ok(cache) if cache.is_read_only() => hipshim_cache::usage(&directory).err()?.to_string(),
             Ok(_) => {
                 let nearest =

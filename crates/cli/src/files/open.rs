@@ -35,13 +35,13 @@ pub struct Opened {
 }
 
 impl FileHead {
-    pub fn read(file: impl Read) -> Result<Self, Fault> {
+    pub fn read(file: impl Read, path: &Path) -> Result<Self, Fault> {
         let mut bytes = Vec::new();
         file.take(FIRST_READ).read_to_end(&mut bytes)?;
         let format = if bytes.is_empty() {
             return Err(Fault::empty());
         } else if let Some(what) = mistaken_file(&bytes) {
-            return Err(Fault::other_format(what));
+            return Err(Fault::mistaken(what, path));
         } else if is_host_elf(&bytes) || bytes.starts_with(&object::archive::MAGIC) {
             Format::Host
         } else if bytes.starts_with(kpack::MAGIC) {
@@ -58,7 +58,7 @@ impl FileHead {
 impl Opened {
     pub fn at(path: &Path) -> Result<Self, Fault> {
         let file = File::open(path)?;
-        Ok(Self { head: FileHead::read(&file)?, file })
+        Ok(Self { head: FileHead::read(&file, path)?, file })
     }
 
     /// Copies the stream that `head` came from into a file that has no name.

@@ -47,6 +47,13 @@ impl Fault {
         Self { is_other_format: true, ..Self::invalid(message) }
     }
 
+    /// For a file that looks like GPU code, or stands for it. Under a library's name it is an error.
+    pub fn mistaken(what: &str, path: &Path) -> Self {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let is_library = name.ends_with(".so") || name.contains(".so.") || name.ends_with(".a");
+        Self { is_other_format: !is_library, ..Self::invalid(what) }
+    }
+
     pub fn empty() -> Self {
         Self { is_other_format: true, ..Self::new("truncated-image", "the file is empty") }
     }

@@ -99,7 +99,7 @@ impl<V: FnMut(&Source, Result<Opened, Fault>) -> Result<(), Fault>> Scanner<V> {
                 member: Some(member),
             };
             self.file(&source, || {
-                let (head, size) = (FileHead::read(&mut file)?, file.size());
+                let (head, size) = (FileHead::read(&mut file, &source.path)?, file.size());
                 if size > MEMBER_BYTES {
                     return Err(Fault::new("past-limit", format!("it is over {} GiB", MEMBER_BYTES >> 30)));
                 }

@@ -3,6 +3,7 @@
 //! It has a session of its own, so it outlives a SIGKILL to the command or to its process group.
 
 use std::collections::BTreeMap;
+use std::env;
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
@@ -10,8 +11,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use hipshim_journal::{Connection, Listener, write_whole};
-use hipshim_report::record::Output;
-use hipshim_report::{Ending, Layout, Problem, Report, write_timelines};
+use hipshim_report::record::{Output, shapes_hip};
+use hipshim_report::{Ending, Layout, Problem, Process, Report, write_timelines};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{self, Resource, Rlimit};
 
@@ -69,17 +70,22 @@ fn add_causes_of_death(processes: &mut [Finished], program_ending: Ending) {
     if program_ending == (Ending::Exit { code: 0 }) || processes.iter().any(has_clue) {
         return;
     }
-    let Some(Finished { report, .. }) = processes.iter_mut().find(|process| process.has_died(program_ending))
-    else {
-        return;
-    };
-    for found in doctor::causes_of_death(report.processes.first().map_or("", |process| &process.runtime)) {
+    let Some(dead) = processes.iter_mut().find(|process| process.has_died(program_ending)) else { return };
+    let Some(Process { runtime, ended, .. }) = dead.report.processes.first() else { return };
+    if dead.outputs.contains(&Output::Summary) {
+        output::note("the job failed before it loaded any GPU code, so the doctor is looking for a cause");
+    }
+    // SAFETY: the collector has one thread.
+    unsafe {
+        env::vars_os().filter(|(name, _)| shapes_hip(name)).for_each(|(name, _)| env::remove_var(name));
+        dead.environment.iter().for_each(|(name, value)| env::set_var(name, value));
+        env::set_var("HIPSHIM_RUNTIME", runtime);
+    }
+    // A program that exits by itself has mostly failed for a reason of its own, which a mere warning would hide.
+    for found in doctor::causes_of_death(matches!(ended, Some(Ending::Signal { .. }))) {
         let remedy = found.remedy.map(|remedy| format!("; {remedy}")).unwrap_or_default();
-        report.problems.push(Problem {
-            id: found.id.name(),
-            text: format!("hipshim doctor found that {}{remedy}", found.text),
-            count: 1,
-        });
+        let text = format!("hipshim doctor found a possible cause: {}{remedy}", found.text);
+        dead.report.problems.push(Problem { id: found.id.name(), text, count: 1 });
     }
 }
 

@@ -1,5 +1,6 @@
 //! One process of a job, and what has been read of its journal.
 
+use std::ffi::OsString;
 use std::fs;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::Path;
@@ -18,6 +19,7 @@ pub struct JobProcess {
 }
 
 struct Recording {
+    environment: Vec<(OsString, OsString)>,
     is_provisional: bool,
     outputs: Vec<Output>,
     tally: Tally,
@@ -29,6 +31,7 @@ pub struct Finished {
     pub pid: i32,
     /// It had HIP, and made no call that hipshim saw.
     pub is_provisional: bool,
+    pub environment: Vec<(OsString, OsString)>,
     pub outputs: Vec<Output>,
     pub report: Report,
     pub timeline: Timeline,
@@ -56,7 +59,8 @@ impl JobProcess {
     /// With no `ending`, it is inferred from the journal.
     pub fn finish(mut self, ending: Option<Ending>) -> Option<Finished> {
         self.read_segment();
-        let Recording { is_provisional, outputs, tally, timeline, ran_exit_handlers } = self.read?;
+        let Recording { environment, is_provisional, outputs, tally, timeline, ran_exit_handlers } =
+            self.read?;
         let ending = match ending {
             None | Some(Ending::Running) if ran_exit_handlers => Ending::Normal,
             None if is_provisional => Ending::Unknown,
@@ -65,6 +69,7 @@ impl JobProcess {
         let mut finished = Finished {
             pid: self.pid,
             is_provisional,
+            environment,
             outputs,
             report: tally.into_report(),
             timeline: timeline.unwrap_or_default(),
@@ -93,6 +98,7 @@ impl Recording {
             tally: Tally::new(&start),
             timeline,
             outputs: start.outputs,
+            environment: start.environment,
             ran_exit_handlers: false,
         }
     }

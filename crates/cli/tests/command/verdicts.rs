@@ -27,6 +27,9 @@ fn a_file_that_is_mistaken_for_code_is_named_for_what_it_is() {
             }
         }
     }
+    let checkout =
+        Directory::with(&[("in/a.so", &built_for(&["gfx90a"])), ("in/b.so.1", b"version https://git-lfs")]);
+    assert_eq!(check(&checkout, &["in"]).code, 1);
     let cuda = Directory::with(&[("lib.so", &build::host(&[(".nv_fatbin", b"code")]))]);
     assert!(cuda.inspect(&["lib.so"]).stderr.contains("CUDA code"));
 }
@@ -87,7 +90,10 @@ fn what_is_ignored_does_not_fail() {
         (&["libhipsparselt.so*", "hipsparselt", "*.hsaco"], 0),
         (&["*hipsparselt*"], 1),
         (&["hipsparselt", "share"], 1),
+        (&["rocm"], 1),
+        (&["lib", "share"], 1),
         (&["["], 2),
+        (&[""], 2),
     ] {
         let args: Vec<_> =
             patterns.iter().flat_map(|pattern| ["--ignore", pattern]).chain(["rocm"]).collect();

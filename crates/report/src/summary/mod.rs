@@ -196,12 +196,12 @@ impl Summary<'_> {
         let modules = self.report.modules.iter().map(|module| {
             row(module.loads, module.real_loads, module.real_load_ns, module.bytes, self.module_name(module))
         });
-        self.table(f, ["loads", "real", "time", "size", "module"], modules)?;
+        self.table(f, ["loads", "real", "in HIP", "size", "module"], modules)?;
         let callers = self.report.callers.iter().map(|caller| {
             let name = short_file_name(&caller.path);
             row(caller.loads, caller.real_loads, caller.real_load_ns, caller.real_load_bytes, name)
         });
-        self.table(f, ["loads", "real", "time", "loaded", "caller"], callers)?;
+        self.table(f, ["loads", "real", "in HIP", "loaded", "caller"], callers)?;
         let libraries = self.report.libraries.iter().map(|library| {
             let name = short_file_name(&library.path);
             row(library.binaries, library.used_binaries, library.ns, library.spared_bytes, name)

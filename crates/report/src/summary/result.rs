@@ -11,7 +11,8 @@ use crate::words::{count, number, time};
 pub fn spent(report: &Report) -> String {
     let compiled_in = report.compiled_in();
     let modules_ns = report.real_load_ns.saturating_add(report.shared_or_deferred.ns);
-    let modules = format!("{} on loading {}", time(modules_ns), count(report.loads, "module"));
+    let (loads, in_hip) = (count(report.loads, "module"), time(report.real_load_ns));
+    let modules = format!("{} on loading {loads} ({in_hip} of it in HIP)", time(modules_ns));
     let binaries = format!(
         "{} on {}, {} of them used",
         time(compiled_in.ns),
@@ -38,10 +39,7 @@ pub fn savings(report: &Report) -> Vec<String> {
             report.shared_loads,
             format!("{} of {}, by sharing", number(report.shared_loads), count(report.loads, "load")),
         ),
-        (
-            never.loads,
-            format!("loading {} ({}) that nothing used", count(never.loads, "module"), Bytes(never.bytes)),
-        ),
+        (never.loads, format!("loading {} that nothing used", count(never.loads, "module"))),
         (
             compiled_in.spared_binaries,
             format!(
