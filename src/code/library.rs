@@ -6,7 +6,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use hipshim_image::{Buffer, Container, ContentKey, Extent, Image, KernelId, Slicer, Target, WorkingSet};
+use hipshim_image::{
+    Buffer, Container, ContentKey, Extent, Image, KernelId, Slicer, Target, WorkingSet, is_compressed,
+};
 use hipshim_settings::Lazy;
 
 use super::policy::{self, Loading};
@@ -136,7 +138,7 @@ impl SlicedBinary {
     fn open(&self) -> Option<Opened> {
         let plain = match self
             .image
-            .read(|bytes| bytes.starts_with(b"CCOB").then(|| runtime::unpack(bytes, self.kinds)))?
+            .read(|bytes| is_compressed(bytes).then(|| runtime::unpack(bytes, self.kinds)))?
         {
             Some(unpacked) => Arc::new(LeasedBytes::owning(unpacked?)),
             None => Arc::clone(&self.image),

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use hipshim_image::{Buffer, WorkingSet, trial};
+use hipshim_image::{Buffer, WorkingSet, is_compressed, trial};
 
 use super::image_ref::ImageRef;
 use super::stored::{Code, Storage};
@@ -44,7 +44,7 @@ pub fn stand_in(image: &ImageRef, caps: &DeviceCaps) -> Loadable<'static> {
     const JUNK_AT: u64 = 4096;
     let (image, mut bytes) = (image.copied(), Vec::new());
     let is_bad_entry = |target| {
-        let is_plain = !image.bytes().starts_with(b"CCOB");
+        let is_plain = !is_compressed(image.bytes());
         is_plain && hipshim_image::check(image.bytes(), Some(target)).is_err_and(|it| it.is_in_bundle_entry())
     };
     if let Some(target) =

@@ -3,7 +3,7 @@
 use std::hint::black_box;
 use std::sync::Arc;
 
-use hipshim_image::{Analysis, Buffer, Container, Image, Limit, Unreadable, limits};
+use hipshim_image::{Analysis, Buffer, Container, Image, Limit, Unreadable, is_compressed, limits};
 use hipshim_settings::Lazy;
 use once_cell::race::OnceBox;
 
@@ -165,10 +165,7 @@ fn check_header(image: &ImageRef, caps: &DeviceCaps) -> Result<(), Stop> {
         Form::Known(_) | Form::TooLarge { .. } => image.bytes(),
     };
     if caps.mistakes_for_elf(head) {
-        return refuse(Cause::MistakenForElf {
-            is_compressed: head.starts_with(b"CCOB"),
-            runtime: caps.version,
-        });
+        return refuse(Cause::MistakenForElf { is_compressed: is_compressed(head), runtime: caps.version });
     }
     match *image.form() {
         Form::Opaque { is_in_bounds: false, .. } if caps.has(Quirk::TrustsCompressedHeader) => {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use hipshim_image::{
     Buffer, BundleEntry, Container, ContentKey, Extent, Image, Kinds, Limit, Slicer, SymbolIndex, Target,
-    Unreadable, bundle_targets,
+    Unreadable, bundle_targets, is_compressed,
 };
 use once_cell::race::OnceBox;
 
@@ -164,7 +164,7 @@ impl Code {
     }
 
     pub fn is_compressed(&self) -> bool {
-        self.read(|image| image.starts_with(b"CCOB")) == Some(true)
+        self.read(is_compressed) == Some(true)
     }
 
     pub fn is_small(&self) -> bool {

@@ -14,7 +14,7 @@ use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use hipshim_image::{Buffer, Container, Extent};
+use hipshim_image::{Buffer, Container, Extent, is_compressed};
 
 use crate::code::{BUNDLE_HEADER_BYTES, Form, ImageRef};
 use crate::os::{LeasedBytes, ProgramBytes, Uncancellable};
@@ -102,7 +102,7 @@ impl FatBinary {
     }
 
     pub(super) fn needs_unpacking(&self) -> bool {
-        self.format == Format::Kpack || self.image.read(|image| image.starts_with(b"CCOB")) == Some(true)
+        self.format == Format::Kpack || self.image.read(is_compressed) == Some(true)
     }
 
     /// Whether the wrapper and the image stay as they are until their library is closed.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use hipshim_image::{Container, Image, Target};
+use hipshim_image::{Container, Image, Target, is_compressed};
 
 use super::functions::Functions;
 use crate::hip::Version;
@@ -141,7 +141,7 @@ impl DeviceCaps {
     pub fn mistakes_for_elf(&self, head: &[u8]) -> bool {
         let is_known = head.starts_with(b"\x7fELF")
             || head.starts_with(b"__CLANG_OFFLOAD_BUNDLE__")
-            || head.starts_with(b"CCOB") && !self.has(Quirk::LacksCompressedV2);
+            || is_compressed(head) && !self.has(Quirk::LacksCompressedV2);
         let by_class = self.has(Quirk::TakesElfByClass) && matches!(head.get(4), Some(1 | 2));
         let by_machine = self.has(Quirk::TakesElfByMachine)
             && head.get(7) == Some(&64)

@@ -4,6 +4,11 @@ use crate::format::{Compression, Container, Extent, Opaque};
 
 pub(crate) const MAGIC: &[u8] = b"CCOB";
 
+/// Whether an image that starts with `head` is a compressed bundle.
+pub fn is_compressed(head: &[u8]) -> bool {
+    head.starts_with(MAGIC)
+}
+
 /// Magic, version and method take 8 bytes; then come the total size (from version 2), the decompressed size
 /// and a hash.
 fn header_bytes(version: u16) -> usize {

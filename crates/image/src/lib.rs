@@ -46,6 +46,7 @@ mod unreadable;
 pub use analysis::{Analysis, ObjectSize};
 pub use buffer::Buffer;
 pub use code_object::CodeObject;
+pub use compressed::is_compressed;
 pub use damage::Damage;
 pub use eager::Eager;
 pub use elf::is_host_elf;
