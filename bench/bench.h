@@ -16,7 +16,7 @@ static inline double thread_ns(void) { return clock_ns(CLOCK_THREAD_CPUTIME_ID);
 static inline double process_ns(void) { return clock_ns(CLOCK_PROCESS_CPUTIME_ID); }
 static inline void result(const char *key, double value) { printf("bench %s %f\n", key, value); }
 
-/* Samples both sides in turn, and prints the best of each as "bare" and "shim". */
+/* Samples both sides in turn, and prints the medians of the bare time and of the shim's ratio to it. */
 void take_turns(double (*sample_ns)(bool through_shim));
 
 /* The runtime's own function. Asking dlvsym for it would stop the shim from slicing and from holding binaries

@@ -23,8 +23,8 @@ def amount(value: float, units: Units) -> str:
 
 @dataclass
 class Figure:
-    """Samples, best first, and how the shim's compare: at most `target` times the baseline, at least `target`
-    times less, at most `target` more, or at most `target` itself."""
+    """How the shim's samples compare: at most `target` times the baseline, at least `target` times less, at most
+    `target` more, or at most `target` itself. Each side's first sample counts, and the rest confirm it."""
 
     name: str
     baseline: list[float]
@@ -49,8 +49,8 @@ class Figure:
         return self.meets_target(self.value())
 
     def is_settled(self) -> bool:
-        """Whether the verdict would be the same without the best sample of either side."""
-        places = product(range(min(2, len(self.baseline))), range(min(2, len(self.shim))))
+        """Whether the verdict would be the same with any other sample of either side."""
+        places = product(range(len(self.baseline)), range(len(self.shim)))
         return len({self.meets_target(self.value(*place)) for place in places}) == 1
 
     def show(self, value: float) -> str:

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from functools import partial
+from statistics import median
 
 from . import inputs
 from .figures import SIZE, TIME, Figure, Kind
 from .measures import Measure, Rows, beside_bare, first_and_later, memory, real_loads, ten_times, time
-from .runner import EMPTY, Job, Runner
+from .runner import EMPTY, Job, Runner, Samples
 from .tools import tools
 
 
@@ -126,8 +127,15 @@ def in_one_process(
     target: float | None,
     **settings: str,
 ) -> list[Figure]:
+    """The median run counts, once the quartiles agree with it."""
     job = runner.measure(*arguments).given(runner.shim, **settings)
-    return runner.compare([job], lambda both: [Figure(name, both["bare"], both["shim"], TIME, kind, target)])
+
+    def figures(both: Samples) -> Rows:
+        bare, ratios = median(both["bare"]), both["ratio"]
+        shim = [bare * ratios[len(ratios) * quarter // 4] for quarter in (2, 1, 3)]
+        yield Figure(name, [bare], shim, TIME, kind, target)
+
+    return runner.compare([job], figures)
 
 
 def loads(runner: Runner) -> Rows:

@@ -5,18 +5,36 @@
 
 #include "bench.h"
 
-enum { LEAST_ROUNDS = 5, TURN_NS = 1000000, TOTAL_NS = 200000000 };
+enum { LEAST_ROUNDS = 5, TURN_NS = 1000000, TOTAL_NS = 200000000, MOST_ROUNDS = TOTAL_NS / TURN_NS };
 
-/* Whatever else the machine does can only add time, and adds it to both sides. */
+static double best_of_turn(double (*sample_ns)(bool through_shim), bool side) {
+  double best = INFINITY, end = process_ns() + TURN_NS;
+  do best = fmin(best, sample_ns(side));
+  while (process_ns() < end);
+  return best;
+}
+
+static int ascending(const void *left, const void *right) {
+  double one = *(const double *)left, other = *(const double *)right;
+  return (one > other) - (one < other);
+}
+
+static double median(double *values, int count) {
+  qsort(values, count, sizeof *values, ascending);
+  return values[count / 2];
+}
+
+/* The machine's speed drifts by more than the shim adds, so only turns that follow each other are compared.
+ */
 void take_turns(double (*sample_ns)(bool through_shim)) {
-  double best[] = {INFINITY, INFINITY}, end = process_ns() + TOTAL_NS;
-  for (int turn = 0; turn < 2 * LEAST_ROUNDS || process_ns() < end; turn++) {
-    double turn_end = process_ns() + TURN_NS;
-    do best[turn % 2] = fmin(best[turn % 2], sample_ns(turn % 2));
-    while (process_ns() < turn_end);
+  double bare[MOST_ROUNDS], ratios[MOST_ROUNDS], end = process_ns() + TOTAL_NS;
+  int rounds = 0;
+  for (; rounds < LEAST_ROUNDS || process_ns() < end; rounds++) {
+    bare[rounds] = best_of_turn(sample_ns, false);
+    ratios[rounds] = best_of_turn(sample_ns, true) / bare[rounds];
   }
-  result("bare", best[false]);
-  result("shim", best[true]);
+  result("bare", median(bare, rounds));
+  result("ratio", median(ratios, rounds));
 }
 
 void *runtime_function(const char *name) {

@@ -21,7 +21,7 @@ class Measure(NamedTuple):
 
     def figure(self, subject: str, bare: Samples, shim: Samples) -> Figure:
         name = f"{subject}: {self.name}" if self.name else subject
-        return Figure(name, bare[self.key], shim[self.key], self.units, self.kind, self.target)
+        return Figure(name, bare[self.key][:2], shim[self.key][:2], self.units, self.kind, self.target)
 
     def figures(self, subject: str, bare: Samples, shim: Samples) -> list[Figure]:
         return [self.figure(subject, bare, shim)]
