@@ -93,7 +93,8 @@ def by_kernel(runner: Runner) -> Rows:
 
 def cupy(runner: Runner) -> Rows:
     name, job = "CuPy's first product", runner.python_job("cupy")
-    yield from beside_bare(runner, name, job, time("less", 10), memory("less", 4))
+    measures = [time("less", 10), memory("less", 4)]
+    yield from first_and_later(runner, name, job, measures, measures)
     yield from beside_bare(runner, f"{name}, comgr cold", job.given(AMD_COMGR_CACHE_DIR=EMPTY), time("less"))
 
 
