@@ -20,6 +20,7 @@ use crate::runtime::Functions;
 static INDEX: Mutex<Index> = Mutex::new(Index {
     binaries: FxHashMap::with_hasher(FxBuildHasher),
     forwarded: FxHashMap::with_hasher(FxBuildHasher),
+    newest: 0,
     devices: 0,
     removals: 0,
     libraries: Vec::new(),
@@ -33,6 +34,8 @@ struct Index {
     binaries: FxHashMap<usize, Registered>,
     /// The handles that hipshim leaves alone, with the runtime that made each.
     forwarded: FxHashMap<usize, &'static Functions>,
+    /// The handle of the binary that was registered last.
+    newest: usize,
     /// How many devices may have a key of their own in [`READY`].
     devices: Device,
     /// How many binaries were unregistered so far.
@@ -128,9 +131,10 @@ pub(super) fn is_ready_on(address: usize, device: Device) -> bool {
 
 pub(super) fn add(binary: &Arc<Binary>) {
     let index = &mut *INDEX.lock();
+    let previous = index.binaries.get_mut(&mem::replace(&mut index.newest, binary.handle()));
     let registered = Registered {
         binary: Arc::clone(binary),
-        symbols: Symbols::new(),
+        symbols: previous.map_or_else(Symbols::new, |it| it.symbols.successor()),
         placeholders: Placeholders::default(),
         adds_placeholders: matches!(binary.registration, Registration::HeldBack { by_kernel: true, .. }),
         slices: Vec::new(),

@@ -48,6 +48,13 @@ impl Symbols {
         Self { lowest: usize::MAX, highest: 0, is_sorted: true, all: Vec::new() }
     }
 
+    /// An empty list for the next binary, which takes over this one's spare room. Lists that each grew anew would leave
+    /// holes in the heap, which scatter the runtime's own records and slow its walks over them.
+    pub fn successor(&mut self) -> Self {
+        let exact = self.all.drain(..).collect();
+        Self { all: std::mem::replace(&mut self.all, exact), ..Self::new() }
+    }
+
     pub fn push(&mut self, symbol: Symbol) {
         self.is_sorted &= symbol.address >= self.highest;
         (self.lowest, self.highest) = (self.lowest.min(symbol.address), self.highest.max(symbol.address));
@@ -87,6 +94,7 @@ mod tests {
             symbols.push(Symbol { is_used: is_second, ..Symbol::new(address, name, SymbolKind::Kernel) });
             assert!(symbols.get(address).is_some());
         }
+        assert_eq!(symbols.successor().all().count(), 0);
         let mut found = |address| symbols.get(address).map(|symbol| (symbol.address, symbol.is_used));
         assert_eq!([8, 16, 24, 40].map(&mut found), [8, 16, 24, 40].map(|address| Some((address, false))));
         assert_eq!([0, 32, 48].map(found), [None, None, None]);
