@@ -1,7 +1,6 @@
 #include "runs.h"
 
 #include <glob.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "failing_write.h"
@@ -25,12 +24,6 @@ pid_t start_job(job job) {
   if (job.finish) job.finish();
   (job.is_killed ? _exit : exit)(EXIT_SUCCESS);
   abort();
-}
-
-int status_of(pid_t child) {
-  int status;
-  CHECK_EQ(waitpid(child, &status, 0), child);
-  return status;
 }
 
 void check_job(job job) {

@@ -17,7 +17,6 @@ typedef struct {
 } job;
 
 pid_t start_job(job job);
-int status_of(pid_t child);
 void check_job(job job);
 #define CHECK_JOB(...) (context("line %d", __LINE__), check_job((job){__VA_ARGS__}))
 

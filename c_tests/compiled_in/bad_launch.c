@@ -20,8 +20,7 @@ static void check_aborts(void (*body)(const char *build), const char *build) {
     body(build);
     _exit(0);
   }
-  int status;
-  CHECK_EQ(waitpid(child, &status, 0), child);
+  const int status = status_of(child);
   CHECK(WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT);
 }
 

@@ -1,7 +1,6 @@
 /* What HIPSHIM_LAZY=kernels loads of compiled-in kernels. Each run is a child process, as a later job would
  * be. */
 #include <dlfcn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "libraries.h"
@@ -15,9 +14,7 @@ static void check_run(void (*body)(const char *build), const char *build) {
     body(build);
     exit(EXIT_SUCCESS);
   }
-  int status;
-  CHECK_EQ(waitpid(child, &status, 0), child);
-  CHECK_EQ(status, 0);
+  CHECK_EQ(status_of(child), 0);
 }
 
 static bool has_whole_binary(void) { return counters().code_live_bytes > PADDING_BYTES; }

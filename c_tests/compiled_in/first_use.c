@@ -1,6 +1,5 @@
 /* Kernels and variables work at their first use, whether or not their fat binary was held back. */
 #include <dlfcn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "libraries.h"
@@ -164,16 +163,13 @@ TEST(the_first_use_can_be_captured, "passes bare") {
   FOR_EACH_BUILD(build) {
     library opened = open_library(build);
     hipGraph_t graph;
-    hipGraphExec_t exec;
     *out = 0;
     CHECK_OK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
     opened.symbols->launch(out, stream);
     CHECK_OK(hipGetLastError());
     CHECK_OK(hipStreamEndCapture(stream, &graph));
     CHECK_EQ(*out, 0);
-    CHECK_OK(hipGraphInstantiate(&exec, graph, NULL, NULL, 0));
-    CHECK_OK(hipGraphLaunch(exec, stream));
-    CHECK_OK(hipStreamSynchronize(stream));
+    replay(graph, stream);
     CHECK_EQ(*out, FILLED);
   }
 }
@@ -195,9 +191,7 @@ TEST(a_forked_child_can_make_the_first_use, "passes bare") {
   if (child == 0)
     _exit(run_kernel(opened.symbols->answer) != ANSWER_A ||
           run_kernel(open_library("rdc").symbols->second) != ANSWER_B);
-  int status;
-  CHECK_EQ(waitpid(child, &status, 0), child);
-  CHECK_EQ(status, 0);
+  CHECK_EQ(status_of(child), 0);
   CHECK_EQ(run_kernel(opened.symbols->answer), ANSWER_A);
 }
 

@@ -1,6 +1,5 @@
 /* A launch that the runtime refuses is explained once, and its code and the last error stay the runtime's. */
 #include <dlfcn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "harness.h"
@@ -73,12 +72,12 @@ TEST(a_launch_that_was_found_by_dlsym_is_explained, "hip 6+") {
 }
 
 TEST(masks_that_are_set_after_hip_has_started_are_no_mistake, "hip 6+", "ROCR_VISIBLE_DEVICES=0") {
-  if (fork() == 0) {
+  pid_t child = fork();
+  if (child == 0) {
     CHECK_OK(hipGetDeviceCount(&(int){0}));
     exit(setenv("CUDA_VISIBLE_DEVICES", "1", 1));
   }
-  int status;
-  CHECK(wait(&status) > 0 && status == 0);
+  CHECK_EQ(status_of(child), 0);
   CHECK_EQ(count_messages("warn"), 0);
 }
 
@@ -99,9 +98,9 @@ TEST(a_message_names_its_rank, "hip 6+", "RANK=12") {
 /* The simulated GPU ignores the first list, so it is given only the device that this would leave. */
 static int messages_of_a_child(bool starts_hip) {
   const int before = count_messages("warn[gpus-hidden]", "ROCR_VISIBLE_DEVICES=0", "CUDA_VISIBLE_DEVICES=1");
-  if (fork() == 0) exit(starts_hip && hipMalloc((void **)&out, sizeof *out) == hipSuccess);
-  int status;
-  CHECK(wait(&status) > 0 && status == 0);
+  pid_t child = fork();
+  if (child == 0) exit(starts_hip && hipMalloc((void **)&out, sizeof *out) == hipSuccess);
+  CHECK_EQ(status_of(child), 0);
   return count_messages("warn[gpus-hidden]", "ROCR_VISIBLE_DEVICES=0", "CUDA_VISIBLE_DEVICES=1") - before;
 }
 

@@ -1,5 +1,6 @@
 #include <pthread.h>
 #include <stdarg.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "harness.h"
@@ -64,4 +65,10 @@ void run_threads(int count, void (*body)(int index)) {
   }
   for (int i = 0; i < count; i++) CHECK_EQ(pthread_join(workers[i].id, NULL), 0);
   pthread_barrier_destroy(&start);
+}
+
+int status_of(pid_t child) {
+  int status;
+  CHECK_EQ(waitpid(child, &status, 0), child);
+  return status;
 }

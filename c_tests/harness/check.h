@@ -44,4 +44,7 @@ __attribute__((format(printf, 1, 2))) void context(const char *format, ...);
 /* Runs `body` on `count` threads that start together, and waits for them. */
 void run_threads(int count, void (*body)(int index));
 
+/* Waits for a child process, and returns its status as waitpid gives it. */
+int status_of(pid_t child);
+
 #endif

@@ -76,6 +76,13 @@ static void copy_int(void *to, const void *from, hipMemcpyKind kind) {
   pthread_mutex_unlock(&null_stream);
 }
 
+void replay(hipGraph_t graph, hipStream_t stream) {
+  hipGraphExec_t executable;
+  CHECK_OK(hipGraphInstantiate(&executable, graph, NULL, NULL, 0));
+  CHECK_OK(hipGraphLaunch(executable, stream));
+  CHECK_OK(hipStreamSynchronize(stream));
+}
+
 int read_device_int(const void *device_address) {
   int value;
   copy_int(&value, device_address, hipMemcpyDeviceToHost);

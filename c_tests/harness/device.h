@@ -24,13 +24,14 @@ void check_miss_is_recorded(const char *file, int line);
 hipModule_t load(image code);
 hipModule_t load_path(const char *path);
 hipFunction_t function_of(hipModule_t module, const char *name);
-hipFunction_t numbered(hipModule_t module,
-                       int number); /* kernel_NUMBER of a generated module, which writes that */
+/* kernel_NUMBER of a generated module, which writes that number. */
+hipFunction_t numbered(hipModule_t module, int number);
 
 /* Kernels take one `int *`. run() launches one on the current device and returns what it wrote. */
 void launch(hipFunction_t function, int *device_out, hipStream_t stream);
 int run(hipFunction_t function);
-int answer_of(hipModule_t module); /* runs its kernel `answer` */
+int answer_of(hipModule_t module);                 /* runs its kernel `answer` */
+void replay(hipGraph_t graph, hipStream_t stream); /* instantiates it, launches it and waits */
 int read_device_int(const void *device_address);
 void write_device_int(void *device_address, int value);
 

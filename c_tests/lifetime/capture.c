@@ -37,10 +37,7 @@ static int *capture_launch(hipFunction_t function) {
 }
 
 static int run_graph(const int *out) {
-  hipGraphExec_t executable;
-  CHECK_OK(hipGraphInstantiate(&executable, graph, NULL, NULL, 0));
-  CHECK_OK(hipGraphLaunch(executable, stream));
-  CHECK_OK(hipStreamSynchronize(stream));
+  replay(graph, stream);
   return read_device_int(out);
 }
 

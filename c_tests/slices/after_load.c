@@ -3,7 +3,6 @@
 #include <limits.h>
 #include <pthread.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "huge.h"
@@ -58,9 +57,7 @@ TEST(main_may_return_while_a_thread_looks_kernels_up, "hip 6+", "no asan") {
       usleep(500);
       exit(0);
     }
-    int status;
-    CHECK_EQ(waitpid(child, &status, 0), child);
-    CHECK_EQ(status, 0);
+    CHECK_EQ(status_of(child), 0);
   }
 }
 

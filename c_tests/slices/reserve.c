@@ -103,16 +103,13 @@ TEST(spending_the_reserve_leaves_a_capture_alone, "hip 6+", "passes bare") {
   int *out;
   hipStream_t stream;
   hipGraph_t graph;
-  hipGraphExec_t executable;
   CHECK_OK(hipMalloc((void **)&out, sizeof *out));
   CHECK_OK(hipStreamCreate(&stream));
   hipModule_t module = load_and_fill();
   CHECK_OK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
   for (int number = 1; number <= 40; number++) launch(numbered(module, number), out, stream);
   CHECK_OK(hipStreamEndCapture(stream, &graph));
-  CHECK_OK(hipGraphInstantiate(&executable, graph, NULL, NULL, 0));
-  CHECK_OK(hipGraphLaunch(executable, stream));
-  CHECK_OK(hipStreamSynchronize(stream));
+  replay(graph, stream);
   CHECK_EQ(read_device_int(out), 40);
 }
 

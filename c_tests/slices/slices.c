@@ -168,7 +168,6 @@ TEST(a_graph_keeps_a_slice_that_was_loaded_and_unloaded_during_its_capture, "hip
   int *out;
   hipStream_t stream;
   hipGraph_t graph;
-  hipGraphExec_t executable;
   CHECK_OK(hipMalloc((void **)&out, sizeof *out));
   CHECK_OK(hipStreamCreate(&stream));
   CHECK_OK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
@@ -176,9 +175,7 @@ TEST(a_graph_keeps_a_slice_that_was_loaded_and_unloaded_during_its_capture, "hip
   launch(numbered(module, 11), out, stream);
   CHECK_OK(hipModuleUnload(module));
   CHECK_OK(hipStreamEndCapture(stream, &graph));
-  CHECK_OK(hipGraphInstantiate(&executable, graph, NULL, NULL, 0));
-  CHECK_OK(hipGraphLaunch(executable, stream));
-  CHECK_OK(hipStreamSynchronize(stream));
+  replay(graph, stream);
   CHECK_EQ(read_device_int(out), 11);
 }
 

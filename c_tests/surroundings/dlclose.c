@@ -1,7 +1,6 @@
 /* Handles and function pointers outlive a dlclose, of HIP or of the shim. */
 #include <dlfcn.h>
 #include <pthread.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "harness.h"
@@ -62,7 +61,5 @@ TEST(the_shims_thread_fork_and_exit_handlers_outlive_its_closing, "LD_PRELOAD=",
   CHECK_EQ(pthread_join(thread, NULL), 0);
   pid_t child = fork();
   if (child == 0) _exit(EXIT_SUCCESS);
-  int status;
-  CHECK_EQ(waitpid(child, &status, 0), child);
-  CHECK_EQ(status, 0);
+  CHECK_EQ(status_of(child), 0);
 }

@@ -1,6 +1,5 @@
 /* A child has the shim's locks and waits as they were, but not the threads that would end them. */
 #include <stdatomic.h>
-#include <sys/wait.h>
 
 #include "common.h"
 
@@ -20,9 +19,7 @@ static void in_a_child(void (*body)(void)) {
     body();
     _exit(EXIT_SUCCESS);
   }
-  int status;
-  CHECK_EQ(waitpid(child, &status, 0), child);
-  CHECK_EQ(status, 0);
+  CHECK_EQ(status_of(child), 0);
   alarm(0);
 }
 
