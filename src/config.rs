@@ -16,6 +16,15 @@ struct Parsed {
     given: Vec<(&'static Setting, Option<String>)>,
 }
 
+impl Parsed {
+    fn values(&self) -> BTreeMap<String, String> {
+        let value = |(setting, given): &(&Setting, Option<String>)| {
+            (setting.variable.into(), given.as_deref().unwrap_or(setting.default).into())
+        };
+        self.given.iter().map(value).collect()
+    }
+}
+
 static FIXED: OnceBox<Parsed> = OnceBox::new();
 
 fn parse() -> Box<Parsed> {
@@ -42,14 +51,14 @@ pub fn mistakes() -> &'static [BadSetting] {
 
 /// Each variable with its value as it was given, or else its default.
 pub fn values_in_force() -> BTreeMap<String, String> {
-    values_of(&FIXED.get_or_init(parse).given)
+    FIXED.get_or_init(parse).values()
 }
 
-pub fn values_of(given: &[(&Setting, Option<String>)]) -> BTreeMap<String, String> {
-    given
-        .iter()
-        .map(|(setting, value)| (setting.variable.into(), value.as_deref().unwrap_or(setting.default).into()))
-        .collect()
+/// What [`settings`] and [`values_in_force`] would be if they were fixed now.
+pub fn from_current_environment() -> (Settings, BTreeMap<String, String>) {
+    let parsed = parse();
+    let values = parsed.values();
+    (parsed.settings, values)
 }
 
 /// The working directory at the first HIP call. A program may leave it before it exits.

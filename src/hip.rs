@@ -27,6 +27,11 @@ impl Stream {
     pub const NULL: Stream = Stream(0);
     pub const LEGACY: Stream = Stream(1);
     pub const PER_THREAD: Stream = Stream(2);
+
+    /// NULL for any of the default streams, which all belong to the current device.
+    pub fn default_as_null(self) -> Stream {
+        if [Self::LEGACY, Self::PER_THREAD].contains(&self) { Self::NULL } else { self }
+    }
 }
 
 /// A `hipGraph_t` or a `hipGraphExec_t`.

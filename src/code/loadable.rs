@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use hipshim_image::{Buffer, WorkingSet, is_compressed, trial};
+use hipshim_image::{WorkingSet, is_compressed, trial};
 
 use super::image_ref::ImageRef;
 use super::stored::{Code, Storage};
@@ -33,7 +33,7 @@ pub fn kernels_of(set: &WorkingSet) -> Loadable<'static> {
 }
 
 /// A code object that does nothing but take up `bytes` on the device.
-pub fn ballast(bytes: u64, caps: &DeviceCaps) -> Option<Loadable<'static>> {
+pub fn reserve_image(bytes: u64, caps: &DeviceCaps) -> Option<Loadable<'static>> {
     let object = trial::empty_module(caps.target.as_ref()?, bytes)?;
     // SAFETY: hipshim has just made this ELF file.
     Some(unsafe { Loadable::checked(Arc::new(object.into())) })
@@ -41,21 +41,14 @@ pub fn ballast(bytes: u64, caps: &DeviceCaps) -> Option<Loadable<'static>> {
 
 /// Bytes to load in place of a refused image, which get the runtime's own code and last error for such a one.
 pub fn stand_in(image: &ImageRef, caps: &DeviceCaps) -> Loadable<'static> {
-    const JUNK_AT: u64 = 4096;
-    let (image, mut bytes) = (image.copied(), Vec::new());
+    static JUNK: [u8; 8192] = [b'x'; 8192];
+    let image = image.copied();
     let is_bad_entry = |target| {
         let is_plain = !is_compressed(image.bytes());
         is_plain && hipshim_image::check(image.bytes(), Some(target)).is_err_and(|it| it.is_in_bundle_entry())
     };
-    if let Some(target) =
-        caps.target.as_ref().filter(|to| caps.has(Quirk::TellsBadEntries) && is_bad_entry(to))
-    {
-        let id = format!("hipv4-amdgcn-amd-amdhsa--{target}");
-        bytes.extend(b"__CLANG_OFFLOAD_BUNDLE__");
-        bytes.extend([1, JUNK_AT, JUNK_AT, id.len() as u64].map(u64::to_le_bytes).as_flattened());
-        bytes.extend(id.bytes());
-    }
-    bytes.resize(2 * JUNK_AT as usize, b'x');
+    let target = caps.target.as_ref().filter(|to| caps.has(Quirk::TellsBadEntries) && is_bad_entry(to));
+    let bundle = target.and_then(|target| hipshim_image::pack(&[(target, &JUNK)]));
     // SAFETY: the runtime follows no offset in these bytes but the one entry's, which lies within them.
-    unsafe { Loadable::checked(Arc::new(Buffer::from(bytes))) }
+    unsafe { Loadable::checked(Arc::new(bundle.unwrap_or_else(|| JUNK.to_vec().into()))) }
 }

@@ -19,7 +19,7 @@ pub use cache::DiskCache;
 pub use explain::{ERRORS_OF_A_FULL_DEVICE, devices_by_code, targets_in, wrong_arch};
 pub use image_ref::{BUNDLE_HEADER_BYTES, Form, ImageRef};
 pub use library::{LibrarySets, SlicedBinary};
-pub use loadable::{ballast, kernels_of, stand_in};
+pub use loadable::{kernels_of, reserve_image, stand_in};
 pub use policy::{LOAD_GRANULE, Loading};
 pub use prepare::{Needs, completed, prepare};
 pub use sharing::Unshared;

@@ -89,7 +89,7 @@ pub(super) fn is_sure_to_load(analysis: &Analysis, caps: &DeviceCaps) -> bool {
 fn are_late_loads_safe(caps: &DeviceCaps) -> bool {
     // Without SDMA, a load's copy can wait behind a kernel that spins.
     let is_sdma_off = |name| env::var_os(name).is_some_and(|value| value == "0");
-    caps.is_understood
+    caps.allows_auto_slicing
         && crate::config::settings().dlsym
         && !bypass::may_modules_be_bypassed()
         && crate::runtime::loads_code_at_first_use()

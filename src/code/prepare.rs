@@ -89,9 +89,8 @@ fn new_code(
             code.sharing = OnceBox::with_value(Box::new(analysis.sharing.map_err(Unshared::HasState)));
             if let (Loading::Sliced(budget), Some((cache, key))) = (code.loading, cache) {
                 if !is_cached {
-                    let analysis = || Some(analysis.clone());
                     cache.update(key, |it| {
-                        it.analysis.is_none().then(|| CacheEntry { analysis: analysis(), ..it })
+                        it.analysis.is_none().then(|| CacheEntry { analysis: Some(analysis.clone()), ..it })
                     });
                 }
                 if let Some(entry) = hipshim_image::trim(image.bytes(), key.1) {

@@ -103,9 +103,7 @@ struct Refusal {
 
 impl<'a> FirstUse<'a> {
     fn find(hip: &'a Hip, slices: &'a Slices, mut used: Use) -> Option<Self> {
-        if [Stream::LEGACY, Stream::PER_THREAD].contains(&used.stream) {
-            used.stream = Stream::NULL;
-        }
+        used.stream = used.stream.default_as_null();
         let is_ready_here =
             || hip.device_of(used.stream).is_some_and(|it| index::is_ready_on(used.address, it));
         if Devices::known().is_some_and(|devices| devices.are_mixed()) && is_ready_here() {

@@ -15,7 +15,7 @@ use hipshim_image::Target;
 use hipshim_journal::{Job, Writer};
 use hipshim_report::record::{FileIndex, LONGEST_TEXT, Output, Record, Start, TimedRecord, shapes_hip};
 use hipshim_report::{Process, Report, Tally, Timeline, text_from_bytes};
-use hipshim_settings::{Lazy, Settings, given_values};
+use hipshim_settings::Lazy;
 use once_cell::race::OnceBox;
 
 use super::text::record_text;
@@ -81,13 +81,13 @@ pub fn note_hip_lookup() {
 /// Tells `hipshim run` that this process has HIP, in case it dies before its first call. The settings are not fixed by it.
 fn announce_to_job(runtime: &Path) -> Option<()> {
     let (job, _uncancellable) = (job().filter(|_| !has_records())?, os::Uncancellable::begin());
-    let settings = Some(Settings::from_vars(env::vars_os()).0).filter(|settings| !settings.disable)?;
+    let (settings, values) = config::from_current_environment();
+    if settings.disable {
+        return None;
+    }
     let directory = env::current_dir().unwrap_or_default();
     let start = Start {
-        process: Process {
-            runtime: clipped_path(runtime).into(),
-            ..this_process(config::values_of(&given_values(env::vars_os())))
-        },
+        process: Process { runtime: clipped_path(runtime).into(), ..this_process(values) },
         is_provisional: true,
         environment: environment(),
         outputs: Output::all(&settings, |pattern| directory.join(pattern.expand())),
@@ -264,7 +264,7 @@ fn start() -> Start {
         process: this_process(config::values_in_force()),
         is_provisional: false,
         environment: environment(),
-        loads_slices: settings.lazy == Lazy::Kernels,
+        is_kernels_mode: settings.lazy == Lazy::Kernels,
         outputs: Output::all(settings, config::resolve),
     }
 }

@@ -59,15 +59,10 @@ impl Launch {
     /// `is_known` is false for a kernel that hipshim has not seen, which may be no kernel at all. `home` is the device of
     /// its module.
     fn cause(&self, hip: &Hip, code: Error, is_known: bool, home: Option<Device>) -> Option<LaunchCause> {
-        let stream = if [Stream::LEGACY, Stream::PER_THREAD].contains(&self.stream) {
-            Stream::NULL
-        } else {
-            self.stream
-        };
         let is_refusal =
             [Error::INVALID_VALUE, Error::INVALID_CONFIGURATION, Error::LAUNCH_FAILURE, Error::ILLEGAL_STATE]
                 .contains(&code);
-        let device = is_refusal.then(|| hip.device_of(stream))??;
+        let device = is_refusal.then(|| hip.device_of(self.stream.default_as_null()))??;
         let caps = hip.known_caps(device)?;
         let (limits, Shape { grid, block, shared_bytes }) = (caps.limits?, self.shape);
         if code == Error::ILLEGAL_STATE {

@@ -19,6 +19,7 @@ mod entry;
 mod exports;
 /// cbindgen:ignore
 mod failed_launch;
+/// cbindgen:ignore
 mod forward;
 /// cbindgen:ignore
 mod graph;

@@ -164,7 +164,7 @@ pub extern "C-unwind" fn hipshim_scratch_destroy(scratch: *mut hipshim_scratch) 
 /// HIP 6 reads the freed stream whenever one of its events is queried.
 pub(super) fn destroying(stream: Stream, destroy: impl FnOnce() -> Status) -> Status {
     // These are not streams that a program can destroy.
-    if [Stream::NULL, Stream::LEGACY, Stream::PER_THREAD].contains(&stream) {
+    if stream.default_as_null() == Stream::NULL {
         return destroy();
     }
     process::modules(); // registers the fork handlers

@@ -122,7 +122,7 @@ impl<'a, R: Runtime> Taken<'a, R> {
         if bytes != self.bytes() {
             self.loaded.take().into_iter().for_each(|reserve| unload(self.context, device, reserve));
             if let Some(image) =
-                (bytes >= SLACK_BYTES).then(|| code::ballast(bytes, runtime.caps(device))).flatten()
+                (bytes >= SLACK_BYTES).then(|| code::reserve_image(bytes, runtime.caps(device))).flatten()
             {
                 let (handle, _image) = (runtime.load(&image)?, image.buffer().cloned());
                 self.loaded = Some(RealModule { handle, device_bytes: bytes, _image });

@@ -5,7 +5,7 @@ use std::mem;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-use once_cell::race::OnceBox;
+use once_cell::race::{OnceBool, OnceBox};
 use rustc_hash::FxBuildHasher;
 
 use super::find::{self, Found};
@@ -40,6 +40,7 @@ pub struct Binding {
     pub is_ahead_of_us: bool,
     /// If not, hipshim is linked into a plugin, and only the calls of that reach it.
     pub(super) is_global: bool,
+    pub(super) are_exports_known: OnceBool,
     pub(super) runtime: Found,
     objects_checked: AtomicU64,
     candidates_checked: AtomicU64,
@@ -125,6 +126,7 @@ impl Binding {
             caps: [const { OnceBox::new() }; DEVICES],
             is_ahead_of_us: runtime.is_ahead_of_us(),
             is_global: loader::first_symbol(c"hipshim_version").is_some(),
+            are_exports_known: OnceBool::new(),
             runtime,
             objects_checked: AtomicU64::new(0),
             candidates_checked: AtomicU64::new(0),

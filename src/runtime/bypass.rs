@@ -33,11 +33,14 @@ pub fn note_any_call_may_bypass() {
 pub fn note_lookup_past_us(name: &CStr, after: Option<usize>) {
     let is_any_of =
         |starts: &[&str]| starts.iter().any(|start| name.to_bytes().starts_with(start.as_bytes()));
-    let flag = match () {
-        () if is_any_of(&["hipGetProcAddress", "hipGetDriverEntryPoint", "dlsym"]) => &HAS_ANY_FUNCTION,
-        () if is_any_of(&["hipModuleGet", "hipModuleEnumerate", "hipModuleUnload"]) => &HAS_A_USE_OF_HANDLES,
-        () if is_any_of(&["hipModuleLoad"]) => &HAS_A_LOAD,
-        () => return,
+    let flag = if is_any_of(&["hipGetProcAddress", "hipGetDriverEntryPoint", "dlsym"]) {
+        &HAS_ANY_FUNCTION
+    } else if is_any_of(&["hipModuleGet", "hipModuleEnumerate", "hipModuleUnload"]) {
+        &HAS_A_USE_OF_HANDLES
+    } else if is_any_of(&["hipModuleLoad"]) {
+        &HAS_A_LOAD
+    } else {
+        return;
     };
     // A tool that is preloaded ahead of hipshim gets hipshim's function.
     let position = |address| loader::object_at(address).map(|object| object.position);

@@ -143,7 +143,7 @@ impl Runtime for Hip {
                 limits: limits.flatten(),
                 is_hrx: self.binding.is_hrx,
                 forces_spirv,
-                is_understood: quirks::covers(version) && self.binding.sees_module_calls(),
+                allows_auto_slicing: quirks::covers(version) && self.binding.sees_module_calls(),
             })
         })
     }

@@ -88,11 +88,14 @@ impl Binding {
     }
 
     pub(super) fn exports_only_known_functions(&self) -> bool {
-        let known: FxHashSet<&[u8]> = KNOWN_EXPORTS.lines().map(str::as_bytes).collect();
-        // The rest are symbol versions, such as `hip_4.2`, and what the toolchain adds.
-        let is_hips = |name: &[u8]| name.windows(3).any(|part| part == b"hip") && !name.starts_with(b"hip_");
-        let is_harmless = |name: &CStr| known.contains(name.to_bytes()) || !is_hips(name.to_bytes());
-        self.runtime.link_map.exported_names().is_some_and(|mut names| names.all(is_harmless))
+        self.are_exports_known.get_or_init(|| {
+            let known: FxHashSet<&[u8]> = KNOWN_EXPORTS.lines().map(str::as_bytes).collect();
+            // The rest are symbol versions, such as `hip_4.2`, and what the toolchain adds.
+            let is_hips =
+                |name: &[u8]| name.windows(3).any(|part| part == b"hip") && !name.starts_with(b"hip_");
+            let is_harmless = |name: &CStr| known.contains(name.to_bytes()) || !is_hips(name.to_bytes());
+            self.runtime.link_map.exported_names().is_some_and(|mut names| names.all(is_harmless))
+        })
     }
 
     /// Whether HIP has started, so that it would unpack a fat binary at its registration. `None` if the runtime's handles

@@ -24,7 +24,7 @@ static REPORTED: [AtomicU64; 32] = [const { AtomicU64::new(0) }; 32];
 thread_local! {
     static HAS_FAILED: Cell<bool> = const { Cell::new(false) };
     static HAS_MISSED: Cell<bool> = const { Cell::new(false) };
-    /// The same for a failure that has a message of its own.
+    /// The code of the latest such failure that had a message of its own.
     static EXPLAINED: Cell<Option<Error>> = const { Cell::new(None) };
 }
 

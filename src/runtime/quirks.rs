@@ -90,7 +90,7 @@ pub struct DeviceCaps {
     /// `HIP_FORCE_SPIRV_CODEOBJECT` makes the runtime ignore the machine code in a bundle.
     pub forces_spirv: bool,
     /// Whether the table covers this release, and every call that takes a module's handle passes through hipshim.
-    pub is_understood: bool,
+    pub allows_auto_slicing: bool,
 }
 
 /// What a device allows a launch.
@@ -110,7 +110,7 @@ impl DeviceCaps {
         limits: None,
         is_hrx: false,
         forces_spirv: false,
-        is_understood: false,
+        allows_auto_slicing: false,
     };
 
     pub fn has(&self, quirk: Quirk) -> bool {

@@ -7,9 +7,8 @@ use crate::elf;
 /// What a file with these first 64 bytes is, and what to do about it.
 pub fn mistaken_file(head: &[u8]) -> Option<&'static str> {
     const CUDA_FATBIN: &[u8] = b"\x50\xed\x55\xba";
-    let number = |at: usize| {
-        Some(u16::from_le_bytes(*head.strip_prefix(elf::MAGIC)?.get(at - elf::MAGIC.len()..)?.first_chunk()?))
-    };
+    let elf_header = if head.starts_with(elf::MAGIC) { head } else { &[] };
+    let number = |at: usize| Some(u16::from_le_bytes(*elf_header.get(at..)?.first_chunk()?));
     let (file_type, machine) = (number(16), number(18));
     if head.starts_with(b"version https://git-lfs") {
         Some("it is a Git LFS pointer, and not the file itself; run git lfs pull")

@@ -14,7 +14,7 @@ use crate::target::Target;
 /// page if that is more. `None` if the processor is unknown.
 pub fn empty_module(device: &Target, device_bytes: u64) -> Option<Vec<u8>> {
     let target = Target::parse(device.processor())?;
-    let contents = Contents { ballast: device_bytes.saturating_sub(PAGE), ..link(Family::Gfx9, &[])? };
+    let contents = Contents { bss_bytes: device_bytes.saturating_sub(PAGE), ..link(Family::Gfx9, &[])? };
     contents.write(&target.elf_header(4)?, &[metadata(&target, 4, Vec::new())?])
 }
 

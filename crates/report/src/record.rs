@@ -25,7 +25,7 @@ pub struct Start {
     /// The variables for which [`shapes_hip`] holds.
     pub environment: Vec<(OsString, OsString)>,
     /// Whether `HIPSHIM_LAZY` is `kernels`.
-    pub loads_slices: bool,
+    pub is_kernels_mode: bool,
     /// What the process's settings ask for, with its own id, rank and working directory filled in.
     pub outputs: Vec<Output>,
 }
@@ -186,7 +186,7 @@ pub enum Record<'a> {
         /// How many of its kernels can be loaded one at a time.
         sliced_kernels: u64,
     },
-    /// The runtime was given a slice of the binary with this id, or the working set of its library.
+    /// The runtime was given the binary with this id, a slice of it, or the working set of its library.
     BinaryPart {
         binary: u64,
         part: Part,

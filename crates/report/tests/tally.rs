@@ -76,14 +76,14 @@ fn large_modules_that_are_loaded_for_a_few_kernels_bring_advice() {
         advice[0].text,
         "loading 2 modules for 3 kernels took 2.0 ms and 50.0 MiB: set HIPSHIM_LAZY=kernels"
     );
-    assert_eq!(tally(Start { loads_slices: true, ..Start::default() }, steps()).barely_used.loads, 0);
+    assert_eq!(tally(Start { is_kernels_mode: true, ..Start::default() }, steps()).barely_used.loads, 0);
 }
 
 #[test]
 fn slices_count_as_real_loads_of_their_own_size() {
     let [a, b] = [module(1, 40), module(2, 2)];
     let report = tally(
-        Start { loads_slices: true, ..Start::default() },
+        Start { is_kernels_mode: true, ..Start::default() },
         [
             vec![call(a, Outcome::Lazy, Some(900)), call(b, Outcome::Lazy, Some(100))],
             vec![real_load(a, MIB), real_load(a, MIB), real_load(b, MIB), real_load(b, 2 * MIB)],
@@ -146,7 +146,7 @@ fn each_library_has_its_binaries() {
         summary(&report).contains("saved    unpacking 59 compiled-in binaries that nothing used (59.0 MiB")
     );
     assert_eq!(report.advice()[0].text, "compiled-in code took 61 ms: set HIPSHIM_LAZY=kernels");
-    assert_eq!(tally(Start { loads_slices: true, ..Start::default() }, steps(true)).advice(), []);
+    assert_eq!(tally(Start { is_kernels_mode: true, ..Start::default() }, steps(true)).advice(), []);
 
     let registered_at_once = Library { spared_binaries: 0, spared_bytes: 0, ..expected };
     assert_eq!(tally(Start::default(), steps(false)).libraries, [registered_at_once]);

@@ -35,7 +35,8 @@ use crate::hip::{Device, Function, Graph, Handle};
 use crate::modules::stats::Stats;
 
 const REMEMBERED_KEYS: usize = 1024;
-const HABIT: u64 = 8;
+/// A call site is taken for a JIT compiler once it has so many modules in [`Table::much_used`].
+const JIT_AFTER_MODULES: u64 = 8;
 
 pub struct Table {
     keep_bytes: u64,
@@ -280,7 +281,7 @@ impl Table {
 
     /// Whether the code at `caller` has made a habit of using more kernels than a working set may hold, as a JIT compiler does.
     pub fn uses_whole_modules(&self, caller: usize) -> bool {
-        self.much_used.get(&caller).is_some_and(|&modules| modules >= HABIT)
+        self.much_used.get(&caller).is_some_and(|&modules| modules >= JIT_AFTER_MODULES)
     }
 
     /// The kernels that were looked up in a sliced module.

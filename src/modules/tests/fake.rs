@@ -94,7 +94,7 @@ impl Runtime for Fake {
             target: Target::parse("gfx90a:sramecc+:xnack-"),
             is_hrx: false,
             forces_spirv: false,
-            is_understood: true,
+            allows_auto_slicing: true,
         });
         &CAPS
     }

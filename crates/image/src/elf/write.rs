@@ -27,7 +27,7 @@ pub(crate) struct Contents<'a> {
     /// Here a symbol's `section` is an index into `sections`, and its `st_value` an offset within that section.
     pub symbols: Vec<(&'a [u8], Sym)>,
     /// How many zeros the loader is to add to the last segment. They take no room in the file.
-    pub ballast: u64,
+    pub bss_bytes: u64,
 }
 
 impl Contents<'_> {
@@ -87,7 +87,7 @@ impl Contents<'_> {
             // The first segment also holds the headers and the tables before it.
             let start = if index == 0 { 0 } else { place.start };
             let mut segment = segment(elf::PT_LOAD, section.permissions, start..place.end, PAGE);
-            segment.p_memsz += if index + 1 == self.sections.len() { self.ballast } else { 0 };
+            segment.p_memsz += if index + 1 == self.sections.len() { self.bss_bytes } else { 0 };
             encoder.program_header(&mut headers, &segment);
         }
         encoder.program_header(&mut headers, &segment(elf::PT_NOTE, elf::PF_R, notes, 4));

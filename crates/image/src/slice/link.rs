@@ -70,7 +70,7 @@ pub(crate) fn link<'a>(family: Family, kernels: &[Kernel<'a>]) -> Option<Content
         Section { name: ".rodata", flags: elf::SHF_ALLOC, permissions: elf::PF_R, bytes: rodata },
         Section { name: ".text", flags, permissions, bytes: text },
     ];
-    Some(Contents { sections, symbols, ballast: 0 })
+    Some(Contents { sections, symbols, bss_bytes: 0 })
 }
 
 /// The GPU prefetches past the last instruction, so Clang pads the code with this many cache lines.

@@ -45,7 +45,7 @@ pub struct Copies {
     /// The same with hipshim. Both count only what is on the device.
     code_bytes: u64,
     peak_code_bytes: u64,
-    pub loads_slices: bool,
+    pub is_kernels_mode: bool,
 }
 
 impl CopyState {
@@ -58,8 +58,8 @@ impl CopyState {
 }
 
 impl Copies {
-    pub fn new(loads_slices: bool) -> Self {
-        Copies { loads_slices, ..Copies::default() }
+    pub fn new(is_kernels_mode: bool) -> Self {
+        Copies { is_kernels_mode, ..Copies::default() }
     }
 
     pub fn get_or_add(&mut self, module: ModuleCopy) -> &mut CopyState {
@@ -135,7 +135,7 @@ impl Copies {
         if copy.symbols_found == 0 {
             add_to(&mut report.unused);
         }
-        if !self.loads_slices
+        if !self.is_kernels_mode
             && !copy.is_sliced
             && copy.real.bytes / copy.symbols_found.max(1) >= BARELY_USED_BYTES
         {

@@ -43,7 +43,11 @@ pub struct Tally {
 
 impl Tally {
     pub fn new(start: &Start) -> Self {
-        Tally { process: start.process.clone(), copies: Copies::new(start.loads_slices), ..Tally::default() }
+        Tally {
+            process: start.process.clone(),
+            copies: Copies::new(start.is_kernels_mode),
+            ..Tally::default()
+        }
     }
 
     pub fn add(&mut self, timed: &TimedRecord) {
@@ -249,7 +253,7 @@ impl Tally {
             missing_kernels: self.names.into_missing(),
             ..self.report
         };
-        if !self.copies.loads_slices && report.compiled_in().used_binaries > 0 {
+        if !self.copies.is_kernels_mode && report.compiled_in().used_binaries > 0 {
             report.whole_binaries_ns = report.compiled_in().ns;
         }
         self.copies.finish(&mut report);
